@@ -1,0 +1,1 @@
+"""Re-identification from a few hundred labelled identities, without a GPU."""

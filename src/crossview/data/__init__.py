@@ -1,0 +1,1 @@
+"""Layouts to one table of images; decoding; splits; synthetic people."""

@@ -1,0 +1,73 @@
+"""The table that every layout is read into."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+COLUMNS = ("paths", "identities", "cameras", "tracks", "splits", "times")
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """One row per image. Every column is an array of text, and "" means unknown.
+
+    `splits` holds "train", "query", "gallery" or "test". A track name is local to its camera and
+    identity. `times` holds ISO 8601 moments, or seconds into a video. A row without an identity in a
+    gallery is a distractor: it matches nobody and is never trained on.
+    """
+
+    paths: NDArray[np.str_]
+    identities: NDArray[np.str_]
+    cameras: NDArray[np.str_]
+    tracks: NDArray[np.str_]
+    splits: NDArray[np.str_]
+    times: NDArray[np.str_]
+    layout: str = "list of images"
+    #: The published benchmark that this is, if any: "viper", "cuhk01", "cuhk03", "grid" or "market1501".
+    benchmark: str | None = None
+    #: (height, width) at which that benchmark's published figures were computed, if it has its own.
+    image_size: tuple[int, int] | None = None
+
+    @classmethod
+    def from_columns(
+        cls,
+        paths: ArrayLike,
+        identities: ArrayLike | None = None,
+        cameras: ArrayLike | None = None,
+        tracks: ArrayLike | None = None,
+        splits: ArrayLike | None = None,
+        times: ArrayLike | None = None,
+        **details: Any,
+    ) -> Self:
+        """Build a table from sequences of anything that prints; a missing column is unknown."""
+        names = np.asarray(paths, dtype=str)
+        columns = {"paths": names}
+        for name, values in zip(COLUMNS[1:], (identities, cameras, tracks, splits, times), strict=True):
+            columns[name] = np.full(len(names), "") if values is None else np.asarray(values, dtype=str)
+            if columns[name].shape != names.shape:
+                raise ValueError(f"There are {len(names)} paths but {columns[name].size} {name}.")
+        return cls(**columns, **details)
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    def subset(self, rows: Any) -> Self:
+        """The rows that an index array, a mask or a slice selects."""
+        return replace(self, **{name: getattr(self, name)[rows] for name in COLUMNS})
+
+    @property
+    def identity_names(self) -> NDArray[np.str_]:
+        return np.unique(self.identities[self.identities != ""])
+
+    @property
+    def camera_names(self) -> NDArray[np.str_]:
+        return np.unique(self.cameras[self.cameras != ""])
+
+    def describe(self) -> str:
+        cameras = len(self.camera_names)
+        return (
+            f"{self.layout}: {len(self):,} images, {len(self.identity_names):,} identities, "
+            f"{cameras or 'no'} camera{'' if cameras == 1 else 's'}"
+        )

@@ -1,0 +1,1 @@
+"""Deep LDA on Fisher networks."""

@@ -1,0 +1,1 @@
+"""Named methods, and the trained model with its file."""

@@ -1,0 +1,1 @@
+"""Methods and models scored over trials, and the reports of that."""

@@ -1,0 +1,67 @@
+"""Progress bars and notes. The library is silent until a caller enters `show_progress`."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Protocol
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+log = logging.getLogger("crossview")
+_display: ContextVar["Progress | None"] = ContextVar("display", default=None)
+
+
+class Advance(Protocol):
+    def __call__(self, steps: int = 1, status: str | None = None) -> None: ...
+
+
+@contextmanager
+def task(description: str, total: int | None) -> Iterator[Advance]:
+    """One bar. Yields a function that advances it and can set the text beside it."""
+    display = _display.get()
+    if display is None:
+        yield lambda steps=1, status=None: None
+        return
+    bar = display.add_task(description, total=total)
+
+    def advance(steps: int = 1, status: str | None = None) -> None:
+        display.update(bar, advance=steps, description=status and f"{description}: {status}")
+
+    # Live only while there are bars, so that results printed between tasks are left alone.
+    if display.console.is_terminal:
+        display.start()
+    try:
+        yield advance
+    finally:
+        display.remove_task(bar)
+        if not display.tasks and display.live.is_started:
+            display.stop()
+
+
+@contextmanager
+def show_progress() -> Iterator[None]:
+    """Send bars and notes to stderr for the length of a `with` block."""
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+    console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+    class Notes(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            console.print(record.getMessage())
+
+    columns = (TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn())
+    display = Progress(
+        *columns, TimeRemainingColumn(), console=console, transient=True, redirect_stdout=False
+    )
+    handler, level, token = Notes(), log.level, _display.set(display)
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        _display.reset(token)
+        log.removeHandler(handler)
+        log.setLevel(level)

@@ -1,0 +1,103 @@
+"""How many threads, how much memory and which device the work may use."""
+
+import os
+import sys
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import TypeVar
+
+from crossview.runtime.errors import InputError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+DEVICES = ("auto", "cpu", "cuda")
+_THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+_CGROUP_MEMORY_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+@dataclass
+class _Settings:
+    jobs: int | None = None
+    device: str = "auto"
+
+
+_settings = _Settings()
+
+
+@cache
+def _usable_cores() -> int:
+    from joblib import cpu_count  # honours CPU affinity and a container's quota
+
+    return cpu_count()
+
+
+def job_count() -> int:
+    return _settings.jobs or _usable_cores()
+
+
+def configure(jobs: int | None = None, device: str = "auto") -> None:
+    """Set, for this process, the thread count of every library and the device.
+
+    `jobs=None` is every core that the process may use. `device` is "auto", "cpu" or "cuda".
+    """
+    if jobs is not None and jobs < 1:
+        raise InputError(f"jobs must be at least 1, not {jobs}.")
+    if device not in DEVICES:
+        raise InputError(f"Unknown device {device!r}. Choose from {', '.join(DEVICES)}.")
+    from threadpoolctl import threadpool_limits
+
+    _settings.jobs, _settings.device = jobs, device
+    threads = job_count()
+    # Libraries that load later read the variables; those already loaded are told directly.
+    os.environ.update(dict.fromkeys(_THREAD_VARIABLES, str(threads)))
+    threadpool_limits(threads)
+    if "torch" in sys.modules:
+        sys.modules["torch"].set_num_threads(threads)
+    if device == "cuda":
+        torch_device()
+
+
+def torch_device() -> str:
+    """The device for PyTorch work. "cpu" is answered without asking CUDA anything."""
+    if _settings.device == "cpu":
+        return "cpu"
+    import torch
+
+    if torch.cuda.is_available():
+        return "cuda"
+    if _settings.device == "cuda":
+        raise InputError("PyTorch finds no CUDA device. Use --device cpu, or install a CUDA build of torch.")
+    return "cpu"
+
+
+def thread_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """Map over threads, in order. For work that releases the GIL: decoding and Numba kernels."""
+    workers = min(job_count(), len(items)) if len(items) > 1 else 1
+    if workers == 1:
+        return [function(item) for item in items]
+    # A few runs per worker even out the load without paying for a future per item.
+    length = -(-len(items) // (4 * workers))
+    runs = [items[start : start + length] for start in range(0, len(items), length)]
+    with ThreadPoolExecutor(workers) as pool:
+        done = pool.map(lambda run: [function(item) for item in run], runs)
+        return [result for run in done for result in run]
+
+
+def memory_limit() -> int:
+    """Bytes of memory in this machine, or in its container if that has less."""
+    import psutil
+
+    texts = [Path(name).read_text().strip() for name in _CGROUP_MEMORY_LIMITS if Path(name).is_file()]
+    return min([psutil.virtual_memory().total, *(int(text) for text in texts if text.isdigit())])
+
+
+def check_memory(needed: float, work: str, fix: str) -> None:
+    limit = memory_limit()
+    if needed > limit:
+        raise InputError(
+            f"{work} needs about {needed / 1e9:.1f} GB; the limit is {limit / 1e9:.1f} GB. {fix}"
+        )
