@@ -1,5 +1,6 @@
 """The table that every layout is read into."""
 
+import unicodedata
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -7,6 +8,18 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 COLUMNS = ("paths", "identities", "cameras", "tracks", "splits", "times")
+#: What users call a split, and what it is used for. Validation images are training data.
+SPLIT_NAMES = {
+    **dict.fromkeys(["train", "training", "val", "valid", "validation", "bounding_box_train"], "train"),
+    **dict.fromkeys(["query", "queries", "probe"], "query"),
+    **dict.fromkeys(["gallery", "bounding_box_test"], "gallery"),
+    **dict.fromkeys(["test", "testing"], "test"),
+}
+
+
+def label(text: str) -> str:
+    """A label as it is compared: macOS and Windows spell "Zoë" with different code points."""
+    return unicodedata.normalize("NFC", text.strip())
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +77,11 @@ class Dataset:
     @property
     def camera_names(self) -> NDArray[np.str_]:
         return np.unique(self.cameras[self.cameras != ""])
+
+    def training_rows(self) -> NDArray[np.intp]:
+        """Every labelled image, or those of the train split where the data names one."""
+        named = self.splits == "train"
+        return np.flatnonzero((named if named.any() else self.splits == "") & (self.identities != ""))
 
     def describe(self) -> str:
         cameras = len(self.camera_names)

@@ -1,4 +1,4 @@
-"""Writes that leave either the old file or the whole new one."""
+"""Reading the text files that users save, and writes that leave either the old file or the whole new one."""
 
 import os
 import secrets
@@ -38,3 +38,13 @@ def atomic_path(path: StrPath) -> Iterator[Path]:
         temporary.replace(target)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def read_text(path: StrPath) -> str:
+    """A UTF-8 file that a user saved, with or without a byte-order mark."""
+    try:
+        return Path(path).read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(
+            f"{path} is not UTF-8 text. Save it as UTF-8 ('CSV UTF-8' in a spreadsheet)."
+        ) from error

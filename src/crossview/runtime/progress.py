@@ -17,6 +17,11 @@ class Advance(Protocol):
     def __call__(self, steps: int = 1, status: str | None = None) -> None: ...
 
 
+def is_shown() -> bool:
+    """Whether anybody sees the bars, and so whether their texts are worth computing."""
+    return (display := _display.get()) is not None and display.console.is_terminal
+
+
 @contextmanager
 def task(description: str, total: int | None) -> Iterator[Advance]:
     """One bar. Yields a function that advances it and can set the text beside it."""

@@ -101,3 +101,8 @@ def check_memory(needed: float, work: str, fix: str) -> None:
         raise InputError(
             f"{work} needs about {needed / 1e9:.1f} GB; the limit is {limit / 1e9:.1f} GB. {fix}"
         )
+
+
+def cuda_in_use() -> bool:
+    """Whether work that NumPy could do should go to the GPU. That alone is not worth importing PyTorch for."""
+    return "torch" in sys.modules and torch_device() == "cuda"

@@ -1,0 +1,65 @@
+"""Squared Euclidean distances, the one score that every model shares."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from crossview.runtime.resources import cuda_in_use
+
+Distances = NDArray[np.float32]
+
+_BLOCK_ENTRIES = 2**24
+_CANCELLATION = 1e-12  # relative to the squared norms; what is left under it is rounding
+
+
+def row_blocks(rows: int, columns: int) -> Iterator[slice]:
+    """Slices of rows small enough for a block of distances to stay near 100 MB."""
+    step = max(_BLOCK_ENTRIES // max(columns, 1), 1)
+    return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
+
+
+def _precise(vectors: ArrayLike) -> Any:
+    array = np.asarray(vectors, np.float64)
+    if not cuda_in_use():
+        return array
+    import torch
+
+    return torch.tensor(array, device="cuda")
+
+
+class DistancesTo:
+    """Distances to a fixed gallery. They are computed in float64, so that equal vectors tie exactly."""
+
+    def __init__(self, gallery: ArrayLike) -> None:
+        self._gallery = _precise(gallery)
+        self._norms = (self._gallery**2).sum(1)
+
+    def __call__(self, queries: ArrayLike) -> Distances:
+        rows = _precise(queries)
+        out = np.empty((len(rows), len(self._gallery)), np.float32)
+        for part in row_blocks(*out.shape):
+            norms = (rows[part] ** 2).sum(1)[:, None]
+            block = (-2 * rows[part]) @ self._gallery.T
+            block += norms
+            block += self._norms
+            block[block < _CANCELLATION * norms] = 0
+            out[part] = block if isinstance(block, np.ndarray) else block.cpu().numpy()
+        return out
+
+
+def squared_distances(queries: ArrayLike, gallery: ArrayLike) -> Distances:
+    """(queries, gallery) squared Euclidean distances."""
+    return DistancesTo(gallery)(queries)
+
+
+def pool(vectors: NDArray[np.float32], groups: NDArray[np.intp]) -> NDArray[np.float32]:
+    """One vector per group: the mean direction of its rows, at their mean length.
+
+    A plain mean is shorter than its rows, and would lie closer to every stranger than they do.
+    """
+    sums = np.zeros((groups.max() + 1, vectors.shape[1]))
+    np.add.at(sums, groups, vectors)
+    lengths = np.bincount(groups, np.linalg.norm(vectors, axis=1)) / np.bincount(groups)
+    return (sums * (lengths / np.maximum(np.linalg.norm(sums, axis=1), 1e-30))[:, None]).astype(np.float32)

@@ -1,0 +1,50 @@
+"""The ranks of each query's true matches, found by counting instead of sorting."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crossview.data.labels import Codes
+from crossview.runtime.compiled import kernel
+
+_SORT_ABOVE = 256  # true matches; with more, one sort of the row beats one pass over it for each
+
+
+@kernel
+def _count_up_to(row: NDArray[Any], limit: float) -> int:
+    count = np.int32(0)
+    for i in range(len(row)):
+        count = np.int32(count + np.int32(row[i] <= limit))
+    return count
+
+
+@kernel
+def rank_matches(
+    distances: NDArray[Any], match_starts: Codes, matches: Codes, skip_starts: Codes, skipped: Codes,
+    start: int, stop: int, first: Codes, precision: NDArray[np.float64],
+) -> None:  # fmt: skip
+    """Fill rows start..stop of `first` (0: no match; -1: NaN) and `precision`.
+
+    `matches` and `skipped` are the column indices of CSR matrices, and do not overlap.
+    """
+    for query in range(start, stop):
+        row = distances[query]
+        if _count_up_to(row, row.dtype.type(np.inf)) < len(row):
+            first[query] = -1
+            continue
+        found = np.sort(row[matches[match_starts[query] : match_starts[query + 1]]])
+        left_out = np.sort(row[skipped[skip_starts[query] : skip_starts[query + 1]]])
+        if len(found) > _SORT_ABOVE:
+            nearer = np.searchsorted(np.sort(row), found, side="right")
+        else:
+            nearer = np.array([np.intp(_count_up_to(row, limit)) for limit in found])
+        # A wrong image at the same distance counts as nearer: ties go against the query.
+        wrong = (
+            nearer
+            - np.searchsorted(found, found, side="right")
+            - np.searchsorted(left_out, found, side="right")
+        )
+        for k in range(len(found)):
+            precision[query] += (k + 1) / (wrong[k] + k + 1) / len(found)
+        first[query] = wrong[0] + 1 if len(found) else 0

@@ -1,0 +1,160 @@
+"""CMC and mean average precision from a matrix of distances."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+
+from crossview.data.labels import Codes, codes_or_apart
+from crossview.runtime.errors import InputError
+from crossview.runtime.resources import thread_map
+
+MAX_RANK = 50
+_QUERIES_PER_CALL = 64
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Per query: the rank of its first true match (0 if it has none), and its average precision."""
+
+    first_ranks: Codes
+    precisions: NDArray[np.float64]
+    max_rank: int = MAX_RANK
+
+    @property
+    def unmatched(self) -> int:
+        """Queries with no valid match, which `cmc` and `mean_ap` leave out."""
+        return int((self.first_ranks == 0).sum())
+
+    @property
+    def cmc(self) -> NDArray[np.float64]:
+        """`cmc[k - 1]` is the fraction of queries with a true match among their k nearest."""
+        ranks = self.first_ranks[self.first_ranks > 0]
+        return np.bincount(ranks, minlength=self.max_rank + 1)[1 : self.max_rank + 1].cumsum() / len(ranks)
+
+    @property
+    def mean_ap(self) -> float:
+        """Non-interpolated: the precision at each true match, averaged over matches and then queries."""
+        return float(self.precisions[self.first_ranks > 0].mean())
+
+    def __repr__(self) -> str:
+        return f"Scores(rank1={self.cmc[0]:.4f}, mean_ap={self.mean_ap:.4f}, unmatched={self.unmatched})"
+
+
+class NoMatchError(InputError):
+    """Not one query can be scored."""
+
+
+def join_scores(parts: Sequence[Scores]) -> Scores:
+    """All the parts' queries as one set."""
+    ranks = np.concatenate([part.first_ranks for part in parts])
+    if not ranks.any():
+        raise NoMatchError(
+            "No query has a true match in the gallery, once those from its own camera or track are left out. "
+            "Check that the same identities appear on both sides, under different cameras."
+        )
+    return Scores(ranks, np.concatenate([part.precisions for part in parts]), parts[0].max_rank)
+
+
+def equal_pairs(query: Codes, gallery: Codes) -> sparse.csr_array:
+    """True where two codes are equal, without visiting every pair."""
+    width = max(query.max(initial=0), gallery.max(initial=0)) + 1
+    left, right = (
+        sparse.csr_array((np.ones(len(side), bool), side, np.arange(len(side) + 1)), (len(side), width))
+        for side in (query, gallery)
+    )
+    return left @ right.T
+
+
+def rank_queries(distances: NDArray[Any], same: Any, left_out: Any, max_rank: int = MAX_RANK) -> Scores:
+    """`same` and `left_out` are sparse boolean matrices of the shape of `distances`."""
+    from crossview.evaluation.ranks import rank_matches
+
+    indices = [
+        part.astype(np.intp)
+        for pairs in (same > left_out, left_out)
+        for part in (pairs.indptr, pairs.indices)
+    ]
+    count = len(distances)
+    first, precision = np.zeros(count, np.intp), np.zeros(count)
+    thread_map(
+        lambda start: rank_matches(
+            distances, *indices, start, min(start + _QUERIES_PER_CALL, count), first, precision
+        ),
+        range(0, count, _QUERIES_PER_CALL),
+    )
+    if (first < 0).any():
+        raise InputError(f"The distances of query {np.argmax(first < 0)} hold NaN. Check the embeddings.")
+    return Scores(first, precision, max_rank)
+
+
+def source_codes(identities: ArrayLike, cameras: ArrayLike | None, tracks: ArrayLike | None) -> list[Codes]:
+    """Codes that, where equal, make a match too easy to count: one identity under one camera, or in one track."""
+    sources = []
+    if cameras is not None and len(np.unique(np.asarray(cameras))) > 1:
+        sources.append(codes_or_apart(cameras, identities))
+    if tracks is not None:
+        sources.append(codes_or_apart(tracks, identities, *([] if cameras is None else [cameras])))
+    return sources
+
+
+def evaluate(
+    distances: ArrayLike,
+    query_ids: ArrayLike,
+    gallery_ids: ArrayLike,
+    query_cameras: ArrayLike | None = None,
+    gallery_cameras: ArrayLike | None = None,
+    *,
+    query_tracks: ArrayLike | None = None,
+    gallery_tracks: ArrayLike | None = None,
+    exclude: ArrayLike | None = None,
+    max_rank: int = MAX_RANK,
+) -> Scores:
+    """Score a (queries, gallery) matrix of distances.
+
+    A query's own identity is left out of the gallery where it comes from the query's camera (unless there
+    is only one camera) or track. `exclude` leaves out more: a boolean mask of the shape of `distances`, or
+    (query, gallery) index pairs. Pass `np.eye(n, dtype=bool)` to score a set against itself. Ties count
+    against the query, NaN raises `ValueError`, and the identity "" matches nothing.
+    """
+    matrix = np.asarray(distances)
+    matrix = np.ascontiguousarray(matrix, np.float32 if matrix.dtype == np.float32 else np.float64)
+    if matrix.ndim != 2 or not matrix.size or max_rank < 1:
+        raise InputError(
+            f"Expected a (queries, gallery) matrix and max_rank >= 1, not {matrix.shape} and {max_rank}."
+        )
+
+    def both(name: str, query: ArrayLike | None, gallery: ArrayLike | None) -> Any:
+        if query is None and gallery is None and name != "ids":
+            return None
+        sides = np.asarray(query), np.asarray(gallery)
+        if (sides[0].shape + sides[1].shape) != matrix.shape:
+            raise InputError(
+                f"The distances are {matrix.shape}, so query_{name} and gallery_{name} need those lengths."
+            )
+        return np.concatenate(sides)
+
+    identities = both("ids", query_ids, gallery_ids)
+    sources = source_codes(
+        identities,
+        both("cameras", query_cameras, gallery_cameras),
+        both("tracks", query_tracks, gallery_tracks),
+    )
+    same, *easy = (
+        equal_pairs(*np.split(labels, [len(matrix)])) for labels in (codes_or_apart(identities), *sources)
+    )
+    return join_scores([rank_queries(matrix, same, sum(easy, _excluded(exclude, matrix.shape)), max_rank)])
+
+
+def _excluded(exclude: ArrayLike | None, shape: tuple[int, ...]) -> sparse.csr_array:
+    pairs = np.asarray([] if exclude is None else exclude)
+    if not pairs.size:
+        return sparse.csr_array(shape, dtype=bool)
+    if pairs.dtype == bool and pairs.shape == shape:
+        return sparse.csr_array(pairs)
+    if pairs.dtype.kind in "iu" and pairs.shape[1:] == (2,):
+        return sparse.csr_array((np.ones(len(pairs), bool), tuple(pairs.T)), shape)
+    raise InputError(f"exclude must be a boolean mask of shape {shape}, or rows of (query, gallery) indices.")

@@ -1,0 +1,134 @@
+"""Features from a pretrained DINOv2 or ResNet, named on the Hugging Face hub or held in a local folder."""
+
+import hashlib
+import json
+import os
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+from safetensors import deserialize
+
+from crossview.data.images import TALL, Pixels, Size, shape_like
+from crossview.features.base import Extractor, Vectors
+from crossview.runtime.errors import InputError, require
+from crossview.runtime.resources import torch_device
+
+if TYPE_CHECKING:
+    from crossview.features.pooling import PooledBackbone
+
+DEFAULT_BACKBONES = {"dinov2": "facebook/dinov2-small", "resnet": "microsoft/resnet-50"}
+#: Where a model's backbone is now, if it is no longer where training found it.
+LOCATION_VARIABLE = "CROSSVIEW_BACKBONE"
+_FAMILIES = {"dinov2": "dinov2", "dinov2_with_registers": "dinov2", "resnet": "resnet"}
+_TRANSFORMER_LEVELS = 6
+# Upright people line up with thin stripes and gain nothing from more tokens; animals are the other way round.
+_TALL_TOKENS, _OTHER_TOKENS = (18, 7), (16, 16)
+
+
+def _folder(backbone: str) -> Path:
+    require("transformers", "pretrained")
+    from huggingface_hub import snapshot_download, try_to_load_from_cache
+
+    if Path(backbone).is_dir():
+        return Path(backbone)
+    try:
+        # Once it is here, the hub is not contacted again.
+        cached = [try_to_load_from_cache(backbone, name) for name in ("config.json", "model.safetensors")]
+        if all(isinstance(file, str) for file in cached):
+            return Path(str(cached[0])).parent
+        return Path(snapshot_download(backbone, allow_patterns=["config.json", "model*.safetensors*"]))
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"The backbone {backbone} is not a folder here, and the Hugging Face hub did not provide it "
+            f"({type(error).__name__}). Check the name and the connection, or give a local folder: with "
+            f"--backbone to train, or in {LOCATION_VARIABLE} for a saved model."
+        ) from error
+
+
+def _weights_hash(folder: Path) -> str:
+    """Of the tensors' contents alone, so that it survives renamed tensors and resharded files."""
+    files = sorted(folder.glob("model*.safetensors"))
+    if not files or not (folder / "config.json").is_file():
+        raise InputError(
+            f"{folder} must hold config.json and model.safetensors, as save_pretrained writes them."
+        )
+    digests = [
+        hashlib.sha256(tensor["data"]).digest()
+        for file in files
+        for _, tensor in deserialize(file.read_bytes())
+    ]
+    return hashlib.sha256(b"".join(sorted(digests))).hexdigest()
+
+
+@dataclass(frozen=True)
+class BackboneExtractor(Extractor):
+    """Per level, from early to late, and per stripe, the mean of the network's local vectors.
+
+    The last block is the network's own summary of the whole image, its plain embedding.
+    """
+
+    name = "backbone"
+    slow = True
+    backbone: str = ""
+    weights: str = ""
+    #: Indices into the network's hidden states, and their widths.
+    levels: tuple[int, ...] = ()
+    widths: tuple[int, ...] = ()
+    stripes: int = 1
+
+    @classmethod
+    def open(cls, backbone: str, aspect: float, family: str | None = None) -> Self:
+        """Fetch the backbone if need be, and settle its input shape for crops of this height over width."""
+        folder = _folder(backbone)
+        weights, config = _weights_hash(folder), json.loads((folder / "config.json").read_bytes())
+        found = _FAMILIES.get(config.get("model_type"))
+        if found is None or family not in (None, found):
+            raise InputError(
+                f"{backbone} is a {config.get('model_type')} model. Give a {family or 'DINOv2 or ResNet'} one."
+            )
+        size: Size
+        if found == "resnet":
+            size, widths = shape_like((256, 128), aspect, 32), tuple(config["hidden_sizes"])
+            levels, stripes = tuple(range(1, len(widths) + 1)), size[0] // 32
+        else:
+            patch, depth = config["patch_size"], config["num_hidden_layers"]
+            rows, columns = _TALL_TOKENS if aspect >= TALL else shape_like(_OTHER_TOKENS, aspect, 1)
+            size = rows * patch, columns * patch
+            levels = tuple(
+                sorted(
+                    {-(-depth * (level + 1) // _TRANSFORMER_LEVELS) for level in range(_TRANSFORMER_LEVELS)}
+                )
+            )
+            widths, stripes = (config["hidden_size"],) * len(levels), rows // (2 if aspect >= TALL else 4)
+        location = str(folder.resolve()) if Path(backbone).is_dir() else backbone
+        return cls(size, location, weights, levels, widths, stripes)
+
+    @property
+    def block_lengths(self) -> tuple[int, ...]:
+        return (*(width for width in self.widths for _ in range(self.stripes)), self.widths[-1])
+
+    @property
+    def length(self) -> int:
+        return sum(self.block_lengths)
+
+    def network(self) -> "PooledBackbone":
+        return _network(self, os.environ.get(LOCATION_VARIABLE) or self.backbone, torch_device())
+
+    def __call__(self, images: Pixels) -> Vectors:
+        return np.concatenate(list(self.network().transform(images)))
+
+
+@lru_cache(maxsize=2)
+def _network(extractor: BackboneExtractor, location: str, device: str) -> "PooledBackbone":
+    folder = _folder(location)
+    if _weights_hash(folder) != extractor.weights:
+        raise InputError(
+            f"{location} does not hold the weights that this model was trained with (hash {extractor.weights[:12]}). "
+            f"Restore them, set {LOCATION_VARIABLE} to a folder that has them, or train again."
+        )
+    from crossview.features.pooling import PooledBackbone
+
+    return PooledBackbone(folder, extractor.levels, extractor.stripes).to(device)

@@ -1,0 +1,94 @@
+"""A pretrained network with its hidden states pooled into stripes, as one module that ONNX can express."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from transformers import AutoModel
+from transformers.utils import logging
+
+from crossview.data.images import Pixels
+from crossview.features.base import Vectors
+
+_IMAGENET_MEAN, _IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+_CENTRE_SIGMA = 0.25  # of the width
+_FOREGROUND_GAIN, _FOREGROUND_OFFSET = 2.0, 0.4  # about two thirds of a crop is the individual
+_TINY = 1e-6
+
+
+def _centre_weights(columns: int, like: Tensor) -> Tensor:
+    across = (torch.arange(columns, dtype=like.dtype, device=like.device) - (columns - 1) / 2) / columns
+    return (-0.5 * (across / _CENTRE_SIGMA) ** 2).exp()
+
+
+def foreground(tokens: list[Tensor]) -> Tensor:
+    """(N, rows, columns) weights in 0..1: high for tokens that resemble those down the middle of the crop.
+
+    Nothing is learnt, so it serves animals as well as people.
+    """
+    units = torch.cat(
+        [functional.normalize(level - level.mean((1, 2), keepdim=True), dim=3) for level in tokens], 3
+    )
+    middle = (units * _centre_weights(units.shape[2], units)[:, None]).sum((1, 2), keepdim=True)
+    likeness = (units * middle).sum(3)
+    likeness = likeness - likeness.mean((1, 2), keepdim=True)
+    spread = (likeness.square().mean((1, 2), keepdim=True) + _TINY).sqrt()
+    return torch.sigmoid(_FOREGROUND_GAIN * (likeness / spread + _FOREGROUND_OFFSET))
+
+
+def pool_stripes(grid: Tensor, weights: Tensor, stripes: int) -> Tensor:
+    """Weighted means of (N, rows, columns, width) over half-overlapping triangular stripes: (N, stripes * width)."""
+    rows = (torch.arange(grid.shape[1], dtype=grid.dtype, device=grid.device) + 0.5) * (
+        stripes / grid.shape[1]
+    )
+    shares = (1 - (rows - 0.5 - torch.arange(stripes, device=grid.device)[:, None]).abs()).relu()
+    sums = shares @ (grid * weights[..., None]).sum(2)
+    return (sums / (shares @ weights.sum(2, keepdim=True))).flatten(1)
+
+
+class PooledBackbone(nn.Module):
+    """Images (N, H, W, 3) of levels 0..255 to (N, length)."""
+
+    def __init__(self, folder: Path, levels: tuple[int, ...], stripes: int) -> None:
+        super().__init__()
+        verbosity = logging.get_verbosity()
+        logging.set_verbosity_error()  # it would report the classifier that is rightly left out
+        logging.disable_progress_bar()
+        try:
+            self.network = AutoModel.from_pretrained(
+                folder, use_safetensors=True, trust_remote_code=False
+            ).float()
+        finally:
+            logging.set_verbosity(verbosity)
+        self.levels, self.stripes = levels, stripes
+        self.eval().requires_grad_(False)
+
+    def forward(self, images: Tensor) -> Tensor:
+        levels = images.float() / 255
+        pixels = (levels - levels.new_tensor(_IMAGENET_MEAN)) / levels.new_tensor(_IMAGENET_DEVIATION)
+        output = self.network(pixels.permute(0, 3, 1, 2), output_hidden_states=True)
+        states, summary = output.hidden_states, output.pooler_output.flatten(1)
+        if self.network.config.model_type == "resnet":
+            grids = [states[level].permute(0, 2, 3, 1) for level in self.levels]
+            pooled = [
+                pool_stripes(
+                    grid, _centre_weights(grid.shape[2], grid).expand(1, grid.shape[1], -1), self.stripes
+                )
+                for grid in grids
+            ]
+            # These are outputs of ReLUs, whose few large values would dominate.
+            return torch.cat([torch.cat(pooled, 1).sqrt(), summary], 1)
+        rows, columns = (side // self.network.config.patch_size for side in images.shape[1:3])
+        grids = [states[level][:, -rows * columns :].unflatten(1, (rows, columns)) for level in self.levels]
+        grids = [functional.layer_norm(grid, grid.shape[3:]) for grid in grids]
+        weights = foreground(grids[-2:])
+        return torch.cat([*(pool_stripes(grid, weights, self.stripes) for grid in grids), summary], 1)
+
+    def transform(self, images: Pixels) -> Iterator[Vectors]:
+        device = self.network.device
+        for chunk in torch.tensor(images).split(8 if device.type == "cpu" else 128):
+            with torch.inference_mode():
+                vectors = self(chunk.to(device))
+            yield vectors.cpu().numpy()

@@ -1,0 +1,77 @@
+"""Identity-balanced batches of descriptors."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from crossview.data.images import Pixels
+from crossview.data.labels import Codes
+from crossview.hybrid.network import FisherNetwork, images_at_once
+from crossview.metric.pairs import Pairs
+
+POOL_BYTES = 800_000_000  # of descriptors; past it, fewer images of each identity take part in training
+
+
+def members_by_identity(pairs: Pairs) -> list[Codes]:
+    """The rows of each identity that is seen in two views."""
+    order = np.argsort(pairs.identities, kind="stable")
+    groups = np.split(order, np.flatnonzero(np.diff(pairs.identities[order])) + 1)
+    return [rows for rows in groups if len(set(pairs.views[rows])) > 1]
+
+
+def _pair_first(rows: Codes, views: Codes, rng: np.random.Generator) -> Codes:
+    """The rows shuffled, with two from different views at the front."""
+    rows = rng.permutation(rows)
+    other = np.argmax(views[rows] != views[rows[0]])
+    rows[[1, other]] = rows[[other, 1]]
+    return rows
+
+
+def draw_pairs(members: list[Codes], views: Codes, count: int, rng: np.random.Generator) -> Codes:
+    """Rows 2i and 2i + 1 show one of up to `count` identities, from two views."""
+    return np.concatenate(
+        [_pair_first(members[i], views, rng)[:2] for i in rng.permutation(len(members))[:count]]
+    )
+
+
+class DescriptorPool:
+    """The training images' descriptors, computed once and held in half precision."""
+
+    def __init__(
+        self, network: FisherNetwork, images: Pixels, pairs: Pairs, rng: np.random.Generator
+    ) -> None:
+        self.network, self.step = network, images_at_once(network.device)
+        sample = network.describe(torch.tensor(images[:1], device=network.device))
+        room = POOL_BYTES // sum(2 * values.numel() for values in sample)
+        members = members_by_identity(pairs)
+        members = [members[i] for i in rng.permutation(len(members))[: room // 2]]
+        each = None if sum(map(len, members)) <= room else room // len(members)
+        rows = np.concatenate([_pair_first(group, pairs.views, rng)[:each] for group in members])
+        self.pairs = Pairs.of(pairs.identities[rows], pairs.views[rows])
+        self.members = members_by_identity(self.pairs)
+        self.descriptors = [
+            values.new_empty((len(rows), *values.shape[1:]), dtype=torch.half) for values in sample
+        ]
+        for start in range(0, len(rows), self.step):
+            chunk = torch.tensor(images[rows[start : start + self.step]], device=network.device)
+            for stored, values in zip(self.descriptors, network.describe(chunk), strict=True):
+                stored[start : start + self.step] = values
+
+    def __len__(self) -> int:
+        return len(self.pairs.identities)
+
+    def take(self, rows: Codes, kept: slice = slice(None)) -> list[Tensor]:
+        return [values[:, :, kept][rows].float() for values in self.descriptors]
+
+    def encode(self, rows: Codes, kept: slice = slice(None), mirrored: Tensor | None = None) -> Tensor:
+        """Fisher vectors under the network's present parameters."""
+        step = self.step * min(kept.step or 1, 4)
+        parts = [slice(start, start + step) for start in range(0, len(rows), step)]
+        return torch.cat(
+            [
+                self.network.encode(
+                    self.take(rows[part], kept), kept, False if mirrored is None else mirrored[part]
+                )
+                for part in parts
+            ]
+        )

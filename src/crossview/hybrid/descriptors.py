@@ -1,0 +1,160 @@
+"""Dense local descriptors, in plain tensor operations that ONNX can express.
+
+Every function takes RGB images (N, 3, H, W) in 0..1, or channels made from them, and descriptors come
+out as (N, rows, columns, length). A flat image gives finite values.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from crossview.data.images import Size
+
+_TINY = 1e-6
+_RGB_TO_XYZ = [[0.433953, 0.376219, 0.189828], [0.212671, 0.715160, 0.072169], [0.017758, 0.109477, 0.872765]]
+
+GAUSSIAN_PATCH, GAUSSIAN_STEP = 5, 2
+_RIDGE, _MIN_TRACE = 1e-3, 1e-2  # as in GOG
+_MEAN_GAIN, _HEIGHT_GAIN = 10.0, 3.0  # bring means to the scale of the log deviations
+
+PAPER_PATCH, PAPER_STEP = 32, 16
+_SIFT_CELLS, _SIFT_ORIENTATIONS, _SIFT_CLIP = 4, 8, 0.2
+_HISTOGRAM_BINS, _HISTOGRAM_SCALES = 32, (0.5, 0.75, 1.0)
+
+
+def lab(rgb: Tensor) -> Tensor:
+    """L / 100, (a + 50) / 100 and (b + 50) / 100."""
+    linear = torch.where(rgb > 0.04045, (((rgb + 0.055) / 1.055).log() * 2.4).exp(), rgb / 12.92)
+    xyz = (rgb.new_tensor(_RGB_TO_XYZ) @ linear.flatten(2)).reshape_as(rgb)
+    x, y, z = torch.where(
+        xyz > 0.008856, (xyz.clamp(min=_TINY).log() / 3).exp(), 7.787 * xyz + 16 / 116
+    ).unbind(1)
+    return torch.stack([1.16 * y - 0.16, 5 * (x - y) + 0.5, 2 * (y - z) + 0.5], 1)
+
+
+def hsv(rgb: Tensor) -> Tensor:
+    red, green, blue = rgb.unbind(1)
+    high = torch.maximum(torch.maximum(red, green), blue)
+    chroma = high - torch.minimum(torch.minimum(red, green), blue)
+    hue = torch.where(green == high, blue - red + 2 * chroma, red - green + 4 * chroma)
+    hue = torch.where(red == high, green - blue + 6 * chroma * (green < blue), hue)
+    return torch.stack([hue / (6 * chroma).clamp(min=_TINY), chroma / high.clamp(min=_TINY), high], 1)
+
+
+def chromaticity(rgb: Tensor) -> Tensor:
+    return rgb[:, :2] / rgb.sum(1, keepdim=True).clamp(min=_TINY)
+
+
+def _gradients(planes: Tensor) -> tuple[Tensor, Tensor]:
+    padded = functional.pad(planes, (1, 1, 1, 1), mode="replicate")
+    return padded[..., 1:-1, 2:] - padded[..., 1:-1, :-2], padded[..., 2:, 1:-1] - padded[..., :-2, 1:-1]
+
+
+def _box_filter(length: int, like: Tensor) -> Tensor:
+    """(patches, length): each row averages one patch."""
+    starts = torch.arange(0, length - GAUSSIAN_PATCH + 1, GAUSSIAN_STEP, device=like.device)
+    offsets = torch.arange(length, device=like.device) - starts[:, None]
+    return ((offsets >= 0) & (offsets < GAUSSIAN_PATCH)).to(like.dtype) / GAUSSIAN_PATCH
+
+
+def patch_gaussians(rgb: Tensor, colour: Tensor) -> Tensor:
+    """Per 5x5 patch: means, log deviations and correlations of oriented gradients, colour and height.
+
+    This stands in for GOG's matrix logarithm of the same Gaussian, which needs a decomposition.
+    """
+    height, width = rgb.shape[2:]
+    across, down = _gradients(0.299 * rgb[:, :1] + 0.587 * rgb[:, 1:2] + 0.114 * rgb[:, 2:])
+    level = torch.arange(height, dtype=rgb.dtype, device=rgb.device)[:, None].expand_as(across) / (height - 1)
+    # Centred channels lose less to cancellation in E[xy] - E[x]E[y].
+    channels = torch.cat([torch.cat([across, down, -across, -down], 1).relu(), colour - 0.5, level - 0.5], 1)
+    rows, columns, count = _box_filter(height, rgb), _box_filter(width, rgb).T, channels.shape[1]
+    means = rows @ (channels @ columns)
+    variances = (rows @ ((channels * channels) @ columns) - means * means).relu()
+    deviations = (variances + _RIDGE * variances.sum(1, keepdim=True).clamp(min=_MIN_TRACE)).sqrt()
+    parts = [_MEAN_GAIN * means[:, :-1], _HEIGHT_GAIN * means[:, -1:], deviations.log()]
+    for i in range(1, count):
+        moments = rows @ ((channels[:, i : i + 1] * channels[:, :i]) @ columns)
+        parts.append(
+            (moments - means[:, i : i + 1] * means[:, :i]) / (deviations[:, i : i + 1] * deviations[:, :i])
+        )
+    return torch.cat(parts, 1).permute(0, 2, 3, 1)
+
+
+def _unit(vectors: Tensor) -> Tensor:
+    return vectors * (vectors.square().sum(-1, keepdim=True) + _TINY**2).rsqrt()
+
+
+def _cell_filter(length: int, like: Tensor) -> Tensor:
+    """(patches * cells, length): SIFT's bilinear cell weights under its Gaussian window."""
+    starts = torch.arange(0, length - PAPER_PATCH + 1, PAPER_STEP, device=like.device)
+    offsets = (torch.arange(length, device=like.device) - starts[:, None, None] + 0.5) / PAPER_PATCH
+    cells = torch.arange(_SIFT_CELLS, device=like.device)[:, None] + 0.5
+    window = (-2 * (offsets - 0.5) ** 2).exp() * ((offsets > 0) & (offsets < 1))
+    return ((1 - (offsets * _SIFT_CELLS - cells).abs()).relu() * window).flatten(0, 1).to(like.dtype)
+
+
+def colour_sift(rgb: Tensor) -> Tensor:
+    """Per 32x32 patch at step 16: SIFT of L, a and b, 3 x 128 values."""
+    across, down = _gradients(lab(rgb))
+    turns = torch.atan2(down, across + _TINY**2)[:, :, None] * (_SIFT_ORIENTATIONS / (2 * math.pi))
+    bins = torch.arange(_SIFT_ORIENTATIONS, device=rgb.device)[:, None, None] - _SIFT_ORIENTATIONS // 2
+    apart = (turns - bins).abs()
+    votes = (1 - torch.minimum(apart, _SIFT_ORIENTATIONS - apart)).relu() * (across**2 + down**2).sqrt()[
+        :, :, None
+    ]
+    cells = _cell_filter(rgb.shape[2], rgb) @ (votes @ _cell_filter(rgb.shape[3], rgb).T)
+    cells = cells.unflatten(4, (-1, _SIFT_CELLS)).unflatten(3, (-1, _SIFT_CELLS))
+    return _unit(_unit(cells.permute(0, 3, 5, 1, 4, 6, 2).flatten(4)).clamp(max=_SIFT_CLIP)).flatten(3)
+
+
+def lab_histograms(rgb: Tensor) -> Tensor:
+    """Per 32x32 patch at step 16: 32-bin histograms of L, a and b at three scales, 288 values."""
+    channels, parts = lab(rgb), []
+    rows, columns = ((side - PAPER_PATCH) // PAPER_STEP + 1 for side in rgb.shape[2:])
+    channels = channels[..., : (rows + 1) * PAPER_STEP, : (columns + 1) * PAPER_STEP]
+    bins = torch.arange(_HISTOGRAM_BINS, device=rgb.device)[:, None, None]
+    for scale in _HISTOGRAM_SCALES:
+        step = int(PAPER_STEP * scale)
+        small = functional.interpolate(channels, ((rows + 1) * step, (columns + 1) * step), mode="bilinear")
+        members = (small * _HISTOGRAM_BINS).floor().clamp(0, _HISTOGRAM_BINS - 1)[:, :, None] == bins
+        counts = functional.avg_pool2d(functional.avg_pool2d(members.flatten(1, 2).to(rgb.dtype), step), 2, 1)
+        parts.append(_unit(counts.permute(0, 2, 3, 1).unflatten(3, (3, _HISTOGRAM_BINS))).flatten(3))
+    return torch.cat(parts, 3)
+
+
+@dataclass(frozen=True)
+class Descriptor:
+    compute: Callable[[Tensor], Tensor]
+    length: int
+    patch: int
+    step: int
+    #: The order of its values that describes the mirrored patch, where there is one.
+    mirrored: tuple[int, ...] | None = None
+
+    def grid(self, size: Size) -> Size:
+        return (size[0] - self.patch) // self.step + 1, (size[1] - self.patch) // self.step + 1
+
+
+def _gaussians(colour: Callable[[Tensor], Tensor], colours: int) -> Descriptor:
+    channels = colours + 5
+    # Mirroring swaps the rightward and the leftward gradient, and changes nothing else.
+    swap = [2, 1, 0, *range(3, channels)]
+    pairs = [{i, j} for i in range(channels) for j in range(i)]
+    order = [*swap, *(channels + i for i in swap)]
+    order += [2 * channels + pairs.index({swap[i] for i in pair}) for pair in pairs]
+    return Descriptor(
+        lambda rgb: patch_gaussians(rgb, colour(rgb)), len(order), GAUSSIAN_PATCH, GAUSSIAN_STEP, tuple(order)
+    )
+
+
+DESCRIPTORS = {
+    "sift": Descriptor(colour_sift, 384, PAPER_PATCH, PAPER_STEP),
+    "histograms": Descriptor(lab_histograms, 288, PAPER_PATCH, PAPER_STEP),
+    "gaussians-lab": _gaussians(lab, 3),
+    "gaussians-hsv": _gaussians(hsv, 3),
+    "gaussians-rg": _gaussians(chromaticity, 2),
+}

@@ -1,0 +1,160 @@
+"""Differentiable Fisher encoding (Eq. 1-2), by batched matrix products."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from crossview.data.images import Size
+from crossview.hybrid.descriptors import Descriptor
+from crossview.hybrid.mixture import Mixture, with_squares
+from crossview.hybrid.settings import HybridSettings
+
+_EM_ITERATIONS = 15
+_MIN_WEIGHT = 1e-6  # Eq. 1 divides by the root of a component's weight
+_MIN_SPREAD = 1e-4  # of the largest principal variance: whitening must not magnify rounding noise
+_TINY = 1e-12
+
+
+def fisher_statistics(
+    descriptors: Tensor,
+    mixture: Mixture,
+    weights: Tensor | None = None,
+    temperature: float = 1.0,
+    threshold: float = 0.0,
+) -> tuple[Tensor, Tensor]:
+    """Posterior-weighted counts (..., K, 1) and sums of [x, x^2] (..., K, 2D) over (..., M, D)."""
+    matrix, offsets = mixture.linear_form()
+    expanded = with_squares(descriptors)
+    # Components lie along the second-last axis, so that the softmax vectorises over the descriptors.
+    posteriors = ((matrix / temperature) @ expanded.mT + (offsets / temperature)[:, None]).softmax(-2)
+    if threshold:
+        posteriors = functional.threshold(posteriors, threshold, 0.0)
+    if weights is not None:
+        posteriors = posteriors * weights[..., None, :]
+    return posteriors.sum(-1, keepdim=True), posteriors @ expanded
+
+
+def fisher_gradients(counts: Tensor, sums: Tensor, mixture: Mixture) -> Tensor:
+    """Eq. 1 averaged over the descriptors: (..., 2, K, D), the means' part and then the variances'."""
+    first, second = sums.chunk(2, -1)
+    centred = first - counts * mixture.means
+    spread = second - mixture.means * (first + centred) - counts * mixture.variances
+    scales = mixture.weights.clamp(min=_MIN_WEIGHT).rsqrt()[:, None] * torch.stack(
+        [mixture.variances.rsqrt(), 2**-0.5 / mixture.variances]
+    )
+    total = counts.sum(-2, keepdim=True).clamp(min=_TINY)
+    return torch.stack([centred, spread], -3) * (scales / total[..., None])
+
+
+def signed_root(values: Tensor, floor: float) -> Tensor:
+    return values * (values * values + floor).rsqrt().sqrt()
+
+
+def fisher_vectors(
+    descriptors: Tensor, mixture: Mixture, threshold: float = 0.0, root_floor: float = 1e-14
+) -> Tensor:
+    """Eq. 1-2: (N, M, D) to unit vectors (N, 2KD)."""
+    gradients = fisher_gradients(*fisher_statistics(descriptors, mixture, threshold=threshold), mixture)
+    return functional.normalize(signed_root(gradients, root_floor).flatten(1), dim=1)
+
+
+class FisherEncoder(nn.Module):
+    """One descriptor type: its projection, its mixture, and how its Fisher vectors are pooled and weighted.
+
+    Descriptors are held as (N, bands, per band, length). The last band is padded with weight zero.
+    """
+
+    centre: Tensor
+    scale: Tensor
+    positions: Tensor
+
+    def __init__(self, descriptor: Descriptor, dimensions: int, size: Size, settings: HybridSettings) -> None:
+        super().__init__()
+        self.descriptor, self.settings = descriptor, settings
+        rows, columns = descriptor.grid(size)
+        self.bands = -(-rows // (settings.band_rows or rows))
+        self.padding = -rows % (settings.band_rows or rows)
+        stripes, total = max(self.bands - 1, 1), dimensions + 3 * settings.position
+        self.length = stripes * 2 * settings.components * total
+
+        self.register_buffer("centre", torch.zeros(descriptor.length))
+        self.register_buffer("scale", torch.ones(()))
+        self.projection = nn.Parameter(torch.zeros(descriptor.length, dimensions))
+        self.mixture = Mixture(settings.components, total)
+
+        y, x = torch.meshgrid(*((torch.arange(n) - (n - 1) / 2) / n for n in (rows, columns)), indexing="ij")
+        # All patches have one size, so their log scale is zero.
+        self.register_buffer(
+            "positions", self._in_bands(torch.stack([x, y, 0 * x], -1)[None]), persistent=False
+        )
+        self.pooling = nn.ParameterDict(
+            {
+                "places": nn.Parameter(-0.5 * (4 * x) ** 2 * settings.centre_weight),
+                "stripes": nn.Parameter(torch.zeros(stripes, 1)),
+                "components": nn.Parameter(torch.zeros(settings.components, 1)),
+                "dimensions": nn.Parameter(torch.zeros(2, 1, total)),
+            }
+        )
+
+    def _in_bands(self, grid: Tensor) -> Tensor:
+        return (
+            functional.pad(grid, (0, 0, 0, 0, 0, self.padding)).flatten(1, 2).unflatten(1, (self.bands, -1))
+        )
+
+    def _place_weights(self) -> Tensor:
+        places = self.pooling["places"]
+        return self._in_bands(((places + places.flip(1)) / 2).exp()[None, :, :, None])[..., 0]
+
+    def describe(self, rgb: Tensor) -> Tensor:
+        return self._in_bands(self.descriptor.compute(rgb))
+
+    def _project(self, descriptors: Tensor, kept: slice, mirrored: Tensor | bool) -> Tensor:
+        matrix = self.projection / self.scale
+        offset = self.centre @ matrix
+        if mirrored is not False and self.descriptor.mirrored:
+            other = matrix[list(self.descriptor.mirrored)]
+            matrix = other if mirrored is True else torch.where(mirrored[:, None, None], other, matrix)
+        projected = (descriptors.flatten(1, 2) @ matrix - offset).unflatten(1, (self.bands, -1))
+        if not self.settings.position:
+            return projected
+        return torch.cat([projected, self.positions[:, :, kept].expand(projected.shape[0], -1, -1, -1)], -1)
+
+    @torch.no_grad()
+    def start(self, descriptors: Tensor, samples: int) -> None:
+        """Whitened PCA and EM, on up to `samples` of the descriptors."""
+        real = self._place_weights()[0] > 0
+        chosen = torch.randperm(len(descriptors) * int(real.sum()))[:samples]
+        sample = descriptors[:, real].flatten(0, 1)[chosen].double()
+        variances, axes = torch.linalg.eigh(torch.cov(sample.T, correction=0))
+        self.scale.copy_(variances.mean().clamp(min=_TINY**0.5).sqrt())
+        dimensions = self.projection.shape[1]
+        variances = variances[-dimensions:].clamp(min=float(_MIN_SPREAD * variances[-1] + _TINY**0.5))
+        self.centre.copy_(sample.mean(0))
+        self.projection.copy_(axes[:, -dimensions:] * variances.rsqrt() * self.scale)
+        spread = torch.ones_like(self.mixture.means[0])
+        spread[:dimensions] = (variances / variances[-1]).sqrt()
+        self.pooling["dimensions"].copy_(2 * self.settings.variance_power * spread.log())
+        projected = self._project(descriptors, slice(None), False)[:, real].flatten(0, 1)[chosen]
+        self.mixture.start_by_kmeans(projected, spread)
+        self.mixture.run_em(projected, _EM_ITERATIONS)
+
+    def forward(
+        self, descriptors: Tensor, kept: slice = slice(None), mirrored: Tensor | bool = False
+    ) -> Tensor:
+        """`kept` says which places of each band `descriptors` holds. Each stripe is normalised alone."""
+        settings = self.settings
+        counts, sums = fisher_statistics(
+            self._project(descriptors, kept, mirrored),
+            self.mixture,
+            self._place_weights()[:, :, kept],
+            settings.temperature,
+            settings.posterior_threshold,
+        )
+        if self.bands > 1:
+            counts, sums = counts[:, 1:] + counts[:, :-1], sums[:, 1:] + sums[:, :-1]
+        vectors = signed_root(fisher_gradients(counts, sums, self.mixture), settings.root_floor)
+        vectors = (vectors * (self.pooling["components"] + self.pooling["dimensions"]).exp()).flatten(2)
+        stripes = self.pooling["stripes"]
+        return (
+            vectors * (stripes.exp() * (len(stripes) * vectors.square().sum(2, keepdim=True) + _TINY).rsqrt())
+        ).flatten(1)

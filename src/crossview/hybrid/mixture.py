@@ -1,0 +1,79 @@
+"""Diagonal Gaussian mixtures: a differentiable module, and the EM that starts it."""
+
+import torch
+from torch import Tensor, nn
+
+#: Of the data's variance in that dimension. Without it a component collapses onto flat patches.
+VARIANCE_FLOOR = 1e-2
+#: Keeps a constant dimension from dividing by zero.
+MIN_VARIANCE = 1e-6
+#: Descriptors' worth of weight that every component is given, so that an empty one survives.
+MIN_COUNT = 1e-3
+_KMEANS_ITERATIONS = 5
+_CACHED_VALUES = 2**18  # a block of this many posteriors stays in the CPU cache between passes
+
+
+def with_squares(descriptors: Tensor) -> Tensor:
+    """(..., D) to (..., 2D). Log densities and Fisher statistics are both linear in this."""
+    return torch.cat([descriptors, descriptors * descriptors], -1)
+
+
+class Mixture(nn.Module):
+    """Parameterised by log weights and log variances, so that any gradient step leaves it valid."""
+
+    def __init__(self, components: int, dimensions: int) -> None:
+        super().__init__()
+        self.log_weights = nn.Parameter(torch.zeros(components))
+        self.means = nn.Parameter(torch.zeros(components, dimensions))
+        self.log_variances = nn.Parameter(torch.zeros(components, dimensions))
+
+    @property
+    def weights(self) -> Tensor:
+        return self.log_weights.softmax(0)
+
+    @property
+    def variances(self) -> Tensor:
+        return self.log_variances.exp().clamp(min=MIN_VARIANCE)
+
+    def linear_form(self) -> tuple[Tensor, Tensor]:
+        """A (K, 2D) and b (K,) with log(weight * density) = A [x, x^2] + b, up to a constant."""
+        precisions = 1 / self.variances
+        offsets = self.log_weights.log_softmax(0) - 0.5 * (self.means**2 * precisions - precisions.log()).sum(
+            1
+        )
+        return torch.cat([self.means * precisions, -0.5 * precisions], 1), offsets
+
+    @torch.no_grad()
+    def start_by_kmeans(self, descriptors: Tensor, spread: Tensor | float = 1.0) -> None:
+        """Centres from random rows of (n, D), refined under distances scaled by `spread`."""
+        scaled, components = descriptors * spread, len(self.means)
+        centres = scaled[torch.randperm(max(len(scaled), components))[:components] % len(scaled)]
+        for _ in range(_KMEANS_ITERATIONS):
+            nearest = torch.addmm(centres.square().sum(1), scaled, centres.T, alpha=-2).argmin(1)
+            members = nn.functional.one_hot(nearest, components).to(scaled.dtype)
+            centres = members.T @ scaled / (members.sum(0)[:, None] + MIN_COUNT)
+        self._maximise(
+            members.sum(0), members.T @ with_squares(descriptors), descriptors.var(0, correction=0)
+        )
+
+    @torch.no_grad()
+    def run_em(self, descriptors: Tensor, iterations: int) -> None:
+        """Expectation maximisation on (n, D), from the present parameters."""
+        blocks = with_squares(descriptors).split(max(_CACHED_VALUES // len(self.means), 1))
+        overall = descriptors.var(0, correction=0)
+        for _ in range(iterations):
+            matrix, offsets = self.linear_form()
+            counts, sums = torch.zeros_like(offsets), torch.zeros_like(matrix)
+            for block in blocks:
+                posteriors = torch.addmm(offsets, block, matrix.T).softmax(1)
+                counts += posteriors.sum(0)
+                sums.addmm_(posteriors.T, block)
+            self._maximise(counts, sums, overall)
+
+    def _maximise(self, counts: Tensor, sums: Tensor, overall_variance: Tensor) -> None:
+        counts = counts + MIN_COUNT
+        means, squares = (sums / counts[:, None]).chunk(2, 1)
+        floor = (VARIANCE_FLOOR * overall_variance).clamp(min=MIN_VARIANCE)
+        self.log_weights.copy_((counts / counts.sum()).log())
+        self.means.copy_(means)
+        self.log_variances.copy_(torch.maximum(squares - means**2, floor).log())

@@ -1,0 +1,109 @@
+"""Everything that distinguishes one hybrid from another. Importing this does not import PyTorch."""
+
+from dataclasses import dataclass
+
+from crossview.runtime.errors import InputError
+
+
+@dataclass(frozen=True)
+class HybridSettings:
+    """The defaults are the `hybrid` preset. Vary one with `dataclasses.replace`."""
+
+    #: Descriptor types, and the dimensions that PCA leaves each. Each has its own mixture.
+    descriptors: tuple[str, ...] = ("gaussians-lab", "gaussians-hsv")
+    dimensions: tuple[int, ...] = (16, 16)
+    #: Append x, y and scale to each projected descriptor.
+    position: bool = False
+    components: int = 16
+    #: Divides the log densities. Above 1 a descriptor is shared among more components.
+    temperature: float = 4.0
+    #: Posteriors under this count as zero.
+    posterior_threshold: float = 0.0
+    #: A stripe is two neighbouring bands of this many descriptor rows; 0 pools the whole image at once.
+    band_rows: int = 4
+    #: Start by weighting the middle columns, where the individual usually is.
+    centre_weight: bool = True
+    #: Start by weighting each dimension with this power of its variance.
+    variance_power: float = 0.1
+    #: The signed square root is linear below the root of this, which bounds its slope.
+    root_floor: float = 1e-5
+    #: Train on mirrored images too, and average an image's Fisher vector with its mirror's.
+    mirror: bool = True
+
+    #: Principal components of the Fisher vectors that the layers receive, and the layers' widths.
+    fisher_components: int = 64
+    layers: tuple[int, ...] = (128,)
+    dropout: float = 0.2
+    #: Add the layers' output, which starts at zero, to the Fisher vector instead of replacing it.
+    residual: bool = True
+
+    #: "episodes", "lda" (Eq. 10 on the batch itself) or "cross-entropy".
+    objective: str = "episodes"
+    #: In episodes: the weights of the matching loss and of the eigenvalue loss.
+    matching_weight: float = 1.0
+    eigenvalue_weight: float = 1.0
+    #: The ridge and margin of Eq. 8 and 10.
+    lda_ridge: float = 1e-3
+    lda_margin: float = 1.0
+    #: What is trained: any of "projection", "mixture", "pooling" and "layers".
+    learn: tuple[str, ...] = ("projection", "mixture", "pooling", "layers")
+    #: 0 trains everything jointly. Otherwise Algorithm 1: a line search on the mixture every so many epochs.
+    alternate_every: int = 0
+    #: "adam" decays its rate along a cosine; "sgd" has Nesterov momentum and halves it every `halve_every`.
+    optimizer: str = "adam"
+    learning_rate: float = 0.02
+    halve_every: int = 20
+    weight_decay: float = 0.0
+    epochs: int = 5
+    #: 0 makes an epoch as many images as there are.
+    steps_per_epoch: int = 10
+    #: A batch holds two images of each of this many identities.
+    batch_identities: int = 128
+    #: Gradients use every so-manyth descriptor.
+    subsampling: int = 4
+
+    def __post_init__(self) -> None:
+        for name in ("descriptors", "dimensions", "layers", "learn"):
+            object.__setattr__(self, name, tuple(getattr(self, name)))
+        rules = {
+            "one dimension per descriptor": 0 < len(self.descriptors) == len(self.dimensions),
+            "objective episodes, lda or cross-entropy": self.objective
+            in ("episodes", "lda", "cross-entropy"),
+            "optimizer adam or sgd": self.optimizer in ("adam", "sgd"),
+            "learn within projection, mixture, pooling, layers": set(self.learn) <= set(HybridSettings.learn),
+            "layers, in order to alternate": not self.alternate_every
+            or (bool(self.layers) and "layers" in self.learn),
+            "positive sizes": min(*self.dimensions, *self.layers, self.components, self.subsampling) > 0,
+        }
+        for rule, holds in rules.items():
+            if not holds:
+                raise InputError(f"Hybrid settings need {rule}.")
+
+
+#: Wu, Shen and van den Hengel's text. It leaves open the PCA size, the epochs and the rounds.
+PAPER = HybridSettings(
+    descriptors=("sift", "histograms"),
+    dimensions=(77, 45),
+    position=True,
+    components=256,
+    temperature=1.0,
+    posterior_threshold=1e-5,
+    band_rows=0,
+    centre_weight=False,
+    variance_power=0.0,
+    root_floor=1e-10,
+    mirror=False,
+    fisher_components=256,
+    layers=(4096, 1024, 1024),
+    residual=False,
+    objective="lda",
+    learn=("mixture", "layers"),
+    alternate_every=10,
+    optimizer="sgd",
+    learning_rate=0.05,
+    weight_decay=1e-4,
+    epochs=50,
+    steps_per_epoch=0,
+    batch_identities=64,
+    subsampling=10,
+)

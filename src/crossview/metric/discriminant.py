@@ -1,0 +1,116 @@
+"""Fisher discriminants. They treat an identity as a class, whichever cameras saw it."""
+
+import numpy as np
+from scipy import linalg
+from scipy.spatial.distance import cdist
+
+from crossview.metric.base import Learner
+from crossview.metric.pairs import Pairs, group_sums
+from crossview.metric.projection import Matrix
+from crossview.metric.quadratic import discriminant_axes
+
+_SCALE_NEIGHBOUR = 7  # Zelnik-Manor and Perona's local scaling
+_TINY = 1e-12
+
+
+def _between_scatter(rows: Matrix, identities: Matrix) -> Matrix:
+    means = group_sums(rows, identities) / np.sqrt(np.bincount(identities))[:, None]
+    return means.T @ means
+
+
+def _local_affinity(rows: Matrix) -> Matrix:
+    distances = cdist(rows, rows)
+    reach = np.sort(distances, axis=1)[:, min(_SCALE_NEIGHBOUR, len(rows) - 1)]
+    return np.exp(-(distances**2) / np.maximum(np.outer(reach, reach), _TINY))
+
+
+def local_scatters(coordinates: Matrix, identities: Matrix) -> tuple[Matrix, Matrix]:
+    """Sugiyama's local between- and within-class scatter of centred rows, per row."""
+    total = len(coordinates)
+    within, between = np.empty_like(coordinates), coordinates.copy()
+    for identity in range(identities.max() + 1):
+        members = np.flatnonzero(identities == identity)
+        rows = coordinates[members]
+        affinity = _local_affinity(rows)
+        local = affinity.sum(1)[:, None] * rows - affinity @ rows
+        within[members] = local / len(rows)
+        between[members] += local / total - within[members] - (len(rows) * rows - rows.sum(0)) / total
+    return coordinates.T @ between / total, coordinates.T @ within / total
+
+
+class KLFDA(Learner):
+    """Kernel local Fisher discriminant analysis (Xiong, Gou, Camps and Sznaier, ECCV 2014).
+
+    The parameters are as in `XQDA`. With a kernel, the fitted model holds the landmarks' feature vectors.
+    """
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        ridge: float = 1e-5,
+        kernel_width: float | None = 1.0,
+        max_span: int = 3000,
+        random_state: int | None = 0,
+    ) -> None:
+        self.n_components = n_components
+        self.ridge = ridge
+        self.kernel_width = kernel_width
+        self.max_span = max_span
+        self.random_state = random_state
+
+    def _directions(self, coordinates: Matrix, pairs: Pairs) -> Matrix:
+        scatters = local_scatters(coordinates.astype(np.float64), pairs.identities)
+        return discriminant_axes(*scatters, self.ridge)[1][:, : pairs.identities.max()]
+
+
+class NFST(Learner):
+    """The null Foley-Sammon transform (Zhang, Xiang and Gong, CVPR 2016).
+
+    It keeps the directions along which each training identity is a single point. Where the span has too
+    few of those, it takes the directions that come closest. The parameters are as in `XQDA`.
+    """
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        kernel_width: float | None = 1.0,
+        max_span: int = 3000,
+        random_state: int | None = 0,
+    ) -> None:
+        self.n_components = n_components
+        self.kernel_width = kernel_width
+        self.max_span = max_span
+        self.random_state = random_state
+
+    def _directions(self, coordinates: Matrix, pairs: Pairs) -> Matrix:
+        rows = coordinates.astype(np.float64)
+        between = _between_scatter(rows, pairs.identities)
+        # All of the variance lies between identities exactly where none lies within them.
+        null = discriminant_axes(between, rows.T @ rows, _TINY)[1][:, : pairs.identities.max()]
+        basis = linalg.qr(null, mode="economic")[0]
+        return basis @ linalg.eigh(basis.T @ between @ basis)[1][:, ::-1]
+
+
+class LDA(Learner):
+    """Fisher's linear discriminant, which ends `hybrid-paper`. The parameters are as in `XQDA`."""
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        ridge: float = 1e-3,
+        max_span: int = 3000,
+        random_state: int | None = 0,
+    ) -> None:
+        self.n_components = n_components
+        self.ridge = ridge
+        self.max_span = max_span
+        self.random_state = random_state
+
+    def _directions(self, coordinates: Matrix, pairs: Pairs) -> Matrix:
+        rows = coordinates.astype(np.float64)
+        between = _between_scatter(rows, pairs.identities)
+        within = (rows.T @ rows - between) / (len(rows) - pairs.identities.max() - 1)
+        return discriminant_axes(between, within, self.ridge)[1][:, : pairs.identities.max()]

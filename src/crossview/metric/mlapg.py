@@ -1,0 +1,63 @@
+"""Metric learning by accelerated proximal gradient (Liao and Li, ICCV 2015)."""
+
+import warnings
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from crossview.metric.base import Learner
+from crossview.metric.pairs import Pairs
+from crossview.metric.projection import Matrix
+from crossview.runtime.errors import InputError
+
+
+class MLAPG(Learner):
+    """A positive semidefinite logistic metric in which matching and other pairs weigh the same in total.
+
+    Parameters
+    ----------
+    n_components : the most output dimensions; None keeps the metric's whole rank.
+    asymmetric : False gives every pair the same weight, so the few matching pairs count for little.
+    step_rule : "adaptive" follows the measured curvature; "authors" only ever halves the step.
+    max_iter, tol : stop after this many iterations, or at this relative change of the loss.
+    max_span : the most principal components to work in.
+    random_state : seeds the solver that is used past `max_span`.
+
+    Attributes
+    ----------
+    loss_history_, rank_history_ : the loss and the rank of M after each iteration.
+    n_iter_ : their length.
+    """
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        asymmetric: bool = True,
+        step_rule: str = "adaptive",
+        max_iter: int = 300,
+        tol: float = 1e-4,
+        max_span: int = 1500,
+        random_state: int | None = 0,
+    ) -> None:
+        self.n_components = n_components
+        self.asymmetric = asymmetric
+        self.step_rule = step_rule
+        self.max_iter = max_iter
+        self.tol = tol
+        self.max_span = max_span
+        self.random_state = random_state
+
+    def _directions(self, coordinates: Matrix, pairs: Pairs) -> Matrix:
+        from crossview.metric.proximal import LogisticObjective, minimise
+
+        if self.step_rule not in ("adaptive", "authors"):
+            raise InputError(f"step_rule must be 'adaptive' or 'authors', not {self.step_rule!r}.")
+        objective = LogisticObjective(coordinates, pairs, self.asymmetric)
+        solution = minimise(objective, self.step_rule == "adaptive", self.max_iter, self.tol)
+        self.loss_history_, self.rank_history_ = np.array(solution.losses), np.array(solution.ranks)
+        self.n_iter_ = len(solution.losses)
+        if self.n_iter_ == self.max_iter:
+            warnings.warn("MLAPG stopped at max_iter. Raise it, or tol.", ConvergenceWarning, stacklevel=3)
+        assert solution.factor is not None
+        return solution.factor.cpu().numpy()

@@ -1,0 +1,87 @@
+"""Cross-view pairs of training images, summed over without being listed."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from crossview.data.labels import Codes, codes, view_codes
+from crossview.metric.projection import Matrix
+from crossview.runtime.errors import InputError
+
+_BLOCK_ROWS = 512
+
+
+def group_sums(rows: Matrix, groups: Codes) -> Matrix:
+    members = sparse.csr_array((np.ones(len(groups), rows.dtype), (groups, np.arange(len(groups)))))
+    return members @ rows
+
+
+def _pairs_within(groups: Codes) -> int:
+    sizes = np.bincount(groups)
+    return int(sizes @ (sizes - 1)) // 2
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Every unordered pair of rows whose views differ."""
+
+    identities: Codes
+    views: Codes
+
+    @classmethod
+    def of(
+        cls, identities: ArrayLike, cameras: ArrayLike | None = None, tracks: ArrayLike | None = None
+    ) -> Self:
+        pairs = cls(codes(identities), codes(view_codes(identities, cameras, tracks)))
+        if pairs.identities.max() == 0:
+            raise InputError("Learning needs at least two identities, and there is only one class. Add more.")
+        if not pairs.same_count:
+            raise InputError(
+                "Learning needs an identity with two images or more, and each has one. Add more."
+            )
+        return pairs
+
+    @property
+    def same_count(self) -> int:
+        return _pairs_within(self.identities) - _pairs_within(codes(self.identities, self.views))
+
+    @property
+    def count(self) -> int:
+        return _pairs_within(np.zeros_like(self.views)) - _pairs_within(self.views)
+
+    def _scatter(self, rows: Matrix, groups: Codes) -> Matrix:
+        """The sum of (x - z)(x - z)' over the cross-view pairs inside each group.
+
+        Over all pairs of a set that sum is n sum(xx') - sum(x) sum(x)'; pairs inside one view are taken off.
+        """
+        cells = codes(groups, self.views)
+        partners = np.bincount(groups)[groups] - np.bincount(cells)[cells]
+        weighted = rows * np.sqrt(partners)[:, None].astype(rows.dtype)
+        whole, parts = group_sums(rows, groups), group_sums(rows, cells)
+        return weighted.T @ weighted - whole.T @ whole + parts.T @ parts
+
+    def covariances(self, rows: Matrix) -> tuple[Matrix, Matrix]:
+        """Covariances of same-identity and of different-identity differences."""
+        same = self._scatter(rows, self.identities)
+        different = self._scatter(rows, np.zeros_like(self.identities)) - same
+        return same / self.same_count, different / max(self.count - self.same_count, 1)
+
+    def mean_squared_distance(self, rows: Matrix) -> float:
+        rows = rows.astype(np.float64)
+        partners = len(rows) - np.bincount(self.views)[self.views]
+        total = (
+            partners @ (rows**2).sum(1) - (rows.sum(0) ** 2).sum() + (group_sums(rows, self.views) ** 2).sum()
+        )
+        return float(total / self.count)
+
+    def blocks(self) -> Iterator[tuple[slice, slice]]:
+        """For rows sorted by view: (rows, columns) that cover once every pair whose column has the later view."""
+        start, total = 0, len(self.views)
+        while (first := int(np.searchsorted(self.views, self.views[start], side="right"))) < total:
+            stop = min(start + _BLOCK_ROWS, first if first - start >= _BLOCK_ROWS // 4 else total - 1)
+            yield slice(start, stop), slice(first, total)
+            start = stop

@@ -1,0 +1,54 @@
+"""What every learner ends in. It needs NumPy alone, so a saved model starts quickly."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Matrix = NDArray[Any]
+
+TINY_NORM = 1e-12  # a zero vector stays zero when scaled to unit length
+ROW_SQUARED_NORM = 3.0  # LOMO's, which the learners' ridges and steps were made for
+_ROWS = 1024
+
+
+@dataclass(frozen=True)
+class Projection:
+    """x to (x - mean) @ matrix; with `landmarks`, x - mean is first replaced by its RBF kernel values."""
+
+    mean: Matrix
+    matrix: Matrix
+    landmarks: Matrix | None = None
+    gamma: float = 0.0
+
+    def __call__(self, vectors: Matrix) -> NDArray[np.float32]:
+        out = np.empty((len(vectors), self.matrix.shape[1]), np.float32)
+        for start in range(0, len(vectors), _ROWS):
+            block = vectors[start : start + _ROWS] - self.mean
+            if self.landmarks is not None:
+                block = rbf(block, self.landmarks, self.gamma)
+            out[start : start + _ROWS] = block @ self.matrix
+        return out
+
+
+def squared_norms(rows: Matrix) -> Matrix:
+    return np.einsum("ij,ij->i", rows, rows)
+
+
+def rbf(left: Matrix, right: Matrix, gamma: float) -> Matrix:
+    return np.exp(gamma * (2 * (left @ right.T) - squared_norms(left)[:, None] - squared_norms(right)))
+
+
+def unit_length(rows: Matrix) -> Matrix:
+    return rows / np.maximum(np.sqrt(squared_norms(rows)), TINY_NORM)[:, None]
+
+
+def normalise_blocks(vectors: Matrix, mean: Matrix, lengths: tuple[int, ...]) -> Matrix:
+    """Centre, give each block of columns the same length, and the whole row `ROW_SQUARED_NORM`."""
+    out = vectors - mean
+    for block in np.split(out, np.cumsum(lengths)[:-1], axis=1):
+        block /= np.maximum(np.sqrt(squared_norms(block) * (len(lengths) / ROW_SQUARED_NORM)), TINY_NORM)[
+            :, None
+        ]
+    return out

@@ -1,0 +1,114 @@
+"""MLAPG's objective and its accelerated proximal gradient solver, on the CPU or CUDA."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from crossview.metric.pairs import Pairs
+from crossview.metric.projection import Matrix
+from crossview.runtime.progress import task
+from crossview.runtime.resources import torch_device
+
+FIRST_STEP = 256.0
+MAX_GROWTH = 4.0
+STEP_SAFETY = 0.7  # of the longest step that the last move's curvature would have allowed
+MAX_HALVINGS = 40
+LOWEST_MARGIN = -40.0  # a pair this easy adds nothing, and its gradient would be a slow denormal
+
+
+class LogisticObjective:
+    """F(M) = sum of w log(1 + exp(y (D - mu))) over cross-view pairs, a block of pairs at a time."""
+
+    def __init__(self, coordinates: Matrix, pairs: Pairs, asymmetric: bool = True) -> None:
+        order = np.argsort(pairs.views, kind="stable")
+        pairs = Pairs(pairs.identities[order], pairs.views[order])
+        self.rows = torch.as_tensor(coordinates[order], device=torch_device())
+        self.identities, self.views = (
+            torch.as_tensor(v, device=self.rows.device) for v in (pairs.identities, pairs.views)
+        )
+        self.blocks = list(pairs.blocks())
+        self.threshold = pairs.mean_squared_distance(coordinates[order])
+        counts = (
+            (pairs.same_count, max(pairs.count - pairs.same_count, 1)) if asymmetric else (pairs.count,) * 2
+        )
+        self.same_weight, self.different_weight = 1 / counts[0], 1 / counts[1]
+
+    def __call__(self, left: Tensor, right: Tensor, with_gradient: bool = False) -> tuple[float, Tensor]:
+        """F, and on request its gradient, at the M for which rows M rows' = left right'."""
+        norms, loss = (left * right).sum(1), 0.0
+        pulled = torch.zeros_like(self.rows if with_gradient else norms)
+        degrees = torch.zeros_like(norms)
+        for i, j in self.blocks:
+            margins = torch.addmm(norms[j] - self.threshold, left[i], right[j].T, alpha=-2).add_(
+                norms[i, None]
+            )
+            same = self.identities[i, None] == self.identities[j]
+            weights = torch.full_like(margins, -self.different_weight).masked_fill_(same, self.same_weight)
+            weights *= self.views[i, None] < self.views[j]
+            margins = torch.where(same, margins, -margins).clamp_(min=LOWEST_MARGIN)
+            loss += float(torch.nn.functional.softplus(margins, threshold=40).mul_(weights.abs()).sum())
+            if with_gradient:
+                slopes = margins.sigmoid_().mul_(weights)
+                degrees[i] += slopes.sum(1)
+                degrees[j] += slopes.sum(0)
+                pulled[i] += slopes @ self.rows[j]
+        if not with_gradient:
+            return loss, pulled
+        half = self.rows.T @ (0.5 * degrees[:, None] * self.rows - pulled)
+        return loss, half + half.T
+
+
+@dataclass
+class Solution:
+    metric: Tensor  # M
+    factor: Tensor | None = (
+        None  # P with M = PP', the strongest column first; None without the PSD constraint
+    )
+    losses: list[float] = field(default_factory=list)
+    ranks: list[int] = field(default_factory=list)
+
+
+def _psd_factor(matrix: Tensor) -> Tensor:
+    values, vectors = torch.linalg.eigh(matrix)
+    rank = max(int((values > 0).sum()), 1)
+    return (vectors[:, -rank:] * values[-rank:].clamp(min=0).sqrt()).flip(1)
+
+
+def minimise(
+    objective: LogisticObjective, adaptive: bool, max_iter: int, tol: float, psd: bool = True
+) -> Solution:
+    """From M = I. The step halves until the quadratic bound holds; if `adaptive`, it may also grow."""
+    rows = objective.rows
+    previous = torch.eye(rows.shape[1], dtype=rows.dtype, device=rows.device)
+    solution, step, momentum = Solution(previous), FIRST_STEP, 0.0
+    rounding = 8 * torch.finfo(rows.dtype).eps
+    with task("Fitting MLAPG", None) as advance:
+        for _ in range(max_iter):
+            following = (1 + (1 + 4 * momentum**2) ** 0.5) / 2
+            start = solution.metric + (momentum - 1) / following * (solution.metric - previous)
+            start_loss, gradient = objective(rows @ start, rows, with_gradient=True)
+            for _ in range(MAX_HALVINGS):
+                metric = start - step * gradient
+                if psd:
+                    solution.factor = _psd_factor(metric)
+                    metric, embedded = solution.factor @ solution.factor.T, rows @ solution.factor
+                    loss = objective(embedded, embedded)[0]
+                else:
+                    loss = objective(rows @ metric, rows)[0]
+                move = metric - start
+                excess = loss - start_loss - float((gradient * move).sum())
+                longest = float(move.square().sum()) / (2 * excess) if excess > rounding * loss else np.inf
+                if step <= longest:
+                    break
+                step /= 2
+            if adaptive:
+                step = min(MAX_GROWTH * step, STEP_SAFETY * longest)
+            previous, solution.metric, momentum = solution.metric, metric, following
+            solution.losses.append(loss)
+            solution.ranks.append(len(metric) if solution.factor is None else solution.factor.shape[1])
+            advance(status=f"loss {loss:.5f}, rank {solution.ranks[-1]}")
+            if len(solution.losses) > 1 and abs(solution.losses[-2] - loss) < tol * solution.losses[-2]:
+                break
+    return solution

@@ -1,0 +1,95 @@
+"""Learners that compare the covariances of same-identity and different-identity differences."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import linalg
+
+from crossview.metric.base import Learner
+from crossview.metric.pairs import Pairs
+from crossview.metric.projection import Matrix, Projection
+from crossview.metric.span import signal_eigenpairs
+
+_MIN_WEIGHT = 1e-6  # the one direction that is always kept must not collapse to zero
+
+
+def discriminant_axes(spread: Matrix, within: Matrix, ridge: float) -> tuple[Matrix, Matrix]:
+    """Generalised eigenpairs of (spread, within + ridge I), largest first, with W' (within + ridge I) W = I."""
+    regularised = within + ridge * np.eye(len(within), dtype=within.dtype)
+    try:
+        values, axes = linalg.eigh(spread, regularised, check_finite=False)
+    except linalg.LinAlgError as error:
+        raise ValueError(f"The within-identity covariance is singular at ridge={ridge}. Raise it.") from error
+    return values[::-1], axes[:, ::-1]
+
+
+def xqda_directions(same: Matrix, different: Matrix, ridge: float) -> Matrix:
+    ratios, axes = discriminant_axes(different, same, ridge)
+    kept = max(int((ratios > 1).sum()), 1)
+    return axes[:, :kept] * np.sqrt(np.maximum(1 - 1 / np.maximum(ratios[:kept], 1), _MIN_WEIGHT))
+
+
+class XQDA(Learner):
+    """Cross-view quadratic discriminant analysis (Liao, Hu, Zhu and Li, CVPR 2015).
+
+    Parameters
+    ----------
+    n_components : the most output dimensions; None keeps every direction that separates identities.
+    ridge : added to the same-identity covariance.
+    kernel_width : None for the linear form; otherwise the RBF width, in mean squared distances.
+    max_span : the most principal components, or kernel landmarks, to work in.
+    random_state : seeds the solver that is used past `max_span`.
+    """
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        ridge: float = 1e-3,
+        kernel_width: float | None = None,
+        max_span: int = 3000,
+        random_state: int | None = 0,
+    ) -> None:
+        self.n_components = n_components
+        self.ridge = ridge
+        self.kernel_width = kernel_width
+        self.max_span = max_span
+        self.random_state = random_state
+
+    def _directions(self, coordinates: Matrix, pairs: Pairs) -> Matrix:
+        return xqda_directions(*pairs.covariances(coordinates.astype(np.float64)), self.ridge)
+
+    def ridge_path(self, vectors: Matrix, pairs: Pairs, ridges: Sequence[float]) -> list[Projection]:
+        """One projection per ridge, for the price of one span."""
+        span = self._span(vectors)
+        covariances = pairs.covariances(span.coordinates.astype(np.float64))
+        return [
+            span.projection(xqda_directions(*covariances, ridge)[:, : self.n_components]) for ridge in ridges
+        ]
+
+
+class KISSME(Learner):
+    """The likelihood-ratio metric of Koestinger et al. (CVPR 2012), after PCA to `max_span` components.
+
+    M is the inverse same-identity covariance minus the inverse different-identity one, with negative
+    eigenvalues clipped. The other parameters are as in `XQDA`.
+    """
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        ridge: float = 1e-4,
+        max_span: int = 100,
+        random_state: int | None = 0,
+    ) -> None:
+        self.n_components = n_components
+        self.ridge = ridge
+        self.max_span = max_span
+        self.random_state = random_state
+
+    def _directions(self, coordinates: Matrix, pairs: Pairs) -> Matrix:
+        same, different = pairs.covariances(coordinates.astype(np.float64))
+        ridge = self.ridge * np.eye(len(same))
+        values, axes = signal_eigenpairs(linalg.inv(same + ridge) - linalg.inv(different + ridge))
+        return axes * np.sqrt(values)

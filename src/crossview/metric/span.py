@@ -1,0 +1,84 @@
+"""Coordinates in the span of the training data, where all learners work.
+
+No features-by-features matrix is ever formed, so raw 27,000-value vectors cost little.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg
+
+from crossview.metric.projection import Matrix, Projection, rbf, squared_norms
+
+#: Total variances that the learners' ridges and step sizes suit. LOMO's is 1.2.
+SUITED_VARIANCE = (0.5, 3.0)
+_NOISE_IN_EPSILONS = 10  # an eigenvalue under this many roundings of the largest is not signal
+_EXACT_MARGIN = 1.5  # up to this many rows per kept component, the exact solution is also the quicker
+
+
+@dataclass(frozen=True)
+class Span:
+    coordinates: Matrix  # (n, k), centred
+    #: Turns directions (k, r) found in those coordinates into a projection of the original vectors.
+    projection: Callable[[Matrix], Projection]
+
+
+def signal_eigenpairs(symmetric: Matrix) -> tuple[Matrix, Matrix]:
+    """Eigenvalues above rounding noise, largest first. A zero matrix gives one zero direction."""
+    values, vectors = linalg.eigh(symmetric, driver="evd", check_finite=False)
+    kept = values > _NOISE_IN_EPSILONS * np.finfo(values.dtype).eps * max(values[-1], 0)
+    if not kept.any():
+        return np.ones(1, values.dtype), np.zeros((len(values), 1), values.dtype)
+    return values[kept][::-1], np.ascontiguousarray(vectors[:, kept][:, ::-1])
+
+
+def _centre(vectors: Matrix) -> tuple[Matrix, Matrix, float]:
+    mean = vectors.mean(0, dtype=np.float64).astype(vectors.dtype)
+    centred = vectors - mean
+    return mean, centred, float(squared_norms(centred).mean())
+
+
+def linear_span(vectors: Matrix, max_components: int, seed: int | None = 0) -> Span:
+    """Unwhitened principal components: all of them, or the leading ones by a randomised solver."""
+    mean, centred, variance = _centre(vectors)
+    scale = float(np.sqrt(np.clip(variance, *SUITED_VARIANCE) / variance)) if variance > 0 else 1.0
+    centred *= scale
+    count, length = centred.shape
+    if count <= min(length, _EXACT_MARGIN * max_components):
+        values, axes = signal_eigenpairs(centred @ centred.T)
+        roots, axes = np.sqrt(values[:max_components]), axes[:, :max_components]
+        return Span(
+            axes * roots,
+            lambda found: _linear(mean, centred.T @ (axes * (scale / roots) @ found.astype(axes.dtype))),
+        )
+    if length <= _EXACT_MARGIN * max_components:
+        basis = signal_eigenpairs(centred.T @ centred)[1][:, :max_components]
+    else:
+        # One step of subspace iteration, started from random rows, which already lie near the leading axes.
+        start = centred[np.random.default_rng(seed).choice(count, max_components, replace=False)]
+        sketch = linalg.qr(centred @ start.T, mode="economic", check_finite=False)[0].T @ centred
+        values, axes = signal_eigenpairs(sketch @ sketch.T)
+        basis = sketch.T @ (axes / np.sqrt(values))
+    return Span(centred @ basis, lambda found: _linear(mean, basis @ (scale * found).astype(basis.dtype)))
+
+
+def _linear(mean: Matrix, matrix: Matrix) -> Projection:
+    return Projection(mean, np.ascontiguousarray(matrix))
+
+
+def kernel_span(vectors: Matrix, max_components: int, width: float, seed: int | None = 0) -> Span:
+    """The same in the space of exp(-d^2 / (width * mean d^2)); exact up to `max_components` rows, then Nystrom's."""
+    mean, centred, variance = _centre(vectors)
+    gamma = 1 / (2 * width * variance) if variance > 0 else 1.0
+    rows = np.sort(np.random.default_rng(seed).permutation(len(centred))[:max_components])
+    landmarks = centred[rows]
+    kernel = rbf(centred, landmarks, gamma).astype(np.float64)
+    # Centring the landmarks' kernel removes its one huge eigenvalue, which would set the noise floor.
+    among = kernel[rows] - kernel[rows].mean(0)
+    values, axes = signal_eigenpairs((among - among.mean(1, keepdims=True)).astype(vectors.dtype))
+    basis = (axes - axes.mean(0)) / np.sqrt(values)
+    coordinates = (kernel - kernel.mean(0)) @ basis
+    return Span(
+        coordinates, lambda found: Projection(mean, (basis @ found).astype(mean.dtype), landmarks, gamma)
+    )

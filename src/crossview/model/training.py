@@ -1,0 +1,100 @@
+"""From labelled images to a model."""
+
+from pathlib import Path
+
+import numpy as np
+
+from crossview.data.dataset import Dataset
+from crossview.data.labels import Codes
+from crossview.data.reading import read_dataset
+from crossview.data.survey import survey, usual_aspect
+from crossview.features.extraction import extract
+from crossview.hybrid.settings import HybridSettings
+from crossview.metric.pairs import Pairs
+from crossview.model import validation
+from crossview.model.fitting import Fitter, check_training_memory
+from crossview.model.methods import DEFAULT_METHOD, Method, Planner, canonical_name
+from crossview.model.model import Model
+from crossview.runtime.errors import InputError
+from crossview.runtime.files import StrPath
+from crossview.runtime.progress import log
+
+
+def planner_for(training: Dataset, backbone: StrPath | None) -> Planner:
+    return Planner(usual_aspect(training), training.image_size, None if backbone is None else str(backbone))
+
+
+def check_seed(seed: int) -> None:
+    if not 0 <= seed < 2**32:
+        raise InputError(f"The seed must be a whole number from 0 to {2**32 - 1}, not {seed}.")
+
+
+def fit_model(
+    fitter: Fitter, method: Method, rows: Codes, hashes: np.ndarray, validate: bool = True
+) -> Model:
+    """Without `validate` there is no accuracy or calibration, and folds are run only to choose settings."""
+    choice = fitter.choose(
+        method, fitter.folds(rows, validate) if validate or method.needs_validation else []
+    )
+    encoder = fitter.fit(method, rows, choice)
+    model = Model(
+        method.name,
+        encoder,
+        fitter.embed(encoder, rows[:1]).shape[1],
+        fitter.seed,
+        frozenset(hashes[rows].tolist()),
+    )
+    if validate:
+        model.accuracy, model.calibration = (
+            validation.accuracy(fitter, choice, hashes),
+            validation.calibration(fitter, choice),
+        )
+    return model
+
+
+def train(
+    data: StrPath | Dataset,
+    method: str | HybridSettings = DEFAULT_METHOD,
+    seed: int = 0,
+    *,
+    backbone: StrPath | None = None,
+    protocol: str | None = None,
+    skip_unreadable: bool = False,
+    checkpoints: StrPath | None = None,
+) -> Model:
+    """Fit every identity in `data`, or its train split where it names one.
+
+    The model's accuracy and calibration come from cross-validation over those identities. With a
+    `checkpoints` folder an interrupted run resumes; the checkpoints are deleted on success.
+    `protocol` chooses CUHK03's boxes.
+    """
+    check_seed(seed)
+    if isinstance(method, str):
+        canonical_name(method)
+    dataset = read_dataset(data, protocol)
+    dataset = dataset.subset(dataset.training_rows())
+    if not len(dataset):
+        raise InputError(
+            "The data has no train split, only images for testing. Add one, or remove the splits."
+        )
+    Pairs.of(dataset.identities)
+    plan = planner_for(dataset, backbone).plan(method)
+    check_training_memory([plan], len(dataset))
+    images = survey(dataset, skip_unreadable)
+    dataset, rows = images.dataset, np.arange(len(images.dataset))
+    log.info(
+        "Training %s on %d images of %d identities", plan.name, len(dataset), len(dataset.identity_names)
+    )
+    features = extract(plan.extractors, dataset.paths.tolist(), images.hashes.tolist())
+    folder = None if checkpoints is None else Path(checkpoints)
+    model = fit_model(Fitter(features, dataset, seed, folder), plan, rows, images.hashes)
+    if model.calibration is None:
+        log.warning(
+            "Too few identities to cross-validate: the model ranks, but cannot tell strangers until it is calibrated."
+        )
+    if folder is not None and folder.is_dir():
+        for file in folder.glob("*.checkpoint*"):
+            file.unlink()
+        if not any(folder.iterdir()):
+            folder.rmdir()
+    return model

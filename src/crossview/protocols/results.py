@@ -1,0 +1,142 @@
+"""What a method scored, over trials."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crossview.evaluation.open_set import OpenSetScores
+
+if TYPE_CHECKING:
+    from crossview.protocols.scoring import Retrieval
+
+RANKS = (1, 5, 10, 20)
+
+
+@dataclass(frozen=True)
+class TrialScore:
+    cmc: NDArray[np.float64]
+    mean_ap: float
+    queries: int
+    unmatched: int
+    gallery: int
+    open_set: OpenSetScores | None = None
+    #: Seconds to fit, without feature extraction, and without parts that an earlier method had fitted.
+    fit_seconds: float | None = None
+    weights: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass
+class Result:
+    """Fractions, averaged over trials. A spread is the sample standard deviation over trials."""
+
+    method: str
+    protocol: str
+    data: str
+    trials: list[TrialScore]
+    reranked: bool = False
+    by_track: bool = False
+    #: The published rank-1 and its source, where there is one.
+    published: tuple[float, str] | None = None
+    #: The first trial's queries and gallery, which the report draws on.
+    example: "Retrieval | None" = field(default=None, repr=False)
+
+    @property
+    def label(self) -> str:
+        return self.method + " (re-ranked)" * self.reranked + " (by track)" * self.by_track
+
+    @property
+    def cmc(self) -> NDArray[np.float64]:
+        return np.mean([trial.cmc for trial in self.trials], 0)
+
+    @property
+    def cmc_spread(self) -> NDArray[np.float64]:
+        return self._spread([trial.cmc for trial in self.trials])
+
+    @property
+    def rank1(self) -> float:
+        return float(self.cmc[0])
+
+    @property
+    def mean_ap(self) -> float:
+        return float(np.mean([trial.mean_ap for trial in self.trials]))
+
+    @property
+    def mean_ap_spread(self) -> float:
+        return float(self._spread([trial.mean_ap for trial in self.trials]))
+
+    @property
+    def unmatched(self) -> int:
+        """Over all trials."""
+        return sum(trial.unmatched for trial in self.trials)
+
+    @property
+    def open_set(self) -> OpenSetScores | None:
+        if not (scores := [trial.open_set for trial in self.trials if trial.open_set]):
+            return None
+        alarm, found = np.mean([(score.false_alarm, score.found) for score in scores], 0).tolist()
+        return OpenSetScores(
+            scores[0].asked_false_alarm, alarm, found, any(score.extrapolated for score in scores)
+        )
+
+    def _spread(self, values: Sequence[Any]) -> NDArray[np.float64]:
+        return np.std(values, 0, ddof=min(len(self.trials) - 1, 1))
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "method": self.method,
+            "protocol": self.protocol,
+            "data": self.data,
+            "reranked": self.reranked,
+            "by_track": self.by_track,
+            "rank1": self.rank1,
+            "rank1_spread": float(self.cmc_spread[0]),
+            "mean_ap": self.mean_ap,
+            "mean_ap_spread": self.mean_ap_spread,
+            "cmc": self.cmc.tolist(),
+            "unmatched": self.unmatched,
+            "published": self.published and {"rank1": self.published[0], "source": self.published[1]},
+            "open_set": self.open_set and asdict(self.open_set),
+            "trials": [asdict(trial) | {"cmc": trial.cmc.tolist()} for trial in self.trials],
+        }
+
+
+def table(results: Sequence[Result]) -> list[list[str]]:
+    """A header and one row of percentages per result."""
+
+    def percent(value: float, spread: float, result: Result) -> str:
+        return f"{100 * value:.2f}" + (f" ± {100 * spread:.2f}" if len(result.trials) > 1 else "")
+
+    rows = [["method", *(f"rank-{rank}" for rank in RANKS), "mAP", "published rank-1"]]
+    for result in results:
+        rows.append(
+            [
+                result.label,
+                percent(result.rank1, result.cmc_spread[0], result),
+                *(f"{100 * result.cmc[rank - 1]:.2f}" for rank in RANKS[1:]),
+                percent(result.mean_ap, result.mean_ap_spread, result),
+                f"{100 * result.published[0]:.2f}" if result.published else "",
+            ]
+        )
+    return rows if any(result.published for result in results) else [row[:-1] for row in rows]
+
+
+def notes(results: Sequence[Result]) -> list[str]:
+    """The sentences that belong under the table."""
+    first, count = results[0], len(results[0].trials)
+    lines = [
+        f"Percent; protocol {first.protocol}, {count} trial{'s' * (count > 1)}, "
+        f"{first.trials[0].queries:,} queries against a gallery of {first.trials[0].gallery:,}."
+    ]
+    if first.unmatched:
+        lines.append(f"{first.unmatched:,} queries had no valid match in the gallery and are not counted.")
+    for result in results:
+        if scores := result.open_set:
+            lines.append(
+                f"{result.method}, with half of the identities as strangers and a false-alarm rate of "
+                f"{scores.asked_false_alarm:.1%} asked for{' (cut-off extrapolated)' * scores.extrapolated}: "
+                f"{scores.false_alarm:.1%} of strangers got a match, and {scores.found:.1%} of the known were found."
+            )
+    return lines

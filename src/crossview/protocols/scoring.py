@@ -1,0 +1,113 @@
+"""One trial's embeddings to its scores."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from crossview.data.labels import Codes, codes
+from crossview.data.splits import Trial
+from crossview.data.survey import Survey
+from crossview.evaluation.calibration import DEFAULT_FALSE_ALARM, Calibration
+from crossview.evaluation.distances import Distances, DistancesTo, pool
+from crossview.evaluation.open_set import score_open_set
+from crossview.evaluation.retrieval import Rules, score_rows
+from crossview.evaluation.scores import NoMatchError, Scores, evaluate
+from crossview.features.base import Vectors
+from crossview.protocols.results import TrialScore
+from crossview.runtime.errors import InputError
+
+
+@dataclass(frozen=True)
+class Scoring:
+    rerank: bool = False
+    by_track: bool = False
+    false_alarm: float = DEFAULT_FALSE_ALARM
+
+
+@dataclass(frozen=True)
+class Retrieval:
+    """Queries and a gallery, as rows of `images` and `vectors`."""
+
+    images: Survey
+    vectors: Vectors
+    query: Codes
+    gallery: Codes
+    rerank: bool
+
+    @cached_property
+    def rules(self) -> Rules:
+        dataset = self.images.dataset
+        return Rules.of(dataset.identities, dataset.cameras, dataset.tracks, self.images.hashes)
+
+    @cached_property
+    def distances(self) -> Callable[[Codes], Distances]:
+        """From some of the query rows to the gallery."""
+        if not self.rerank:
+            to_gallery = DistancesTo(self.vectors[self.gallery])
+            return lambda rows: to_gallery(self.vectors[rows])
+        from crossview.evaluation.rerank import Reranker
+
+        used = np.union1d(self.query, self.gallery)
+        reranked = Reranker(self.vectors[used]).distances_to(np.searchsorted(used, self.gallery))
+        return lambda rows: reranked(np.searchsorted(used, rows))
+
+    def scores(self) -> Scores:
+        return score_rows(self.distances, self.rules, self.query, self.gallery)
+
+    def identity_scores(self) -> Scores:
+        """Multi-shot: the distance between two identities is the mean over their images."""
+        means, names = [], []
+        for rows in (self.query, self.gallery):
+            people, members = np.unique(self.rules.identities[rows], return_inverse=True)
+            means.append(np.eye(len(people))[members] / np.bincount(members))
+            names.append(people)
+        return evaluate((means[0].T @ self.distances(self.query) @ means[1]).astype(np.float32), *names)
+
+    def pooled(self) -> "Retrieval":
+        """One query per track, or per identity and camera where tracks are not given."""
+        asking = self.images.dataset.subset(self.query)
+        if (asking.tracks == "").any() and (
+            (asking.cameras == "").any() or len(self.images.dataset.camera_names) < 2
+        ):
+            raise InputError(
+                "Scoring by track needs tracks, or two cameras. Add a track column to the manifest."
+            )
+        groups = codes(asking.identities, asking.cameras, asking.tracks)
+        first_frames = self.query[np.unique(groups, return_index=True)[1]]
+        count = len(self.vectors)
+        images = self.images.subset(np.concatenate([np.arange(count), first_frames]))
+        vectors = np.concatenate([self.vectors, pool(self.vectors[self.query], groups)])
+        return Retrieval(images, vectors, np.arange(count, len(vectors)), self.gallery, self.rerank)
+
+
+def score_trial(
+    images: Survey, trial: Trial, vectors: Vectors, scoring: Scoring, calibration: Calibration | None
+) -> tuple[TrialScore, Retrieval]:
+    """`vectors` are those of the rows `trial.test`. Also returns the first round, for the report."""
+    test = trial.test
+    tested, rounds = images.subset(test), []
+    for query, gallery in trial.rounds:
+        if not len(query) or not len(gallery):
+            raise NoMatchError(
+                "There are no queries or no gallery to score. Each test identity needs two images."
+            )
+        retrieval = Retrieval(
+            tested, vectors, np.searchsorted(test, query), np.searchsorted(test, gallery), scoring.rerank
+        )
+        rounds.append(retrieval.pooled() if scoring.by_track else retrieval)
+    scores = [retrieval.identity_scores() if trial.multi_shot else retrieval.scores() for retrieval in rounds]
+    first, open_set = rounds[0], None
+    if calibration is not None:
+        open_set = score_open_set(
+            first.vectors, first.rules, first.query, first.gallery, calibration, scoring.false_alarm
+        )
+    return TrialScore(
+        cmc=np.mean([score.cmc for score in scores], 0),
+        mean_ap=float(np.mean([score.mean_ap for score in scores])),
+        queries=len(scores[0].first_ranks),
+        unmatched=scores[0].unmatched,
+        gallery=len(np.unique(first.rules.identities[first.gallery]) if trial.multi_shot else first.gallery),
+        open_set=open_set,
+    ), first
