@@ -8,29 +8,31 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from crossview.data.dataset import Dataset as Dataset
-    from crossview.data.reading import read_dataset as read_dataset
     from crossview.data.reading import collect_images as collect_images
+    from crossview.data.reading import read_dataset as read_dataset
     from crossview.data.survey import inspect as inspect
+    from crossview.distributed.jobs import add_on_ray as add_on_ray
+    from crossview.distributed.jobs import embed_on_ray as embed_on_ray
     from crossview.evaluation.distances import squared_distances as squared_distances
     from crossview.evaluation.rerank import Reranker as Reranker
-    from crossview.evaluation.scores import evaluate as evaluate
     from crossview.evaluation.scores import Scores as Scores
+    from crossview.evaluation.scores import evaluate as evaluate
     from crossview.features.cache import FeatureCache as FeatureCache
-    from crossview.features.estimators import LOMO as LOMO
     from crossview.features.estimators import GOG as GOG
+    from crossview.features.estimators import LOMO as LOMO
     from crossview.features.estimators import Backbone as Backbone
     from crossview.gallery.clustering import cluster as cluster
     from crossview.gallery.gallery import Gallery as Gallery
     from crossview.hybrid.loss import LDALoss as LDALoss
     from crossview.hybrid.settings import HybridSettings as HybridSettings
-    from crossview.metric.base import Euclidean as Euclidean
     from crossview.metric.base import BlockNormalizer as BlockNormalizer
+    from crossview.metric.base import Euclidean as Euclidean
     from crossview.metric.discriminant import KLFDA as KLFDA
-    from crossview.metric.discriminant import NFST as NFST
     from crossview.metric.discriminant import LDA as LDA
+    from crossview.metric.discriminant import NFST as NFST
     from crossview.metric.mlapg import MLAPG as MLAPG
-    from crossview.metric.quadratic import XQDA as XQDA
     from crossview.metric.quadratic import KISSME as KISSME
+    from crossview.metric.quadratic import XQDA as XQDA
     from crossview.model.embedding_file import embed_files as embed_files
     from crossview.model.model import Model as Model
     from crossview.model.model import load as load
@@ -51,6 +53,8 @@ _MODULES = {
     "read_dataset": "data.reading",
     "collect_images": "data.reading",
     "inspect": "data.survey",
+    "add_on_ray": "distributed.jobs",
+    "embed_on_ray": "distributed.jobs",
     "squared_distances": "evaluation.distances",
     "Reranker": "evaluation.rerank",
     "evaluate": "evaluation.scores",

@@ -1,1 +1,33 @@
-"""The command line."""
+"""The command line. Commands import what they need when they run, so `--help` starts at once."""
+
+import sys
+
+import typer
+
+from crossview.cli import galleries, models, pipelines
+from crossview.runtime.errors import InputError, MissingExtraError
+from crossview.runtime.progress import show_progress
+
+app = typer.Typer(
+    help="Learn what makes an individual recognisable across cameras, then find them again.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for commands in (models.commands, galleries.commands, pipelines.commands):
+    app.add_typer(commands)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """A mistake of the user's, or of the disk, ends in one message and exit status 1."""
+    try:
+        with show_progress():
+            app(arguments, prog_name="crossview")
+    except (InputError, MissingExtraError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(1)
+    except MemoryError:
+        print("Error: out of memory. Use fewer images, or a machine with more.", file=sys.stderr)
+        sys.exit(1)

@@ -29,9 +29,7 @@ def find_benchmarks(root: Path, images: list[Parts]) -> list[Dataset]:
     return [found for folders in siblings.values() for read in readers if (found := read(root, folders))]
 
 
-def _named(
-    folders: Folders, names: list[str], pattern: re.Pattern[str]
-) -> list[tuple[Parts, str, re.Match[str]]]:
+def _named(folders: Folders, names: list[str], pattern: re.Pattern[str]) -> list[tuple[Parts, str, re.Match[str]]]:
     """(file, folder, match) for the folders' files; nothing unless all are there and every name fits."""
     if not all(name in folders for name in names):
         return []
@@ -49,16 +47,12 @@ def _viper(root: Path, folders: Folders) -> Dataset | None:
         return None
     files, cameras, names = zip(*rows, strict=True)
     identities = [name[1] for name in names]
-    return Dataset.from_columns(
-        join(root, list(files)), identities, cameras, layout="VIPeR", benchmark="viper"
-    )
+    return Dataset.from_columns(join(root, list(files)), identities, cameras, layout="VIPeR", benchmark="viper")
 
 
 def _cuhk01(root: Path, folders: Folders) -> Dataset | None:
     for folder, files in folders.items():
-        if (folder == "campus" or len(files) == _CUHK01_IMAGES) and (
-            rows := _named(folders, [folder], _CUHK01)
-        ):
+        if (folder == "campus" or len(files) == _CUHK01_IMAGES) and (rows := _named(folders, [folder], _CUHK01)):
             return Dataset.from_columns(
                 join(root, files),
                 identities=[name[1] for _, _, name in rows],
@@ -76,9 +70,7 @@ def _grid(root: Path, folders: Folders) -> Dataset | None:
     # The protocol knows two views, the two folders, whichever of the station's cameras took a picture.
     files, views, names = zip(*rows, strict=True)
     identities = ["" if name[1] == _DISTRACTOR else name[1] for name in names]
-    return Dataset.from_columns(
-        join(root, list(files)), identities, views, layout="QMUL GRID", benchmark="grid"
-    )
+    return Dataset.from_columns(join(root, list(files)), identities, views, layout="QMUL GRID", benchmark="grid")
 
 
 def _market(root: Path, folders: Folders) -> Dataset | None:

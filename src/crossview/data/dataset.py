@@ -1,13 +1,15 @@
 """The table that every layout is read into."""
 
+import os
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-COLUMNS = ("paths", "identities", "cameras", "tracks", "splits", "times")
+COLUMNS = ("paths", "identities", "cameras", "tracks", "splits", "times", "spans")
 #: What users call a split, and what it is used for. Validation images are training data.
 SPLIT_NAMES = {
     **dict.fromkeys(["train", "training", "val", "valid", "validation", "bounding_box_train"], "train"),
@@ -27,8 +29,9 @@ class Dataset:
     """One row per image. Every column is an array of text, and "" means unknown.
 
     `splits` holds "train", "query", "gallery" or "test". A track name is local to its camera and
-    identity. `times` holds ISO 8601 moments, or seconds into a video. A row without an identity in a
-    gallery is a distractor: it matches nobody and is never trained on.
+    identity. `times` holds ISO 8601 moments, or seconds into a video, and `spans` the "first/last" moment
+    of the row's track. A row without an identity in a gallery is a distractor: it matches nobody and is
+    never trained on.
     """
 
     paths: NDArray[np.str_]
@@ -37,6 +40,7 @@ class Dataset:
     tracks: NDArray[np.str_]
     splits: NDArray[np.str_]
     times: NDArray[np.str_]
+    spans: NDArray[np.str_]
     layout: str = "list of images"
     #: The published benchmark that this is, if any: "viper", "cuhk01", "cuhk03", "grid" or "market1501".
     benchmark: str | None = None
@@ -52,16 +56,21 @@ class Dataset:
         tracks: ArrayLike | None = None,
         splits: ArrayLike | None = None,
         times: ArrayLike | None = None,
+        spans: ArrayLike | None = None,
         **details: Any,
     ) -> Self:
         """Build a table from sequences of anything that prints; a missing column is unknown."""
         names = np.asarray(paths, dtype=str)
-        columns = {"paths": names}
-        for name, values in zip(COLUMNS[1:], (identities, cameras, tracks, splits, times), strict=True):
+        columns: dict[str, Any] = {"paths": names}
+        for name, values in zip(COLUMNS[1:], (identities, cameras, tracks, splits, times, spans), strict=True):
             columns[name] = np.full(len(names), "") if values is None else np.asarray(values, dtype=str)
             if columns[name].shape != names.shape:
                 raise ValueError(f"There are {len(names)} paths but {columns[name].size} {name}.")
         return cls(**columns, **details)
+
+    @classmethod
+    def join(cls, tables: Sequence["Dataset"]) -> Self:
+        return cls.from_columns(*(np.concatenate([getattr(table, column) for table in tables]) for column in COLUMNS))
 
     def __len__(self) -> int:
         return len(self.paths)
@@ -69,6 +78,9 @@ class Dataset:
     def subset(self, rows: Any) -> Self:
         """The rows that an index array, a mask or a slice selects."""
         return replace(self, **{name: getattr(self, name)[rows] for name in COLUMNS})
+
+    def with_absolute_paths(self) -> Self:
+        return replace(self, paths=np.array([os.path.abspath(path) for path in self.paths.tolist()], str))  # noqa: PTH100
 
     @property
     def identity_names(self) -> NDArray[np.str_]:

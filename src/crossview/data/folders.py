@@ -8,9 +8,7 @@ from crossview.data.listing import Parts, join
 from crossview.runtime.errors import InputError
 
 _MARKET_STYLE = re.compile(r"(-1|\d+)_c(\d+)(?=[s_.])", re.I)
-_CAMERA_NAME = re.compile(
-    r"(cam(era)?|view|cctv)([ _-]?(\d+|[a-z])|[ _-].+|\d.*)|.+[ _-]cam(era)?[ _-]?\d*", re.I
-)
+_CAMERA_NAME = re.compile(r"(cam(era)?|view|cctv)([ _-]?(\d+|[a-z])|[ _-].+|\d.*)|.+[ _-]cam(era)?[ _-]?\d*", re.I)
 _SHORT_CAMERA_NAME = re.compile(r"c\d\d?", re.I)
 _MANY_IDENTITIES = 10
 _USE_A_MANIFEST = "or list the images in a CSV manifest with the columns path, identity and camera."
@@ -72,9 +70,7 @@ def _read_levels(root: Path, images: list[Parts], files: list[Parts]) -> tuple[s
     if len(levels) > 1 and _cameras_come_first(root, levels[0], levels[1]):
         order[:2] = "camera", "identity"
     columns = {"identity": "identities", "camera": "cameras", "track": "tracks"}
-    return "/".join([*order, "image"]), {
-        columns[name]: level for name, level in zip(order, levels, strict=True)
-    }
+    return "/".join([*order, "image"]), {columns[name]: level for name, level in zip(order, levels, strict=True)}
 
 
 def _from_names(files: list[Parts]) -> Labels | None:
@@ -97,9 +93,7 @@ def _cameras_come_first(root: Path, outer: list[str], inner: list[str]) -> bool:
         return _are_cameras(outer_names)
     if len(inner_names) < len(outer_names):
         return False
-    if all(_SHORT_CAMERA_NAME.fullmatch(name) for name in outer_names) and len(outer_names) < len(
-        inner_names
-    ):
+    if all(_SHORT_CAMERA_NAME.fullmatch(name) for name in outer_names) and len(outer_names) < len(inner_names):
         return True
     # Inner names that never recur are visits or clips: as identities, nobody would be seen twice.
     if len(outer_names) >= _MANY_IDENTITIES and len(set(zip(outer, inner, strict=True))) == len(inner_names):

@@ -1,6 +1,7 @@
 """Any supported picture to the 8-bit RGB array that a viewer would show."""
 
 import hashlib
+import io
 import os
 from collections.abc import Iterable, Sequence
 from typing import IO, Any
@@ -17,7 +18,9 @@ Size = tuple[int, int]  # height, width
 ImageLike = str | os.PathLike[str] | Image.Image | NDArray[Any] | IO[bytes]
 
 MAX_PIXELS = 100_000_000
-SUFFIXES = frozenset(".jpg .jpeg .jpe .jfif .png .bmp .webp .tif .tiff .gif .ppm .pgm".split())
+SUFFIXES = frozenset(
+    [".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".webp", ".tif", ".tiff", ".gif", ".ppm", ".pgm"]
+)
 TALL, _WIDEST = 1.75, 0.3  # height over width
 _FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF", "GIF", "PPM")
 _TOO_LARGE = f"it is over the limit of {MAX_PIXELS // 10**6} megapixels"
@@ -48,8 +51,11 @@ def read_image(image: ImageLike) -> Pixels:
         cause = _TOO_LARGE
     except (OSError, SyntaxError, ValueError, EOFError) as error:  # Pillow's decoders raise all four
         cause = str(error)
-    name = os.fspath(image) if isinstance(image, str | os.PathLike) else "the image"
-    raise UnreadableImageError(f"Cannot read {name}: {cause}.")
+    raise UnreadableImageError(f"Cannot read {name_of(image, 'the image')}: {cause}.")
+
+
+def name_of(image: ImageLike, otherwise: str) -> str:
+    return os.fspath(image) if isinstance(image, str | os.PathLike) else str(getattr(image, "name", otherwise))
 
 
 def _from_array(array: NDArray[Any]) -> Pixels:
@@ -89,9 +95,7 @@ def shape_like(pedestrian: Size, aspect: float, multiple: int) -> Size:
     if aspect >= TALL:
         return pedestrian
     area, aspect = pedestrian[0] * pedestrian[1], max(aspect, _WIDEST)
-    return round((area * aspect) ** 0.5 / multiple) * multiple, round(
-        (area / aspect) ** 0.5 / multiple
-    ) * multiple
+    return round((area * aspect) ** 0.5 / multiple) * multiple, round((area / aspect) ** 0.5 / multiple) * multiple
 
 
 def content_hash(pixels: Pixels) -> str:
@@ -109,3 +113,11 @@ def as_sequence(images: ImageLike | Iterable[ImageLike]) -> Sequence[ImageLike]:
     if isinstance(images, str | os.PathLike | Image.Image) or hasattr(images, "read"):
         return [images]  # type: ignore[list-item]
     return list(images)
+
+
+def jpeg_thumbnail(pixels: Pixels, side: int = 128) -> bytes:
+    """At most `side` high and twice that wide, with no metadata."""
+    image, out = Image.fromarray(pixels), io.BytesIO()
+    image.thumbnail((2 * side, side))
+    image.save(out, "JPEG", quality=85)
+    return out.getvalue()

@@ -30,9 +30,7 @@ def crosses_views(identities: Codes, views: Codes) -> bool:
     return len(np.unique(codes(identities, views))) > len(np.unique(identities))
 
 
-def view_codes(
-    identities: ArrayLike, cameras: ArrayLike | None = None, tracks: ArrayLike | None = None
-) -> Codes:
+def view_codes(identities: ArrayLike, cameras: ArrayLike | None = None, tracks: ArrayLike | None = None) -> Codes:
     """What must differ for two images to make a training pair.
 
     That is the camera; failing that the track; failing that the image. A column fails when no

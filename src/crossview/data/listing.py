@@ -39,4 +39,4 @@ def is_image(parts: Parts) -> bool:
 
 def join(root: Path, files: list[Parts]) -> list[str]:
     prefix = () if root == Path() else (str(root).rstrip(os.sep),)
-    return [os.sep.join((*prefix, *parts)) for parts in files]
+    return [os.sep.join((*prefix, *parts)) for parts in files]  # noqa: PTH118 (Path is ten times slower)

@@ -23,6 +23,7 @@ _HEADERS = {
     "tracks": ("track", "trackid"),
     "splits": ("split",),
     "times": ("time", "timestamp"),
+    "spans": ("span",),
 }
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
@@ -40,9 +41,7 @@ def read_manifest(file: Path, need_identities: bool = True) -> Dataset:
         if not cells["paths"]:
             raise InputError(f"{where} has no path. Fill it in or remove the row.")
         if cells["splits"] and cells["splits"].lower() not in SPLIT_NAMES:
-            raise InputError(
-                f"{where}: unknown split {cells['splits']!r}. Use train, query, gallery or test."
-            )
+            raise InputError(f"{where}: unknown split {cells['splits']!r}. Use train, query, gallery or test.")
         cells["splits"] = SPLIT_NAMES.get(cells["splits"].lower(), "")
         cells["paths"] = str(file.parent / cells["paths"].replace("\\", "/"))
         cells |= {name: label(cells[name]) for name in ("identities", "cameras", "tracks")}
@@ -95,9 +94,7 @@ def _rows(file: Path, lines: list[str], separator: str) -> Iterator[tuple[int, l
         for row in reader:
             yield reader.line_num, row
     except csv.Error as error:
-        raise InputError(
-            f"{file} is not a CSV table ({error}). Look for a quote that is never closed."
-        ) from error
+        raise InputError(f"{file} is not a CSV table ({error}). Look for a quote that is never closed.") from error
 
 
 def _header_key(cell: str) -> str:
@@ -132,9 +129,7 @@ def write_manifest(dataset: Dataset, path: StrPath) -> None:
     """A cell that a spreadsheet would run as a formula gets a leading apostrophe, which reading removes."""
     folder = Path(path).resolve().parent
     table = {names[0]: getattr(dataset, column).tolist() for column, names in _HEADERS.items()}
-    table["path"] = [
-        Path(os.path.relpath(Path(image).resolve(), folder)).as_posix() for image in table["path"]
-    ]
+    table["path"] = [Path(os.path.relpath(Path(image).resolve(), folder)).as_posix() for image in table["path"]]
     table = {name: values for name, values in table.items() if name in ("path", "identity") or any(values)}
     with atomic_path(path) as temporary, temporary.open("w", newline="", encoding="utf-8-sig") as out:
         writer = csv.writer(out, quoting=csv.QUOTE_ALL)

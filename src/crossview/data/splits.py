@@ -55,9 +55,7 @@ def choose_protocol(dataset: Dataset, protocol: str | None = None, splits: StrPa
         return own[0] if own else "fixed" if set(dataset.splits) - {"", "train"} else "random"
     name = protocol.lower().replace("labeled", "labelled")
     if name not in own + GENERAL_PROTOCOLS:
-        raise InputError(
-            f"No protocol {protocol!r} for this data. Choose from {', '.join(own + GENERAL_PROTOCOLS)}."
-        )
+        raise InputError(f"No protocol {protocol!r} for this data. Choose from {', '.join(own + GENERAL_PROTOCOLS)}.")
     return name
 
 
@@ -69,9 +67,7 @@ def make_trials(
         raise InputError(f"The number of trials must be 1 to {MAX_TRIALS}, not {count}.")
     if protocol in ("fixed", "market1501") or "767" in protocol:
         if splits is not None:
-            raise InputError(
-                f"The {protocol} protocol has its own split. Use --protocol random with --splits."
-            )
+            raise InputError(f"The {protocol} protocol has its own split. Use --protocol random with --splits.")
         return [_fixed_trial(dataset, protocol)] * (count or 1)
     names = dataset.identity_names
     if len(names) < 3:
@@ -81,16 +77,12 @@ def make_trials(
     else:
         partitions = _partitions(dataset, protocol, count or DEFAULT_TRIALS, seed)
     if count is not None and count > len(partitions):
-        raise InputError(
-            f"{splits or protocol} has {len(partitions)} trials, fewer than the {count} asked for."
-        )
+        raise InputError(f"{splits or protocol} has {len(partitions)} trials, fewer than the {count} asked for.")
     trials = []
     for number, (train, test) in enumerate(partitions[:count]):
         held_out = np.flatnonzero(np.isin(dataset.identities, test) | (dataset.identities == ""))
         rounds = scoring_rounds(dataset, protocol, held_out, np.random.default_rng([seed, number, 1]))
-        trials.append(
-            Trial(np.flatnonzero(np.isin(dataset.identities, train)), rounds, protocol == "cuhk01-486")
-        )
+        trials.append(Trial(np.flatnonzero(np.isin(dataset.identities, train)), rounds, protocol == "cuhk01-486"))
     return trials
 
 
@@ -111,9 +103,7 @@ def _fixed_trial(dataset: Dataset, protocol: str) -> Trial:
         test = gallery
     query, gallery = (rows if len(rows) else test for rows in (query, gallery))
     if not len(query) or not len(gallery):
-        raise InputError(
-            "The data needs a query and a gallery split, or a test split. Or use --protocol random."
-        )
+        raise InputError("The data needs a query and a gallery split, or a test split. Or use --protocol random.")
     return Trial(dataset.training_rows(), [(query[dataset.identities[query] != ""], gallery)])
 
 
@@ -142,17 +132,13 @@ def _grid_training_sets(dataset: Dataset) -> list[Names]:
 
     file = Path(dataset.paths[0]).absolute().parents[1] / "features_and_partitions.mat"
     if not file.is_file():
-        raise InputError(
-            f"GRID's folds are in {file}, which is missing. Restore it, or use --protocol random."
-        )
+        raise InputError(f"GRID's folds are in {file}, which is missing. Restore it, or use --protocol random.")
     folds = loadmat(file, variable_names=["trainIdxAll"])["trainIdxAll"].ravel()
     # Each fold is a struct whose third field lists the training identities.
     return [np.array([f"{int(number):04}" for number in fold[0, 0][2].ravel()]) for fold in folds]
 
 
-def scoring_rounds(
-    dataset: Dataset, protocol: str, rows: Rows, rng: np.random.Generator
-) -> list[tuple[Rows, Rows]]:
+def scoring_rounds(dataset: Dataset, protocol: str, rows: Rows, rng: np.random.Generator) -> list[tuple[Rows, Rows]]:
     identities, cameras = dataset.identities, dataset.cameras
     labelled = rows[identities[rows] != ""]
     if protocol == "random":
@@ -192,9 +178,7 @@ def read_splits(file: StrPath, names: Names) -> list[tuple[Names, Names]]:
             raise InputError(f"{where} has {both[0]!r} in both train and test. Keep it in one.")
         if not train and not test:
             raise InputError(f"{where} lists no identities. Give it a 'train' and a 'test' list.")
-        partitions.append(
-            (np.array(train or np.setdiff1d(names, test)), np.array(test or np.setdiff1d(names, train)))
-        )
+        partitions.append((np.array(train or np.setdiff1d(names, test)), np.array(test or np.setdiff1d(names, train))))
     if not partitions:
         raise InputError(f"{file} lists no trials.")
     return partitions

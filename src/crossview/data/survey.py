@@ -66,9 +66,7 @@ def survey(dataset: Dataset, skip_unreadable: bool = False) -> Survey:
 def usual_aspect(dataset: Dataset) -> float:
     """The median height over width of an even sample of the images."""
     seen = thread_map(_look, dataset.paths[:: len(dataset) // _ASPECT_SAMPLE + 1].tolist())
-    return float(
-        np.median([result[1] / result[2] for result in seen if not isinstance(result, str)] or [TALL])
-    )
+    return float(np.median([result[1] / result[2] for result in seen if not isinstance(result, str)] or [TALL]))
 
 
 def inspect(data: StrPath | Dataset, protocol: str | None = None) -> dict[str, Any]:
@@ -77,9 +75,7 @@ def inspect(data: StrPath | Dataset, protocol: str | None = None) -> dict[str, A
     images = survey(dataset, skip_unreadable=True)
     people, sizes = np.unique(dataset.identities[dataset.identities != ""], return_counts=True)
     owners: dict[str, dict[str, str]] = {}
-    for image, identity, path in zip(
-        images.hashes, images.dataset.identities, images.dataset.paths, strict=True
-    ):
+    for image, identity, path in zip(images.hashes, images.dataset.identities, images.dataset.paths, strict=True):
         owners.setdefault(image, {}).setdefault(identity, str(path))
     return {
         "layout": dataset.layout,
@@ -88,9 +84,7 @@ def inspect(data: StrPath | Dataset, protocol: str | None = None) -> dict[str, A
         "cameras": {name: count for name, count in sorted(Counter(dataset.cameras.tolist()).items()) if name},
         "splits": {name: count for name, count in sorted(Counter(dataset.splits.tolist()).items()) if name},
         "distractors": int((dataset.identities == "").sum()),
-        "images_per_identity": [int(value) for value in np.percentile(sizes, [0, 50, 100])]
-        if len(sizes)
-        else [],
+        "images_per_identity": [int(value) for value in np.percentile(sizes, [0, 50, 100])] if len(sizes) else [],
         "one_image_identities": people[sizes == 1].tolist(),
         "copies": len(images.hashes) - len(owners),
         "copies_under_two_identities": [list(paths.values()) for paths in owners.values() if len(paths) > 1],

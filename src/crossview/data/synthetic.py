@@ -1,5 +1,6 @@
 """Drawn people under cameras that disagree about light, background and sharpness."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,9 +25,7 @@ Colour = tuple[int, ...]
 
 
 def _pick(rng: np.random.Generator, palette: list[tuple[int, int, int]]) -> Colour:
-    return tuple(
-        np.clip(palette[rng.integers(len(palette))] + rng.normal(0, 14, 3), 0, 255).astype(int).tolist()
-    )
+    return tuple(np.clip(palette[rng.integers(len(palette))] + rng.normal(0, 14, 3), 0, 255).astype(int).tolist())
 
 
 @dataclass(frozen=True)
@@ -75,9 +74,7 @@ def _photograph(person: _Person, camera: _Camera, rng: np.random.Generator) -> P
     def box(left: float, upper: float, right: float, lower: float, colour: Colour, radius: float = 2) -> None:
         xs = sorted((centre + x * scale) * _OVERSAMPLING for x in (left, right))
         ys = [(top + y * scale) * _OVERSAMPLING for y in (upper, lower)]
-        draw.rounded_rectangle(
-            [round(xs[0]), round(ys[0]), round(xs[1]), round(ys[1])], radius * _OVERSAMPLING, colour
-        )
+        draw.rounded_rectangle([round(xs[0]), round(ys[0]), round(xs[1]), round(ys[1])], radius * _OVERSAMPLING, colour)
 
     for sign in (-1, 1):
         inner, outer = sign * (0.5 + stride), sign * (half - 1 + stride)
@@ -105,18 +102,16 @@ def _photograph(person: _Person, camera: _Camera, rng: np.random.Generator) -> P
 
 
 def write_people(
-    folder: StrPath, identities: int = 200, cameras: int = 3, shots: int = 1, seed: int = 0
+    folder: StrPath, people: Iterable[int] = range(200), cameras: int = 3, shots: int = 1, seed: int = 0
 ) -> Path:
-    """Write `folder/person_N/cam_N/N.png`. A seed fixes the cameras and the people, whatever their number."""
+    """Write `folder/person_N/cam_N/N.png`. A seed fixes the cameras, and the person that each number stands for."""
     views = [_Camera.random(np.random.default_rng([seed, 0, number])) for number in range(cameras)]
-    for number in range(identities):
+    for number in people:
         rng = np.random.default_rng([seed, 1, number])
         person = _Person.random(rng)
         for index, camera in enumerate(views, 1):
             place = Path(folder, f"person_{number:04}", f"cam_{index}")
             place.mkdir(parents=True, exist_ok=True)
             for shot in range(shots):
-                Image.fromarray(_photograph(person, camera, rng)).save(
-                    place / f"{shot}.png", compress_level=1
-                )
+                Image.fromarray(_photograph(person, camera, rng)).save(place / f"{shot}.png", compress_level=1)
     return Path(folder)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -107,10 +107,13 @@ class Calibration:
         distance = math.exp(np.interp(score, _normal_scores(self.rates), self.log_distances))
         return Cutoff(distance, bool(rate * self.pairs < _MIN_EVIDENCE))
 
-    def cutoff(self, false_alarm: float, images_per_identity: Any) -> Cutoff:
-        """The distance at which this share of strangers gets any match in a gallery of that make-up."""
+    def cutoff(self, false_alarm: float, sizes: ArrayLike, counts: ArrayLike = 1) -> Cutoff:
+        """The distance at which this share of strangers gets any match in a gallery.
+
+        `sizes` are its identities' numbers of images, and `counts` how many identities have each size.
+        """
         check_false_alarm(false_alarm)
-        chances = self.independence * float((np.asarray(images_per_identity, float) ** self.exponent).sum())
+        chances = self.independence * float((np.asarray(sizes, float) ** self.exponent * np.asarray(counts)).sum())
         return self.pair_cutoff(-math.expm1(math.log1p(-false_alarm) / max(chances, 1.0)))
 
 

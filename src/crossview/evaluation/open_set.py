@@ -38,8 +38,7 @@ def score_open_set(
     absent = [rng.permutation(asking)[: len(asking) // 2] for _ in range(_DRAWS)]
     enrolled = [~np.isin(people[gallery], names) for names in absent]
     cutoffs = [
-        calibration.cutoff(false_alarm, np.unique(people[gallery[kept]], return_counts=True)[1])
-        for kept in enrolled
+        calibration.cutoff(false_alarm, np.unique(people[gallery[kept]], return_counts=True)[1]) for kept in enrolled
     ]
     alarms, finds, to_gallery = [], [], DistancesTo(vectors[gallery])
     for part in row_blocks(len(query), len(gallery)):

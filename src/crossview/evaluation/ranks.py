@@ -16,7 +16,7 @@ def _count_up_to(row: NDArray[Any], limit: float) -> int:
     count = np.int32(0)
     for i in range(len(row)):
         count = np.int32(count + np.int32(row[i] <= limit))
-    return count
+    return int(count)
 
 
 @kernel
@@ -40,11 +40,7 @@ def rank_matches(
         else:
             nearer = np.array([np.intp(_count_up_to(row, limit)) for limit in found])
         # A wrong image at the same distance counts as nearer: ties go against the query.
-        wrong = (
-            nearer
-            - np.searchsorted(found, found, side="right")
-            - np.searchsorted(left_out, found, side="right")
-        )
+        wrong = nearer - np.searchsorted(found, found, side="right") - np.searchsorted(left_out, found, side="right")
         for k in range(len(found)):
             precision[query] += (k + 1) / (wrong[k] + k + 1) / len(found)
         first[query] = wrong[0] + 1 if len(found) else 0

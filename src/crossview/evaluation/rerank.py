@@ -1,5 +1,6 @@
 """k-reciprocal re-ranking (Zhong, Zheng, Cao and Li, CVPR 2017) on sparse neighbour lists."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -44,13 +45,9 @@ class Reranker:
     def __init__(self, vectors: ArrayLike, k1: int = 20, k2: int = 6, original_weight: float = 0.3) -> None:
         self.vectors, self.original_weight = np.asarray(vectors, np.float32), original_weight
         if min(k1, k2) < 1 or not 0 <= original_weight <= 1 or not np.isfinite(self.vectors).all():
-            raise InputError(
-                "Re-ranking needs finite vectors, k1 and k2 of 1 or more, and a weight from 0 to 1."
-            )
+            raise InputError("Re-ranking needs finite vectors, k1 and k2 of 1 or more, and a weight from 0 to 1.")
         nearest, self.farthest = _neighbours(self.vectors, min(max(k1 + 1, k2), len(self.vectors)))
-        wide, narrow = (
-            graph * graph.T for k in (k1, round(k1 / 2)) for graph in [_graph(nearest[:, : k + 1])]
-        )
+        wide, narrow = (graph * graph.T for k in (k1, round(k1 / 2)) for graph in [_graph(nearest[:, : k + 1])])
         # A neighbour brings its own close neighbours along if over two thirds of them are already in.
         shared = (wide * (wide @ narrow.T)).tocsr()
         shared.data = (3 * shared.data > 2 * narrow.sum(1)[shared.indices]).astype(np.float32)
@@ -64,17 +61,22 @@ class Reranker:
         averaged = nearest[:, :k2]
         self.weights = (_graph(averaged) @ weights.tocsr() / averaged.shape[1]).astype(np.float32)
 
-    def distances_to(self, gallery: Codes) -> Any:
+    def distances_to(self, gallery: Codes) -> Callable[[Codes], Distances]:
         """A function from query rows to their (queries, gallery) distances."""
         to_gallery, by_neighbour = DistancesTo(self.vectors[gallery]), self.weights[gallery].tocsc()
 
         def distances(query: Codes) -> Distances:
             asked, overlap = self.weights[query], np.zeros((len(query), len(gallery)), np.float32)
-            _overlap(*((m.indptr, m.indices, m.data) for m in (asked, by_neighbour)), overlap)
+            _overlap(_arrays(asked), _arrays(by_neighbour), overlap)
             plain = to_gallery(self.vectors[query]) / self.farthest[query, None]
-            return (1 - self.original_weight) * (1 - overlap / (2 - overlap)) + self.original_weight * plain
+            jaccard: Any = 1 - overlap / (2 - overlap)
+            return (1 - self.original_weight) * jaccard + self.original_weight * plain
 
         return distances
+
+
+def _arrays(matrix: Any) -> tuple[Any, ...]:
+    return matrix.indptr, matrix.indices, matrix.data
 
 
 @kernel

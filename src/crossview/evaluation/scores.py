@@ -73,17 +73,13 @@ def rank_queries(distances: NDArray[Any], same: Any, left_out: Any, max_rank: in
     """`same` and `left_out` are sparse boolean matrices of the shape of `distances`."""
     from crossview.evaluation.ranks import rank_matches
 
-    indices = [
-        part.astype(np.intp)
-        for pairs in (same > left_out, left_out)
-        for part in (pairs.indptr, pairs.indices)
+    indices: Any = [
+        part.astype(np.intp) for pairs in (same > left_out, left_out) for part in (pairs.indptr, pairs.indices)
     ]
     count = len(distances)
     first, precision = np.zeros(count, np.intp), np.zeros(count)
     thread_map(
-        lambda start: rank_matches(
-            distances, *indices, start, min(start + _QUERIES_PER_CALL, count), first, precision
-        ),
+        lambda start: rank_matches(distances, *indices, start, min(start + _QUERIES_PER_CALL, count), first, precision),
         range(0, count, _QUERIES_PER_CALL),
     )
     if (first < 0).any():
@@ -123,9 +119,7 @@ def evaluate(
     matrix = np.asarray(distances)
     matrix = np.ascontiguousarray(matrix, np.float32 if matrix.dtype == np.float32 else np.float64)
     if matrix.ndim != 2 or not matrix.size or max_rank < 1:
-        raise InputError(
-            f"Expected a (queries, gallery) matrix and max_rank >= 1, not {matrix.shape} and {max_rank}."
-        )
+        raise InputError(f"Expected a (queries, gallery) matrix and max_rank >= 1, not {matrix.shape} and {max_rank}.")
 
     def both(name: str, query: ArrayLike | None, gallery: ArrayLike | None) -> Any:
         if query is None and gallery is None and name != "ids":
@@ -139,13 +133,9 @@ def evaluate(
 
     identities = both("ids", query_ids, gallery_ids)
     sources = source_codes(
-        identities,
-        both("cameras", query_cameras, gallery_cameras),
-        both("tracks", query_tracks, gallery_tracks),
+        identities, both("cameras", query_cameras, gallery_cameras), both("tracks", query_tracks, gallery_tracks)
     )
-    same, *easy = (
-        equal_pairs(*np.split(labels, [len(matrix)])) for labels in (codes_or_apart(identities), *sources)
-    )
+    same, *easy = (equal_pairs(*np.split(labels, [len(matrix)])) for labels in (codes_or_apart(identities), *sources))
     return join_scores([rank_queries(matrix, same, sum(easy, _excluded(exclude, matrix.shape)), max_rank)])
 
 

@@ -28,7 +28,8 @@ _TRANSFORMER_LEVELS = 6
 _TALL_TOKENS, _OTHER_TOKENS = (18, 7), (16, 16)
 
 
-def _folder(backbone: str) -> Path:
+def pretrained_folder(backbone: str) -> Path:
+    """A local folder as it is; a hub name is downloaded once."""
     require("transformers", "pretrained")
     from huggingface_hub import snapshot_download, try_to_load_from_cache
 
@@ -42,9 +43,9 @@ def _folder(backbone: str) -> Path:
         return Path(snapshot_download(backbone, allow_patterns=["config.json", "model*.safetensors*"]))
     except (OSError, ValueError) as error:
         raise InputError(
-            f"The backbone {backbone} is not a folder here, and the Hugging Face hub did not provide it "
-            f"({type(error).__name__}). Check the name and the connection, or give a local folder: with "
-            f"--backbone to train, or in {LOCATION_VARIABLE} for a saved model."
+            f"{backbone} is not a folder here, and the Hugging Face hub did not provide it "
+            f"({type(error).__name__}). Check the name and the connection, or give a local folder. "
+            f"A saved model looks for its backbone in {LOCATION_VARIABLE} first."
         ) from error
 
 
@@ -52,13 +53,9 @@ def _weights_hash(folder: Path) -> str:
     """Of the tensors' contents alone, so that it survives renamed tensors and resharded files."""
     files = sorted(folder.glob("model*.safetensors"))
     if not files or not (folder / "config.json").is_file():
-        raise InputError(
-            f"{folder} must hold config.json and model.safetensors, as save_pretrained writes them."
-        )
+        raise InputError(f"{folder} must hold config.json and model.safetensors, as save_pretrained writes them.")
     digests = [
-        hashlib.sha256(tensor["data"]).digest()
-        for file in files
-        for _, tensor in deserialize(file.read_bytes())
+        hashlib.sha256(tensor["data"]).digest() for file in files for _, tensor in deserialize(file.read_bytes())
     ]
     return hashlib.sha256(b"".join(sorted(digests))).hexdigest()
 
@@ -82,7 +79,7 @@ class BackboneExtractor(Extractor):
     @classmethod
     def open(cls, backbone: str, aspect: float, family: str | None = None) -> Self:
         """Fetch the backbone if need be, and settle its input shape for crops of this height over width."""
-        folder = _folder(backbone)
+        folder = pretrained_folder(backbone)
         weights, config = _weights_hash(folder), json.loads((folder / "config.json").read_bytes())
         found = _FAMILIES.get(config.get("model_type"))
         if found is None or family not in (None, found):
@@ -98,9 +95,7 @@ class BackboneExtractor(Extractor):
             rows, columns = _TALL_TOKENS if aspect >= TALL else shape_like(_OTHER_TOKENS, aspect, 1)
             size = rows * patch, columns * patch
             levels = tuple(
-                sorted(
-                    {-(-depth * (level + 1) // _TRANSFORMER_LEVELS) for level in range(_TRANSFORMER_LEVELS)}
-                )
+                sorted({-(-depth * (level + 1) // _TRANSFORMER_LEVELS) for level in range(_TRANSFORMER_LEVELS)})
             )
             widths, stripes = (config["hidden_size"],) * len(levels), rows // (2 if aspect >= TALL else 4)
         location = str(folder.resolve()) if Path(backbone).is_dir() else backbone
@@ -123,7 +118,7 @@ class BackboneExtractor(Extractor):
 
 @lru_cache(maxsize=2)
 def _network(extractor: BackboneExtractor, location: str, device: str) -> "PooledBackbone":
-    folder = _folder(location)
+    folder = pretrained_folder(location)
     if _weights_hash(folder) != extractor.weights:
         raise InputError(
             f"{location} does not hold the weights that this model was trained with (hash {extractor.weights[:12]}). "

@@ -39,9 +39,7 @@ class FeatureCache:
     limit: float = field(default_factory=_default_limit)
 
     def _file(self, extractor: Extractor, image: str) -> Path:
-        return (
-            self.folder / f"{image}.{hashlib.sha256(repr((_REVISION, extractor)).encode()).hexdigest()[:16]}"
-        )
+        return self.folder / f"{image}.{hashlib.sha256(repr((_REVISION, extractor)).encode()).hexdigest()[:16]}"
 
     def _entries(self) -> list[os.DirEntry[str]]:
         return list(os.scandir(self.folder)) if self.folder.is_dir() else []

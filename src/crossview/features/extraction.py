@@ -17,8 +17,8 @@ Features = dict[Extractor, NDArray[Any]]
 BATCH = 256
 
 
-def batches(count: int) -> Iterator[slice]:
-    return (slice(start, min(start + BATCH, count)) for start in range(0, count, BATCH))
+def batches(count: int, size: int = BATCH) -> Iterator[slice]:
+    return (slice(start, min(start + size, count)) for start in range(0, count, size))
 
 
 def extract_batch(extractors: Sequence[Extractor], images: Sequence[ImageLike]) -> Features:
@@ -38,9 +38,7 @@ def extract(
     extractors: Sequence[Extractor], images: Sequence[ImageLike], hashes: Sequence[str] | None = None
 ) -> Features:
     """With the images' content `hashes`, slow extractors go through the disk cache."""
-    out: Features = {
-        extractor: np.empty((len(images), extractor.length), extractor.dtype) for extractor in extractors
-    }
+    out: Features = {extractor: np.empty((len(images), extractor.length), extractor.dtype) for extractor in extractors}
     cache = FeatureCache()
     cached = [extractor for extractor in out if extractor.slow and hashes is not None and cache.limit > 0]
     direct = [extractor for extractor in out if extractor not in cached]
@@ -56,11 +54,7 @@ def extract(
 
 
 def _through_cache(
-    cache: FeatureCache,
-    extractor: Extractor,
-    images: Sequence[ImageLike],
-    hashes: Sequence[str],
-    out: NDArray[Any],
+    cache: FeatureCache, extractor: Extractor, images: Sequence[ImageLike], hashes: Sequence[str], out: NDArray[Any]
 ) -> None:
     missing = []
     for row, image in enumerate(hashes):

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from crossview.data.images import Pixels
 from crossview.features.base import KernelExtractor, Vectors
-from crossview.runtime.compiled import kernel
 from crossview.features.gaussians import Floats, embed_gaussians, logarithm_poles
+from crossview.runtime.compiled import kernel
 
 PATCH, STEP = 5, 2
 STRIPES = 7
@@ -23,8 +23,7 @@ _LEVELS = np.arange(256) / 255
 _LINEAR = np.where(_LEVELS > 0.04045, ((_LEVELS + 0.055) / 1.055) ** 2.4, _LEVELS / 12.92).astype(np.float32)
 #: Linear sRGB to XYZ, relative to the D65 white.
 RGB_TO_XYZ = np.array(
-    [[0.433953, 0.376219, 0.189828], [0.212671, 0.715160, 0.072169], [0.017758, 0.109477, 0.872765]],
-    np.float32,
+    [[0.433953, 0.376219, 0.189828], [0.212671, 0.715160, 0.072169], [0.017758, 0.109477, 0.872765]], np.float32
 )
 
 
@@ -57,16 +56,14 @@ class GogExtractor(KernelExtractor):
 
 def pixel_features(image: Pixels) -> list[Floats]:
     """Per colour space, (channels, height, width): height, oriented gradient magnitudes, colour."""
-    rgb = np.ascontiguousarray(image.transpose(2, 0, 1), np.float32) / 255
+    rgb = np.ascontiguousarray(image.transpose(2, 0, 1), np.float32) / np.float32(255)
     grey = np.pad(0.299 * rgb[0] + 0.587 * rgb[1] + 0.114 * rgb[2], 1, mode="edge")
     across, down = grey[1:-1, 2:] - grey[1:-1, :-2], grey[2:, 1:-1] - grey[:-2, 1:-1]
     quarter_turns = np.arctan2(down, across) * np.float32(2 / np.pi)
     gradients = _orientation_shares(quarter_turns) * np.sqrt(across * across + down * down)
     height = np.broadcast_to(np.linspace(0, 1, len(image), dtype=np.float32)[:, None], (1, *image.shape[:2]))
     chromaticity = rgb[:2] / np.maximum(rgb.sum(0), 1e-6)
-    return [
-        np.concatenate([height, gradients, colour]) for colour in (rgb, _lab(image), _hsv(rgb), chromaticity)
-    ]
+    return [np.concatenate([height, gradients, colour]) for colour in (rgb, _lab(image), _hsv(rgb), chromaticity)]
 
 
 def _orientation_shares(quarter_turns: Floats) -> Floats:
@@ -107,9 +104,7 @@ def patch_vectors(channels: Floats, poles: NDArray[np.float64]) -> Floats:
         for sample in range(PATCH * PATCH):
             for lane in range(lanes):
                 y = min(max(top[lane] * STEP + sample // PATCH - PATCH // 2, 0), height - 1)
-                where[lane] = y * width + min(
-                    max(left[lane] * STEP + sample % PATCH - PATCH // 2, 0), width - 1
-                )
+                where[lane] = y * width + min(max(left[lane] * STEP + sample % PATCH - PATCH // 2, 0), width - 1)
             for i in range(size):
                 for lane in range(lanes):
                     samples[i, sample, lane] = flat[i, where[lane]]
@@ -138,10 +133,7 @@ def stripe_vectors(patches: Floats, poles: NDArray[np.float64]) -> Floats:
     spaces, size, rows, columns = patches.shape
     flat = patches.reshape(spaces, size, rows * columns)
     centre_weight = np.exp(-0.5 * ((np.arange(columns) - (columns - 1) / 2) / (columns / 4)) ** 2)
-    mean, covariance = (
-        np.zeros((size, STRIPE_LANES), np.float32),
-        np.zeros((size, size, STRIPE_LANES), np.float32),
-    )
+    mean, covariance = (np.zeros((size, STRIPE_LANES), np.float32), np.zeros((size, size, STRIPE_LANES), np.float32))
     for stripe in range(STRIPES):
         top, bottom = stripe * rows // (STRIPES + 1), (stripe + 2) * rows // (STRIPES + 1)
         weights = centre_weight[np.arange((bottom - top) * columns) % columns]

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from crossview.data.images import Pixels
 from crossview.features.base import KernelExtractor, Vectors
-from crossview.runtime.compiled import kernel
 from crossview.features.retinex import retinex
+from crossview.runtime.compiled import kernel
 
 Codes = NDArray[np.uint16]
 
@@ -89,9 +89,7 @@ def _hsv_bins(image: Pixels) -> Pixels:
 def _grey(image: Pixels) -> Vectors:
     flat, grey = image.ravel(), np.empty(image.shape[0] * image.shape[1], np.float32)
     for i in range(len(grey)):
-        grey[i] = np.floor(
-            0.298936 * flat[3 * i] + 0.587043 * flat[3 * i + 1] + 0.114021 * flat[3 * i + 2] + 0.5
-        )
+        grey[i] = np.floor(0.298936 * flat[3 * i] + 0.587043 * flat[3 * i + 1] + 0.114021 * flat[3 * i + 2] + 0.5)
     return grey.reshape(image.shape[:2])
 
 

@@ -1,6 +1,7 @@
 """A pretrained network with its hidden states pooled into stripes, as one module that ONNX can express."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import torch
@@ -18,6 +19,26 @@ _FOREGROUND_GAIN, _FOREGROUND_OFFSET = 2.0, 0.4  # about two thirds of a crop is
 _TINY = 1e-6
 
 
+@contextmanager
+def quiet_transformers() -> Iterator[None]:
+    """Loading would draw its own bar, and report the classifier that is rightly left out."""
+    verbosity, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if had_bars:
+            logging.enable_progress_bar()
+
+
+def imagenet_input(images: Tensor) -> Tensor:
+    """Levels 0..255 as (N, H, W, 3) to standardised (N, 3, H, W)."""
+    levels = images.float() / 255
+    return ((levels - levels.new_tensor(_IMAGENET_MEAN)) / levels.new_tensor(_IMAGENET_DEVIATION)).permute(0, 3, 1, 2)
+
+
 def _centre_weights(columns: int, like: Tensor) -> Tensor:
     across = (torch.arange(columns, dtype=like.dtype, device=like.device) - (columns - 1) / 2) / columns
     return (-0.5 * (across / _CENTRE_SIGMA) ** 2).exp()
@@ -28,9 +49,7 @@ def foreground(tokens: list[Tensor]) -> Tensor:
 
     Nothing is learnt, so it serves animals as well as people.
     """
-    units = torch.cat(
-        [functional.normalize(level - level.mean((1, 2), keepdim=True), dim=3) for level in tokens], 3
-    )
+    units = torch.cat([functional.normalize(level - level.mean((1, 2), keepdim=True), dim=3) for level in tokens], 3)
     middle = (units * _centre_weights(units.shape[2], units)[:, None]).sum((1, 2), keepdim=True)
     likeness = (units * middle).sum(3)
     likeness = likeness - likeness.mean((1, 2), keepdim=True)
@@ -40,9 +59,7 @@ def foreground(tokens: list[Tensor]) -> Tensor:
 
 def pool_stripes(grid: Tensor, weights: Tensor, stripes: int) -> Tensor:
     """Weighted means of (N, rows, columns, width) over half-overlapping triangular stripes: (N, stripes * width)."""
-    rows = (torch.arange(grid.shape[1], dtype=grid.dtype, device=grid.device) + 0.5) * (
-        stripes / grid.shape[1]
-    )
+    rows = (torch.arange(grid.shape[1], dtype=grid.dtype, device=grid.device) + 0.5) * (stripes / grid.shape[1])
     shares = (1 - (rows - 0.5 - torch.arange(stripes, device=grid.device)[:, None]).abs()).relu()
     sums = shares @ (grid * weights[..., None]).sum(2)
     return (sums / (shares @ weights.sum(2, keepdim=True))).flatten(1)
@@ -53,29 +70,18 @@ class PooledBackbone(nn.Module):
 
     def __init__(self, folder: Path, levels: tuple[int, ...], stripes: int) -> None:
         super().__init__()
-        verbosity = logging.get_verbosity()
-        logging.set_verbosity_error()  # it would report the classifier that is rightly left out
-        logging.disable_progress_bar()
-        try:
-            self.network = AutoModel.from_pretrained(
-                folder, use_safetensors=True, trust_remote_code=False
-            ).float()
-        finally:
-            logging.set_verbosity(verbosity)
+        with quiet_transformers():
+            self.network = AutoModel.from_pretrained(folder, use_safetensors=True, trust_remote_code=False).float()
         self.levels, self.stripes = levels, stripes
         self.eval().requires_grad_(False)
 
     def forward(self, images: Tensor) -> Tensor:
-        levels = images.float() / 255
-        pixels = (levels - levels.new_tensor(_IMAGENET_MEAN)) / levels.new_tensor(_IMAGENET_DEVIATION)
-        output = self.network(pixels.permute(0, 3, 1, 2), output_hidden_states=True)
+        output = self.network(imagenet_input(images), output_hidden_states=True)
         states, summary = output.hidden_states, output.pooler_output.flatten(1)
         if self.network.config.model_type == "resnet":
             grids = [states[level].permute(0, 2, 3, 1) for level in self.levels]
             pooled = [
-                pool_stripes(
-                    grid, _centre_weights(grid.shape[2], grid).expand(1, grid.shape[1], -1), self.stripes
-                )
+                pool_stripes(grid, _centre_weights(grid.shape[2], grid).expand(1, grid.shape[1], -1), self.stripes)
                 for grid in grids
             ]
             # These are outputs of ReLUs, whose few large values would dominate.

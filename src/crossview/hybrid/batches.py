@@ -22,24 +22,20 @@ def members_by_identity(pairs: Pairs) -> list[Codes]:
 def _pair_first(rows: Codes, views: Codes, rng: np.random.Generator) -> Codes:
     """The rows shuffled, with two from different views at the front."""
     rows = rng.permutation(rows)
-    other = np.argmax(views[rows] != views[rows[0]])
+    other = int(np.argmax(views[rows] != views[rows[0]]))
     rows[[1, other]] = rows[[other, 1]]
     return rows
 
 
 def draw_pairs(members: list[Codes], views: Codes, count: int, rng: np.random.Generator) -> Codes:
     """Rows 2i and 2i + 1 show one of up to `count` identities, from two views."""
-    return np.concatenate(
-        [_pair_first(members[i], views, rng)[:2] for i in rng.permutation(len(members))[:count]]
-    )
+    return np.concatenate([_pair_first(members[i], views, rng)[:2] for i in rng.permutation(len(members))[:count]])
 
 
 class DescriptorPool:
     """The training images' descriptors, computed once and held in half precision."""
 
-    def __init__(
-        self, network: FisherNetwork, images: Pixels, pairs: Pairs, rng: np.random.Generator
-    ) -> None:
+    def __init__(self, network: FisherNetwork, images: Pixels, pairs: Pairs, rng: np.random.Generator) -> None:
         self.network, self.step = network, images_at_once(network.device)
         sample = network.describe(torch.tensor(images[:1], device=network.device))
         room = POOL_BYTES // sum(2 * values.numel() for values in sample)
@@ -49,9 +45,7 @@ class DescriptorPool:
         rows = np.concatenate([_pair_first(group, pairs.views, rng)[:each] for group in members])
         self.pairs = Pairs.of(pairs.identities[rows], pairs.views[rows])
         self.members = members_by_identity(self.pairs)
-        self.descriptors = [
-            values.new_empty((len(rows), *values.shape[1:]), dtype=torch.half) for values in sample
-        ]
+        self.descriptors = [values.new_empty((len(rows), *values.shape[1:]), dtype=torch.half) for values in sample]
         for start in range(0, len(rows), self.step):
             chunk = torch.tensor(images[rows[start : start + self.step]], device=network.device)
             for stored, values in zip(self.descriptors, network.describe(chunk), strict=True):
@@ -69,9 +63,7 @@ class DescriptorPool:
         parts = [slice(start, start + step) for start in range(0, len(rows), step)]
         return torch.cat(
             [
-                self.network.encode(
-                    self.take(rows[part], kept), kept, False if mirrored is None else mirrored[part]
-                )
+                self.network.encode(self.take(rows[part], kept), kept, False if mirrored is None else mirrored[part])
                 for part in parts
             ]
         )

@@ -30,9 +30,7 @@ def lab(rgb: Tensor) -> Tensor:
     """L / 100, (a + 50) / 100 and (b + 50) / 100."""
     linear = torch.where(rgb > 0.04045, (((rgb + 0.055) / 1.055).log() * 2.4).exp(), rgb / 12.92)
     xyz = (rgb.new_tensor(_RGB_TO_XYZ) @ linear.flatten(2)).reshape_as(rgb)
-    x, y, z = torch.where(
-        xyz > 0.008856, (xyz.clamp(min=_TINY).log() / 3).exp(), 7.787 * xyz + 16 / 116
-    ).unbind(1)
+    x, y, z = torch.where(xyz > 0.008856, (xyz.clamp(min=_TINY).log() / 3).exp(), 7.787 * xyz + 16 / 116).unbind(1)
     return torch.stack([1.16 * y - 0.16, 5 * (x - y) + 0.5, 2 * (y - z) + 0.5], 1)
 
 
@@ -78,9 +76,7 @@ def patch_gaussians(rgb: Tensor, colour: Tensor) -> Tensor:
     parts = [_MEAN_GAIN * means[:, :-1], _HEIGHT_GAIN * means[:, -1:], deviations.log()]
     for i in range(1, count):
         moments = rows @ ((channels[:, i : i + 1] * channels[:, :i]) @ columns)
-        parts.append(
-            (moments - means[:, i : i + 1] * means[:, :i]) / (deviations[:, i : i + 1] * deviations[:, :i])
-        )
+        parts.append((moments - means[:, i : i + 1] * means[:, :i]) / (deviations[:, i : i + 1] * deviations[:, :i]))
     return torch.cat(parts, 1).permute(0, 2, 3, 1)
 
 
@@ -103,9 +99,7 @@ def colour_sift(rgb: Tensor) -> Tensor:
     turns = torch.atan2(down, across + _TINY**2)[:, :, None] * (_SIFT_ORIENTATIONS / (2 * math.pi))
     bins = torch.arange(_SIFT_ORIENTATIONS, device=rgb.device)[:, None, None] - _SIFT_ORIENTATIONS // 2
     apart = (turns - bins).abs()
-    votes = (1 - torch.minimum(apart, _SIFT_ORIENTATIONS - apart)).relu() * (across**2 + down**2).sqrt()[
-        :, :, None
-    ]
+    votes = (1 - torch.minimum(apart, _SIFT_ORIENTATIONS - apart)).relu() * (across**2 + down**2).sqrt()[:, :, None]
     cells = _cell_filter(rgb.shape[2], rgb) @ (votes @ _cell_filter(rgb.shape[3], rgb).T)
     cells = cells.unflatten(4, (-1, _SIFT_CELLS)).unflatten(3, (-1, _SIFT_CELLS))
     return _unit(_unit(cells.permute(0, 3, 5, 1, 4, 6, 2).flatten(4)).clamp(max=_SIFT_CLIP)).flatten(3)

@@ -50,9 +50,7 @@ def signed_root(values: Tensor, floor: float) -> Tensor:
     return values * (values * values + floor).rsqrt().sqrt()
 
 
-def fisher_vectors(
-    descriptors: Tensor, mixture: Mixture, threshold: float = 0.0, root_floor: float = 1e-14
-) -> Tensor:
+def fisher_vectors(descriptors: Tensor, mixture: Mixture, threshold: float = 0.0, root_floor: float = 1e-14) -> Tensor:
     """Eq. 1-2: (N, M, D) to unit vectors (N, 2KD)."""
     gradients = fisher_gradients(*fisher_statistics(descriptors, mixture, threshold=threshold), mixture)
     return functional.normalize(signed_root(gradients, root_floor).flatten(1), dim=1)
@@ -84,9 +82,7 @@ class FisherEncoder(nn.Module):
 
         y, x = torch.meshgrid(*((torch.arange(n) - (n - 1) / 2) / n for n in (rows, columns)), indexing="ij")
         # All patches have one size, so their log scale is zero.
-        self.register_buffer(
-            "positions", self._in_bands(torch.stack([x, y, 0 * x], -1)[None]), persistent=False
-        )
+        self.register_buffer("positions", self._in_bands(torch.stack([x, y, 0 * x], -1)[None]), persistent=False)
         self.pooling = nn.ParameterDict(
             {
                 "places": nn.Parameter(-0.5 * (4 * x) ** 2 * settings.centre_weight),
@@ -97,9 +93,7 @@ class FisherEncoder(nn.Module):
         )
 
     def _in_bands(self, grid: Tensor) -> Tensor:
-        return (
-            functional.pad(grid, (0, 0, 0, 0, 0, self.padding)).flatten(1, 2).unflatten(1, (self.bands, -1))
-        )
+        return functional.pad(grid, (0, 0, 0, 0, 0, self.padding)).flatten(1, 2).unflatten(1, (self.bands, -1))
 
     def _place_weights(self) -> Tensor:
         places = self.pooling["places"]
@@ -138,9 +132,7 @@ class FisherEncoder(nn.Module):
         self.mixture.start_by_kmeans(projected, spread)
         self.mixture.run_em(projected, _EM_ITERATIONS)
 
-    def forward(
-        self, descriptors: Tensor, kept: slice = slice(None), mirrored: Tensor | bool = False
-    ) -> Tensor:
+    def forward(self, descriptors: Tensor, kept: slice = slice(None), mirrored: Tensor | bool = False) -> Tensor:
         """`kept` says which places of each band `descriptors` holds. Each stripe is normalised alone."""
         settings = self.settings
         counts, sums = fisher_statistics(

@@ -25,9 +25,7 @@ def lda_eigenvalues(features: Tensor, labels: Tensor, ridge: float) -> Tensor:
     between = rows.T @ rows / max(len(rows) - 1, 1) - within
     # The second term only matters for huge features, where `ridge` alone would be lost in rounding.
     floor = ridge + _TINY * within.detach().trace()
-    factor = torch.linalg.cholesky(
-        within + floor * torch.eye(len(within), dtype=rows.dtype, device=rows.device)
-    )
+    factor = torch.linalg.cholesky(within + floor * torch.eye(len(within), dtype=rows.dtype, device=rows.device))
     half = torch.linalg.solve_triangular(factor, between, upper=False)
     # Eigenvalues alone have a finite gradient even where they repeat.
     values = torch.linalg.eigvalsh(torch.linalg.solve_triangular(factor, half.T, upper=False))
@@ -49,9 +47,7 @@ class LDALoss(nn.Module):
 
     def forward(self, features: Tensor, labels: Tensor) -> Tensor:
         if features.ndim != 2 or labels.shape != features.shape[:1]:
-            raise ValueError(
-                f"Expected features (N, d) and labels (N,), not {features.shape} and {labels.shape}."
-            )
+            raise ValueError(f"Expected features (N, d) and labels (N,), not {features.shape} and {labels.shape}.")
         values = lda_eigenvalues(features, labels, self.ridge)
         return -values[values - values[0] < self.margin].mean().to(features.dtype)
 
@@ -63,14 +59,9 @@ def whitened_cosines(pairs: Tensor, support: int, ridge: float) -> Tensor:
     closed form, by the Woodbury identity; the rest are the queries.
     """
     rows = pairs - pairs[: 2 * support].mean(0)
-    deviations, queries = (
-        (rows[0 : 2 * support : 2] - rows[1 : 2 * support : 2]) / 2**0.5,
-        rows[2 * support :],
-    )
+    deviations, queries = ((rows[0 : 2 * support : 2] - rows[1 : 2 * support : 2]) / 2**0.5, rows[2 * support :])
     scale = queries.square().sum(1).mean() + deviations.square().sum(1).mean() + _TINY
-    scatter = deviations @ deviations.T + ridge * scale * torch.eye(
-        support, dtype=rows.dtype, device=rows.device
-    )
+    scatter = deviations @ deviations.T + ridge * scale * torch.eye(support, dtype=rows.dtype, device=rows.device)
     overlap = queries @ deviations.T
     gram = queries @ queries.T - overlap @ torch.linalg.solve(scatter, overlap.T)
     inverse_norms = gram.diagonal().clamp(min=_TINY).rsqrt()
@@ -80,9 +71,7 @@ def whitened_cosines(pairs: Tensor, support: int, ridge: float) -> Tensor:
 def matching_loss(cosines: Tensor, sharpness: Tensor) -> Tensor:
     """Cross-entropy of each query picking its partner from all the other queries."""
     rows = torch.arange(len(cosines), device=cosines.device)
-    return nn.functional.cross_entropy(
-        (sharpness * cosines).masked_fill(rows[:, None] == rows, -torch.inf), rows ^ 1
-    )
+    return nn.functional.cross_entropy((sharpness * cosines).masked_fill(rows[:, None] == rows, -torch.inf), rows ^ 1)
 
 
 def query_eigenvalues(cosines: Tensor, ridge: float) -> Tensor:

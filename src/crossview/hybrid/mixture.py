@@ -38,9 +38,7 @@ class Mixture(nn.Module):
     def linear_form(self) -> tuple[Tensor, Tensor]:
         """A (K, 2D) and b (K,) with log(weight * density) = A [x, x^2] + b, up to a constant."""
         precisions = 1 / self.variances
-        offsets = self.log_weights.log_softmax(0) - 0.5 * (self.means**2 * precisions - precisions.log()).sum(
-            1
-        )
+        offsets = self.log_weights.log_softmax(0) - 0.5 * (self.means**2 * precisions - precisions.log()).sum(1)
         return torch.cat([self.means * precisions, -0.5 * precisions], 1), offsets
 
     @torch.no_grad()
@@ -52,9 +50,7 @@ class Mixture(nn.Module):
             nearest = torch.addmm(centres.square().sum(1), scaled, centres.T, alpha=-2).argmin(1)
             members = nn.functional.one_hot(nearest, components).to(scaled.dtype)
             centres = members.T @ scaled / (members.sum(0)[:, None] + MIN_COUNT)
-        self._maximise(
-            members.sum(0), members.T @ with_squares(descriptors), descriptors.var(0, correction=0)
-        )
+        self._maximise(members.sum(0), members.T @ with_squares(descriptors), descriptors.var(0, correction=0))
 
     @torch.no_grad()
     def run_em(self, descriptors: Tensor, iterations: int) -> None:

@@ -78,11 +78,7 @@ class FisherNetwork(nn.Module):
         self.settings, self.size = settings, size
         encoders = []
         for name, dimensions in zip(settings.descriptors, settings.dimensions, strict=True):
-            if (
-                name not in DESCRIPTORS
-                or dimensions > DESCRIPTORS[name].length
-                or min(size) < DESCRIPTORS[name].patch
-            ):
+            if name not in DESCRIPTORS or dimensions > DESCRIPTORS[name].length or min(size) < DESCRIPTORS[name].patch:
                 known = ", ".join(
                     f"{key} ({value.length} values, {value.patch} px)" for key, value in DESCRIPTORS.items()
                 )

@@ -67,12 +67,10 @@ class HybridSettings:
             object.__setattr__(self, name, tuple(getattr(self, name)))
         rules = {
             "one dimension per descriptor": 0 < len(self.descriptors) == len(self.dimensions),
-            "objective episodes, lda or cross-entropy": self.objective
-            in ("episodes", "lda", "cross-entropy"),
+            "objective episodes, lda or cross-entropy": self.objective in ("episodes", "lda", "cross-entropy"),
             "optimizer adam or sgd": self.optimizer in ("adam", "sgd"),
             "learn within projection, mixture, pooling, layers": set(self.learn) <= set(HybridSettings.learn),
-            "layers, in order to alternate": not self.alternate_every
-            or (bool(self.layers) and "layers" in self.learn),
+            "layers, in order to alternate": not self.alternate_every or (bool(self.layers) and "layers" in self.learn),
             "positive sizes": min(*self.dimensions, *self.layers, self.components, self.subsampling) > 0,
         }
         for rule, holds in rules.items():

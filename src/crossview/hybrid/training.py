@@ -53,9 +53,7 @@ def train_network(
 
 
 class Trainer:
-    def __init__(
-        self, settings: HybridSettings, images: Pixels, pairs: Pairs, seed: int, device: str
-    ) -> None:
+    def __init__(self, settings: HybridSettings, images: Pixels, pairs: Pairs, seed: int, device: str) -> None:
         self.settings, self.seed = settings, seed
         rng = self._reseed(0)
         self.network = FisherNetwork(settings, images.shape[1:3]).to(device).requires_grad_(False)
@@ -94,7 +92,11 @@ class Trainer:
         return torch.optim.SGD(groups, momentum=0.9, nesterov=True, weight_decay=settings.weight_decay)
 
     def run(self, checkpoint: Path | None, monitor: Monitor | None) -> FisherNetwork:
-        holders = {"network": self.network, "objective": self.objective, "optimizer": self.optimizer}
+        holders: dict[str, nn.Module | torch.optim.Optimizer] = {
+            "network": self.network,
+            "objective": self.objective,
+            "optimizer": self.optimizer,
+        }
         done = 0
         if checkpoint is not None and checkpoint.exists():
             saved = torch.load(checkpoint, map_location=self.network.device, weights_only=True)
@@ -113,18 +115,12 @@ class Trainer:
                     advance()
                 every = self.settings.alternate_every
                 # Never last: the layers must be trained on the mixture that they will be used with.
-                if (
-                    every
-                    and (epoch + 1) % every == 0
-                    and epoch + 1 < self.epochs
-                    and "mixture" in self.learnt
-                ):
+                if every and (epoch + 1) % every == 0 and epoch + 1 < self.epochs and "mixture" in self.learnt:
                     self.search_mixture(rng)
                 if checkpoint is not None:
                     with atomic_path(checkpoint) as temporary:
                         torch.save(
-                            {"epochs": epoch + 1}
-                            | {name: holder.state_dict() for name, holder in holders.items()},
+                            {"epochs": epoch + 1} | {name: holder.state_dict() for name, holder in holders.items()},
                             temporary,
                         )
                 advance(0, monitor(epoch + 1, self.network) if monitor else f"loss {loss:.3f}")
@@ -155,10 +151,7 @@ class Trainer:
                     self.pool.encode(part)
                     for part in np.array_split(np.arange(len(self.pool)), len(self.pool) // 128 + 1)
                 )
-                kept = [
-                    (chunk if layers.residual else chunk[:, :0].clone(), layers.reduce(chunk))
-                    for chunk in chunks
-                ]
+                kept = [(chunk if layers.residual else chunk[:, :0].clone(), layers.reduce(chunk)) for chunk in chunks]
             self._fixed = torch.cat([part[0] for part in kept]), torch.cat([part[1] for part in kept])
         return layers(self._fixed[0][rows], self._fixed[1][rows])
 
@@ -188,9 +181,9 @@ class Trainer:
         def loss(kept: slice) -> Tensor:
             return self.objective(self.network.supervise(self.pool.encode(rows, kept)), self.labels[rows])
 
-        gradient = nn.utils.parameters_to_vector(
-            torch.autograd.grad(loss(self._subsample(rng)), values)
-        ).nan_to_num(0, 0, 0)
+        gradient = nn.utils.parameters_to_vector(torch.autograd.grad(loss(self._subsample(rng)), values)).nan_to_num(
+            0, 0, 0
+        )
         with torch.no_grad():
             origin = nn.utils.parameters_to_vector(values)
             direction = gradient / gradient.abs().max().clamp(min=1e-30)

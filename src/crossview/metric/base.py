@@ -96,9 +96,7 @@ class BlockNormalizer(Embedder):
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
         self.mean_ = validate_data(self, X, dtype=np.float32).mean(0)
         if self.lengths and sum(self.lengths) != len(self.mean_):
-            raise InputError(
-                f"The blocks cover {sum(self.lengths)} columns, but there are {len(self.mean_)}."
-            )
+            raise InputError(f"The blocks cover {sum(self.lengths)} columns, but there are {len(self.mean_)}.")
         return self
 
     def transform(self, X: ArrayLike) -> NDArray[np.float32]:

@@ -49,7 +49,7 @@ class KLFDA(Learner):
         n_components: int | None = None,
         *,
         ridge: float = 1e-5,
-        kernel_width: float | None = 1.0,
+        kernel_width: float | None = 3.0,
         max_span: int = 3000,
         random_state: int | None = 0,
     ) -> None:
@@ -75,7 +75,7 @@ class NFST(Learner):
         self,
         n_components: int | None = None,
         *,
-        kernel_width: float | None = 1.0,
+        kernel_width: float | None = 3.0,
         max_span: int = 3000,
         random_state: int | None = 0,
     ) -> None:

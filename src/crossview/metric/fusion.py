@@ -39,7 +39,7 @@ def matching_weights(folds: Sequence[HeldOut]) -> tuple[Matrix, float]:
     total = sum(shares.sum() for *_, shares in terms)
 
     def objective(weights: Matrix) -> tuple[float, Matrix]:
-        loss, gradient = _SHRINKAGE * weights @ weights, 2 * _SHRINKAGE * weights
+        loss, gradient = float(_SHRINKAGE * weights @ weights), 2 * _SHRINKAGE * weights
         for cosines, same, (query, match), shares in terms:
             scores = np.tensordot(weights, cosines, 1)
             rivals = np.where(same, -np.inf, scores)
@@ -49,14 +49,10 @@ def matching_weights(folds: Sequence[HeldOut]) -> tuple[Matrix, float]:
             margins = (highest + np.log(sums))[query] - scores[query, match]
             expected = np.einsum("bij,ij->bi", cosines, chances) / sums
             loss += shares @ np.logaddexp(0, margins) / total
-            gradient += (
-                (expected[:, query] - cosines[:, query, match]) @ (shares * special.expit(margins)) / total
-            )
+            gradient += (expected[:, query] - cosines[:, query, match]) @ (shares * special.expit(margins)) / total
         return loss, gradient
 
     count = len(folds[0].embeddings)
     start, bounds = np.full(count, _FIRST_SHARPNESS / count), [(0, None)] * count
-    best = optimize.minimize(
-        objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-7}
-    )
+    best = optimize.minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-7})
     return best.x, float(best.fun)

@@ -33,16 +33,12 @@ class Pairs:
     views: Codes
 
     @classmethod
-    def of(
-        cls, identities: ArrayLike, cameras: ArrayLike | None = None, tracks: ArrayLike | None = None
-    ) -> Self:
+    def of(cls, identities: ArrayLike, cameras: ArrayLike | None = None, tracks: ArrayLike | None = None) -> Self:
         pairs = cls(codes(identities), codes(view_codes(identities, cameras, tracks)))
         if pairs.identities.max() == 0:
             raise InputError("Learning needs at least two identities, and there is only one class. Add more.")
         if not pairs.same_count:
-            raise InputError(
-                "Learning needs an identity with two images or more, and each has one. Add more."
-            )
+            raise InputError("Learning needs an identity with two images or more, and each has one. Add more.")
         return pairs
 
     @property
@@ -73,9 +69,7 @@ class Pairs:
     def mean_squared_distance(self, rows: Matrix) -> float:
         rows = rows.astype(np.float64)
         partners = len(rows) - np.bincount(self.views)[self.views]
-        total = (
-            partners @ (rows**2).sum(1) - (rows.sum(0) ** 2).sum() + (group_sums(rows, self.views) ** 2).sum()
-        )
+        total = partners @ (rows**2).sum(1) - (rows.sum(0) ** 2).sum() + (group_sums(rows, self.views) ** 2).sum()
         return float(total / self.count)
 
     def blocks(self) -> Iterator[tuple[slice, slice]]:

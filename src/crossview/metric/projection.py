@@ -48,7 +48,5 @@ def normalise_blocks(vectors: Matrix, mean: Matrix, lengths: tuple[int, ...]) ->
     """Centre, give each block of columns the same length, and the whole row `ROW_SQUARED_NORM`."""
     out = vectors - mean
     for block in np.split(out, np.cumsum(lengths)[:-1], axis=1):
-        block /= np.maximum(np.sqrt(squared_norms(block) * (len(lengths) / ROW_SQUARED_NORM)), TINY_NORM)[
-            :, None
-        ]
+        block /= np.maximum(np.sqrt(squared_norms(block) * (len(lengths) / ROW_SQUARED_NORM)), TINY_NORM)[:, None]
     return out

@@ -30,9 +30,7 @@ class LogisticObjective:
         )
         self.blocks = list(pairs.blocks())
         self.threshold = pairs.mean_squared_distance(coordinates[order])
-        counts = (
-            (pairs.same_count, max(pairs.count - pairs.same_count, 1)) if asymmetric else (pairs.count,) * 2
-        )
+        counts = (pairs.same_count, max(pairs.count - pairs.same_count, 1)) if asymmetric else (pairs.count,) * 2
         self.same_weight, self.different_weight = 1 / counts[0], 1 / counts[1]
 
     def __call__(self, left: Tensor, right: Tensor, with_gradient: bool = False) -> tuple[float, Tensor]:
@@ -41,9 +39,7 @@ class LogisticObjective:
         pulled = torch.zeros_like(self.rows if with_gradient else norms)
         degrees = torch.zeros_like(norms)
         for i, j in self.blocks:
-            margins = torch.addmm(norms[j] - self.threshold, left[i], right[j].T, alpha=-2).add_(
-                norms[i, None]
-            )
+            margins = torch.addmm(norms[j] - self.threshold, left[i], right[j].T, alpha=-2).add_(norms[i, None])
             same = self.identities[i, None] == self.identities[j]
             weights = torch.full_like(margins, -self.different_weight).masked_fill_(same, self.same_weight)
             weights *= self.views[i, None] < self.views[j]
@@ -63,9 +59,7 @@ class LogisticObjective:
 @dataclass
 class Solution:
     metric: Tensor  # M
-    factor: Tensor | None = (
-        None  # P with M = PP', the strongest column first; None without the PSD constraint
-    )
+    factor: Tensor | None = None  # P with M = PP', the strongest column first; None without the PSD constraint
     losses: list[float] = field(default_factory=list)
     ranks: list[int] = field(default_factory=list)
 
@@ -76,9 +70,7 @@ def _psd_factor(matrix: Tensor) -> Tensor:
     return (vectors[:, -rank:] * values[-rank:].clamp(min=0).sqrt()).flip(1)
 
 
-def minimise(
-    objective: LogisticObjective, adaptive: bool, max_iter: int, tol: float, psd: bool = True
-) -> Solution:
+def minimise(objective: LogisticObjective, adaptive: bool, max_iter: int, tol: float, psd: bool = True) -> Solution:
     """From M = I. The step halves until the quadratic bound holds; if `adaptive`, it may also grow."""
     rows = objective.rows
     previous = torch.eye(rows.shape[1], dtype=rows.dtype, device=rows.device)

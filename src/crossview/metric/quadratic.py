@@ -63,9 +63,7 @@ class XQDA(Learner):
         """One projection per ridge, for the price of one span."""
         span = self._span(vectors)
         covariances = pairs.covariances(span.coordinates.astype(np.float64))
-        return [
-            span.projection(xqda_directions(*covariances, ridge)[:, : self.n_components]) for ridge in ridges
-        ]
+        return [span.projection(xqda_directions(*covariances, ridge)[:, : self.n_components]) for ridge in ridges]
 
 
 class KISSME(Learner):
@@ -76,12 +74,7 @@ class KISSME(Learner):
     """
 
     def __init__(
-        self,
-        n_components: int | None = None,
-        *,
-        ridge: float = 1e-4,
-        max_span: int = 100,
-        random_state: int | None = 0,
+        self, n_components: int | None = None, *, ridge: float = 1e-4, max_span: int = 100, random_state: int | None = 0
     ) -> None:
         self.n_components = n_components
         self.ridge = ridge

@@ -14,7 +14,8 @@ from crossview.metric.projection import Matrix, Projection, rbf, squared_norms
 #: Total variances that the learners' ridges and step sizes suit. LOMO's is 1.2.
 SUITED_VARIANCE = (0.5, 3.0)
 _NOISE_IN_EPSILONS = 10  # an eigenvalue under this many roundings of the largest is not signal
-_EXACT_MARGIN = 1.5  # up to this many rows per kept component, the exact solution is also the quicker
+#: The exact solution is used up to this many rows, or this many per kept component: it is no slower there.
+_EXACT_ROWS, _EXACT_MARGIN = 2000, 1.5
 
 
 @dataclass(frozen=True)
@@ -45,14 +46,14 @@ def linear_span(vectors: Matrix, max_components: int, seed: int | None = 0) -> S
     scale = float(np.sqrt(np.clip(variance, *SUITED_VARIANCE) / variance)) if variance > 0 else 1.0
     centred *= scale
     count, length = centred.shape
-    if count <= min(length, _EXACT_MARGIN * max_components):
+    exact = max(_EXACT_ROWS, _EXACT_MARGIN * max_components)
+    if count <= min(length, exact):
         values, axes = signal_eigenpairs(centred @ centred.T)
         roots, axes = np.sqrt(values[:max_components]), axes[:, :max_components]
         return Span(
-            axes * roots,
-            lambda found: _linear(mean, centred.T @ (axes * (scale / roots) @ found.astype(axes.dtype))),
+            axes * roots, lambda found: _linear(mean, centred.T @ (axes * (scale / roots) @ found.astype(axes.dtype)))
         )
-    if length <= _EXACT_MARGIN * max_components:
+    if length <= exact:
         basis = signal_eigenpairs(centred.T @ centred)[1][:, :max_components]
     else:
         # One step of subspace iteration, started from random rows, which already lie near the leading axes.
@@ -79,6 +80,4 @@ def kernel_span(vectors: Matrix, max_components: int, width: float, seed: int | 
     values, axes = signal_eigenpairs((among - among.mean(1, keepdims=True)).astype(vectors.dtype))
     basis = (axes - axes.mean(0)) / np.sqrt(values)
     coordinates = (kernel - kernel.mean(0)) @ basis
-    return Span(
-        coordinates, lambda found: Projection(mean, (basis @ found).astype(mean.dtype), landmarks, gamma)
-    )
+    return Span(coordinates, lambda found: Projection(mean, (basis @ found).astype(mean.dtype), landmarks, gamma))

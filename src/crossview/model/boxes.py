@@ -23,9 +23,7 @@ def crop_boxes(frame: ImageLike, boxes: ArrayLike, channels: str) -> list[Pixels
     pixels = read_image(frame)[..., :: -1 if channels.lower() == "bgr" else 1]
     corners = np.asarray(boxes, float)
     if corners.size and (corners.ndim != 2 or corners.shape[1] != 4 or not np.isfinite(corners).all()):
-        raise InputError(
-            f"boxes must be finite rows of (left, top, right, bottom), not of shape {corners.shape}."
-        )
+        raise InputError(f"boxes must be finite rows of (left, top, right, bottom), not of shape {corners.shape}.")
     crops = [crop(pixels, box) for box in corners.reshape(-1, 4)]
     for row, piece in enumerate(crops):
         if not piece.size:

@@ -14,11 +14,7 @@ from crossview.runtime.files import StrPath, atomic_path, check_writable
 
 
 def embed_files(
-    model: Model,
-    sources: StrPath | Iterable[StrPath] | Dataset,
-    out: StrPath,
-    *,
-    skip_unreadable: bool = False,
+    model: Model, sources: StrPath | Iterable[StrPath] | Dataset, out: StrPath, *, skip_unreadable: bool = False
 ) -> int:
     """Write the arrays `paths` and `embeddings` to an .npz file, in flat memory. Returns the number of rows."""
     check_writable(out)

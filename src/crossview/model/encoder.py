@@ -61,11 +61,7 @@ class Input:
         return values / np.float32(255) if values.dtype == np.uint8 else values
 
     def normalised(self, raw: NDArray[Any]) -> NDArray[Any]:
-        return (
-            raw
-            if self.mean is None
-            else normalise_blocks(raw, self.mean, self.source.block_lengths(raw.shape[1]))
-        )
+        return raw if self.mean is None else normalise_blocks(raw, self.mean, self.source.block_lengths(raw.shape[1]))
 
 
 def side_by_side(parts: Sequence[NDArray[Any]]) -> NDArray[Any]:
@@ -99,9 +95,7 @@ class Encoder:
 
     @property
     def extractors(self) -> list[Extractor]:
-        return list(
-            dict.fromkeys(part.source.extractor for branch in self.branches for part in branch.inputs)
-        )
+        return list(dict.fromkeys(part.source.extractor for branch in self.branches for part in branch.inputs))
 
     def from_features(self, features: Features, rows: Rows = slice(None)) -> Vectors:
         return side_by_side([branch.finish(branch.vectors(features, rows)) for branch in self.branches])

@@ -74,9 +74,7 @@ def check_training_memory(methods: Sequence[Method], images: int, all_images: in
 class Fitter:
     """Remembers the branches that it has fitted, so methods that share one pay for it once."""
 
-    def __init__(
-        self, features: Features, dataset: Dataset, seed: int, checkpoints: Path | None = None
-    ) -> None:
+    def __init__(self, features: Features, dataset: Dataset, seed: int, checkpoints: Path | None = None) -> None:
         self.features, self.dataset, self.seed, self.checkpoints = features, dataset, seed, checkpoints
         self._fitted: dict[tuple[BranchPlan, float, bytes], Branch] = {}
         self._held_out: dict[tuple[BranchPlan, bytes], list[list[Vectors]]] = {}
@@ -99,15 +97,11 @@ class Fitter:
         return Encoder(tuple(branches))
 
     def embed(self, encoder: Encoder, rows: Codes) -> Vectors:
-        return np.concatenate(
-            [encoder.from_features(self.features, rows[part]) for part in batches(len(rows))]
-        )
+        return np.concatenate([encoder.from_features(self.features, rows[part]) for part in batches(len(rows))])
 
     def _can_learn(self, rows: Codes) -> bool:
         identities, cameras, tracks = self.labels(rows)
-        return len(set(identities)) > 1 and crosses_views(
-            codes(identities), view_codes(identities, cameras, tracks)
-        )
+        return len(set(identities)) > 1 and crosses_views(codes(identities), view_codes(identities, cameras, tracks))
 
     def folds(self, rows: Codes, with_halves: bool = False) -> list[Fold]:
         """Those of the identity-disjoint folds that leave something to learn from and to score."""
@@ -130,18 +124,12 @@ class Fitter:
         plans = method.branches
         if not folds:
             return Choice(
-                [plan.ridges[len(plan.ridges) // 2] for plan in plans],
-                [1 / len(plans)] * len(plans),
-                [],
-                [],
-                [],
+                [plan.ridges[len(plan.ridges) // 2] for plan in plans], [1 / len(plans)] * len(plans), [], [], []
             )
         pairs = [Pairs.of(*self.labels(fold.held_out)) for fold in folds]
 
         def weigh(candidates: Sequence[Sequence[Vectors]]) -> tuple[NDArray[Any], float]:
-            return matching_weights(
-                [HeldOut(*fold) for fold in zip(zip(*candidates, strict=True), pairs, strict=True)]
-            )
+            return matching_weights([HeldOut(*fold) for fold in zip(zip(*candidates, strict=True), pairs, strict=True)])
 
         ridges, full, weaker = [], [], []
         with task("Cross-validating", len(plans)) as advance:
@@ -178,9 +166,7 @@ class Fitter:
             fits = [self._fit_heads(plan, inputs, vectors, fold.train, plan.ridges)]
             if fold.half is not None:
                 fits.append(
-                    self._fit_heads(
-                        plan, inputs, vectors[np.isin(fold.train, fold.half)], fold.half, plan.ridges
-                    )
+                    self._fit_heads(plan, inputs, vectors[np.isin(fold.train, fold.half)], fold.half, plan.ridges)
                 )
             held_out = fits[0][0].vectors(self.features, fold.held_out)
             self._held_out[key] = [[branch.finish(held_out) for branch in branches] for branches in fits]
@@ -201,12 +187,7 @@ class Fitter:
         return tuple(inputs), side_by_side(parts)
 
     def _fit_heads(
-        self,
-        plan: BranchPlan,
-        inputs: tuple[Input, ...],
-        vectors: NDArray[Any],
-        rows: Codes,
-        ridges: Sequence[float],
+        self, plan: BranchPlan, inputs: tuple[Input, ...], vectors: NDArray[Any], rows: Codes, ridges: Sequence[float]
     ) -> list[Branch]:
         """One branch per ridge."""
         with task(f"Fitting {plan.name}", None):
@@ -249,12 +230,8 @@ class Fitter:
             taught, asked = (self._thinned(side, _MONITORED_IMAGES) for side in (rows, watched))
 
             def monitor(_: int, network: "FisherNetwork") -> str:
-                learner = XQDA(ridge=_MONITOR_RIDGE).fit(
-                    network.transform(pixels[taught]), *self.labels(taught)
-                )
-                scores = score_all_against_all(
-                    learner.transform(network.transform(pixels[asked])), *self.labels(asked)
-                )
+                learner = XQDA(ridge=_MONITOR_RIDGE).fit(network.transform(pixels[taught]), *self.labels(taught))
+                scores = score_all_against_all(learner.transform(network.transform(pixels[asked])), *self.labels(asked))
                 return f"validation rank-1 {scores.cmc[0]:.1%}"
 
         pairs = Pairs.of(*self.labels(rows))

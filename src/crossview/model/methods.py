@@ -100,9 +100,7 @@ class Planner:
         return Method(name, (BranchPlan(name, self.sources(features), learner),))
 
     def sources(self, features: str) -> tuple[Source, ...]:
-        return tuple(
-            Source(self._extractor(name.strip().lower())) for name in dict.fromkeys(features.split(","))
-        )
+        return tuple(Source(self._extractor(name.strip().lower())) for name in dict.fromkeys(features.split(",")))
 
     def _extractor(self, name: str) -> Extractor:
         if name == "lomo":
@@ -129,7 +127,7 @@ class Planner:
         if pretrained:
             backbone = BackboneExtractor.open(self.backbone or DEFAULT_BACKBONES["dinov2"], self.aspect)
             blocks = len(backbone.block_lengths)
-            # People are told apart by stripes of the middle layers and animals by the summary, so each gets its own weight.
+            # Stripes tell people apart and the summary animals, so each gets its own weight.
             sources["backbone"] = Source(backbone)
             sources["backbone summary"] = Source(backbone, (blocks - 1, blocks))
         else:

@@ -71,9 +71,7 @@ class Model:
 
     def embed(self, images: ImageLike | Iterable[ImageLike]) -> Vectors:
         """Paths, PIL images or uint8 RGB arrays to (n, dimensions)."""
-        return np.concatenate(
-            [np.empty((0, self.dimensions), np.float32), *self.embed_batches(as_sequence(images))]
-        )
+        return np.concatenate([np.empty((0, self.dimensions), np.float32), *self.embed_batches(as_sequence(images))])
 
     def embed_batches(self, images: Sequence[ImageLike]) -> Iterator[Vectors]:
         """The same a few hundred at a time, for more images than memory holds."""
@@ -90,7 +88,8 @@ class Model:
         """A mask of the images that did not train this model. The others are an error, unless skipped."""
         trained = np.isin(images.hashes, list(self.training_hashes))
         if trained.any():
-            found = f"{trained.sum():,} of the {len(trained):,} images trained this model, such as {images.dataset.paths[trained][0]}"
+            example = images.dataset.paths[trained][0]
+            found = f"{trained.sum():,} of the {len(trained):,} images trained this model, such as {example}"
             if trained.all() or not skip_trained:
                 fix = (
                     "Use other individuals, or `crossview benchmark`"
@@ -113,10 +112,7 @@ class Model:
             )
         people = codes(dataset.identities)
         rows = thin_out(
-            people,
-            view_codes(people, dataset.cameras),
-            _MAX_CALIBRATION_IMAGES,
-            np.random.default_rng(self.seed),
+            people, view_codes(people, dataset.cameras), _MAX_CALIBRATION_IMAGES, np.random.default_rng(self.seed)
         )
         self.calibration = Calibration.fit([(self.embed(dataset.paths[rows]), people[rows])])
         return self.calibration

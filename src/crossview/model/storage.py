@@ -54,21 +54,16 @@ def pack(encoder: Encoder) -> tuple[Tensors, list[dict[str, Any]]]:
         if (projection := branch.projection) is not None:
             assert isinstance(projection, Projection), "only crossview's own learners are saved"
             entry["gamma"] = projection.gamma
-            tensors |= {
-                f"{number}.{name}": getattr(projection, name) for name in ("mean", "matrix", "landmarks")
-            }
+            tensors |= {f"{number}.{name}": getattr(projection, name) for name in ("mean", "matrix", "landmarks")}
         branches.append(entry)
-    return {
-        name: np.require(value, requirements="C") for name, value in tensors.items() if value is not None
-    }, branches
+    return {name: np.require(value, requirements="C") for name, value in tensors.items() if value is not None}, branches
 
 
 def unpack(branches: list[dict[str, Any]], tensors: Tensors) -> Encoder:
     built = []
     for number, entry in enumerate(branches):
         inputs = [
-            _input(part, _under(f"{number}.input.{index}.", tensors))
-            for index, part in enumerate(entry["inputs"])
+            _input(part, _under(f"{number}.input.{index}.", tensors)) for index, part in enumerate(entry["inputs"])
         ]
         own, projection = _under(f"{number}.", tensors), None
         if "gamma" in entry:
@@ -83,14 +78,10 @@ def _under(prefix: str, tensors: Tensors) -> Tensors:
 
 def _input(entry: dict[str, Any], tensors: Tensors) -> Input:
     module, kind = _EXTRACTORS[entry["features"]]
-    settings = {
-        name: tuple(value) if isinstance(value, list) else value for name, value in entry["settings"].items()
-    }
+    settings = {name: tuple(value) if isinstance(value, list) else value for name, value in entry["settings"].items()}
     extractor: Extractor = getattr(importlib.import_module(module), kind)(**settings)
     source = Source(
-        extractor,
-        entry["blocks"] and tuple(entry["blocks"]),
-        entry["hybrid"] and HybridSettings(**entry["hybrid"]),
+        extractor, entry["blocks"] and tuple(entry["blocks"]), entry["hybrid"] and HybridSettings(**entry["hybrid"])
     )
     if source.hybrid is None:
         return Input(source, mean=tensors.get("mean"))
@@ -98,13 +89,9 @@ def _input(entry: dict[str, Any], tensors: Tensors) -> Input:
 
     from crossview.hybrid.network import FisherNetwork
 
-    with torch.random.fork_rng(
-        devices=[]
-    ):  # building layers draws weights, and must not disturb the caller's seed
+    with torch.random.fork_rng(devices=[]):  # building layers draws weights, and must not disturb the caller's seed
         network = FisherNetwork(source.hybrid, extractor.size)
-    network.load_state_dict(
-        {name: torch.tensor(value) for name, value in _under("network.", tensors).items()}
-    )
+    network.load_state_dict({name: torch.tensor(value) for name, value in _under("network.", tensors).items()})
     return Input(source, network.to(torch_device()).eval().requires_grad_(False), tensors.get("mean"))
 
 
@@ -135,6 +122,4 @@ def read(path: StrPath) -> tuple[dict[str, Any], Tensors]:
                 )
             return document, {name: stored.get_tensor(name) for name in list(stored.keys())}
     except (SafetensorError, KeyError, TypeError, json.JSONDecodeError) as error:
-        raise InputError(
-            f"{path} is not a crossview model, or is cut short. Copy it again, or train again."
-        ) from error
+        raise InputError(f"{path} is not a crossview model, or is cut short. Copy it again, or train again.") from error

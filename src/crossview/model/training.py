@@ -29,20 +29,12 @@ def check_seed(seed: int) -> None:
         raise InputError(f"The seed must be a whole number from 0 to {2**32 - 1}, not {seed}.")
 
 
-def fit_model(
-    fitter: Fitter, method: Method, rows: Codes, hashes: np.ndarray, validate: bool = True
-) -> Model:
+def fit_model(fitter: Fitter, method: Method, rows: Codes, hashes: np.ndarray, validate: bool = True) -> Model:
     """Without `validate` there is no accuracy or calibration, and folds are run only to choose settings."""
-    choice = fitter.choose(
-        method, fitter.folds(rows, validate) if validate or method.needs_validation else []
-    )
+    choice = fitter.choose(method, fitter.folds(rows, validate) if validate or method.needs_validation else [])
     encoder = fitter.fit(method, rows, choice)
     model = Model(
-        method.name,
-        encoder,
-        fitter.embed(encoder, rows[:1]).shape[1],
-        fitter.seed,
-        frozenset(hashes[rows].tolist()),
+        method.name, encoder, fitter.embed(encoder, rows[:1]).shape[1], fitter.seed, frozenset(hashes[rows].tolist())
     )
     if validate:
         model.accuracy, model.calibration = (
@@ -74,17 +66,13 @@ def train(
     dataset = read_dataset(data, protocol)
     dataset = dataset.subset(dataset.training_rows())
     if not len(dataset):
-        raise InputError(
-            "The data has no train split, only images for testing. Add one, or remove the splits."
-        )
+        raise InputError("The data has no train split, only images for testing. Add one, or remove the splits.")
     Pairs.of(dataset.identities)
     plan = planner_for(dataset, backbone).plan(method)
     check_training_memory([plan], len(dataset))
     images = survey(dataset, skip_unreadable)
     dataset, rows = images.dataset, np.arange(len(images.dataset))
-    log.info(
-        "Training %s on %d images of %d identities", plan.name, len(dataset), len(dataset.identity_names)
-    )
+    log.info("Training %s on %d images of %d identities", plan.name, len(dataset), len(dataset.identity_names))
     features = extract(plan.extractors, dataset.paths.tolist(), images.hashes.tolist())
     folder = None if checkpoints is None else Path(checkpoints)
     model = fit_model(Fitter(features, dataset, seed, folder), plan, rows, images.hashes)

@@ -1,7 +1,5 @@
 """What cross-validation over the training identities says about the final model."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from crossview.data.labels import Codes, codes
@@ -29,9 +27,7 @@ def accuracy(fitter: Fitter, choice: Choice, hashes: np.ndarray) -> Accuracy | N
     if not parts:
         return None
     scores = join_scores(parts)
-    return Accuracy(
-        float(scores.cmc[0]), scores.mean_ap, len(parts), *np.rint(np.mean(sizes, 0)).astype(int).tolist()
-    )
+    return Accuracy(float(scores.cmc[0]), scores.mean_ap, len(parts), *np.rint(np.mean(sizes, 0)).astype(int).tolist())
 
 
 def calibration(fitter: Fitter, choice: Choice) -> Calibration | None:

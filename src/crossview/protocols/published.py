@@ -11,23 +11,11 @@ _NFST = "Zhang, Xiang and Gong, 2016"
 _RANK1 = {
     "lomo+mlapg": (
         _MLAPG,
-        {
-            "viper": 40.73,
-            "cuhk01-486": 64.24,
-            "grid": 16.64,
-            "cuhk03-labelled": 57.96,
-            "cuhk03-detected": 51.15,
-        },
+        {"viper": 40.73, "cuhk01-486": 64.24, "grid": 16.64, "cuhk03-labelled": 57.96, "cuhk03-detected": 51.15},
     ),
     "lomo+xqda": (
         _XQDA,
-        {
-            "viper": 40.00,
-            "cuhk01-486": 63.21,
-            "grid": 16.56,
-            "cuhk03-labelled": 52.20,
-            "cuhk03-detected": 46.25,
-        },
+        {"viper": 40.00, "cuhk01-486": 63.21, "grid": 16.56, "cuhk03-labelled": 52.20, "cuhk03-detected": 46.25},
     ),
     "hybrid": (_HYBRID, {"viper": 44.11, "cuhk01-100": 67.12, "cuhk03-labelled": 63.23, "market1501": 48.15}),
     "gog+xqda": (_GOG, {"viper": 49.7, "cuhk01-486": 67.3}),

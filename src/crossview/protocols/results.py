@@ -77,9 +77,7 @@ class Result:
         if not (scores := [trial.open_set for trial in self.trials if trial.open_set]):
             return None
         alarm, found = np.mean([(score.false_alarm, score.found) for score in scores], 0).tolist()
-        return OpenSetScores(
-            scores[0].asked_false_alarm, alarm, found, any(score.extrapolated for score in scores)
-        )
+        return OpenSetScores(scores[0].asked_false_alarm, alarm, found, any(score.extrapolated for score in scores))
 
     def _spread(self, values: Sequence[Any]) -> NDArray[np.float64]:
         return np.std(values, 0, ddof=min(len(self.trials) - 1, 1))

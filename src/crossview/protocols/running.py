@@ -21,15 +21,7 @@ from crossview.features.extraction import Features, batches, extract
 from crossview.hybrid.settings import HybridSettings
 from crossview.model.encoder import Source
 from crossview.model.fitting import Fitter, check_training_memory
-from crossview.model.methods import (
-    DEFAULT_METHOD,
-    LEARNERS,
-    BranchPlan,
-    Method,
-    MethodLike,
-    Planner,
-    canonical_name,
-)
+from crossview.model.methods import DEFAULT_METHOD, LEARNERS, BranchPlan, Method, MethodLike, Planner, canonical_name
 from crossview.model.model import Model
 from crossview.model.training import check_seed, fit_model, planner_for
 from crossview.protocols.published import published_rank1
@@ -68,9 +60,7 @@ def evaluate_model(
     paths, hashes, parts = images.dataset.paths[trial.test].tolist(), images.hashes[trial.test].tolist(), []
     with task("Embedding", len(paths)) as advance:
         for part in batches(len(paths)):
-            parts.append(
-                model.encoder.from_features(extract(model.encoder.extractors, paths[part], hashes[part]))
-            )
+            parts.append(model.encoder.from_features(extract(model.encoder.extractors, paths[part], hashes[part])))
             advance(len(parts[-1]))
     scoring = Scoring(rerank, by_track, false_alarm)
     score, example = score_trial(images, trial, np.concatenate(parts), scoring, model.calibration)
@@ -96,21 +86,17 @@ class _Given(Extractor):
 def _plan(method: MethodLike, planner: Planner, features: str | _Given) -> Method:
     if isinstance(method, HybridSettings) or (isinstance(method, str) and method.lower() not in LEARNERS):
         if isinstance(features, _Given):
-            raise InputError(
-                f"With your own features, a method is a transformer or one of {', '.join(LEARNERS)}."
-            )
+            raise InputError(f"With your own features, a method is a transformer or one of {', '.join(LEARNERS)}.")
         return planner.plan(method)
     if not isinstance(method, str) and not (hasattr(method, "fit") and hasattr(method, "transform")):
         raise InputError(f"A method is a name, HybridSettings or a scikit-learn transformer, not {method!r}.")
     if isinstance(method, Pipeline) and isinstance(method[0], ImageTransformer):
         # That step learns nothing, so it runs once for all trials.
-        name, sources = (
-            "+".join(name for name, _ in method.steps),
-            (Source(method[0].extractor(), normalise=False),),
-        )
-        return Method(name, (BranchPlan(name, sources, method[1:] if len(method) > 1 else "euclidean"),))
+        name, sources = ("+".join(name for name, _ in method.steps), (Source(method[0].extractor(), normalise=False),))
+        return Method(name, (BranchPlan(name, (source,), method[1:] if len(method) > 1 else "euclidean"),))
     learner = method.lower() if isinstance(method, str) else method
-    name = f"{features if isinstance(features, str) else 'features'}+{learner if isinstance(learner, str) else type(learner).__name__}"
+    name = features if isinstance(features, str) else "features"
+    name += f"+{learner if isinstance(learner, str) else type(learner).__name__}"
     sources = planner.sources(features) if isinstance(features, str) else (Source(features),)
     return Method(name, (BranchPlan(name, sources, learner),))
 
@@ -182,12 +168,6 @@ def benchmark(
                 result.trials.append(replace(score, fit_seconds=seconds, weights=model.weights))
                 result.example = result.example or example
                 result.published = published_rank1(images.dataset, protocol, plan.name)
-                log.info(
-                    "Trial %d of %d, %s: rank-1 %.1f%%",
-                    number + 1,
-                    len(runs),
-                    result.label,
-                    100 * score.cmc[0],
-                )
+                log.info("Trial %d of %d, %s: rank-1 %.1f%%", number + 1, len(runs), result.label, 100 * score.cmc[0])
                 advance()
     return results

@@ -68,12 +68,8 @@ class Retrieval:
     def pooled(self) -> "Retrieval":
         """One query per track, or per identity and camera where tracks are not given."""
         asking = self.images.dataset.subset(self.query)
-        if (asking.tracks == "").any() and (
-            (asking.cameras == "").any() or len(self.images.dataset.camera_names) < 2
-        ):
-            raise InputError(
-                "Scoring by track needs tracks, or two cameras. Add a track column to the manifest."
-            )
+        if (asking.tracks == "").any() and ((asking.cameras == "").any() or len(self.images.dataset.camera_names) < 2):
+            raise InputError("Scoring by track needs tracks, or two cameras. Add a track column to the manifest.")
         groups = codes(asking.identities, asking.cameras, asking.tracks)
         first_frames = self.query[np.unique(groups, return_index=True)[1]]
         count = len(self.vectors)
@@ -90,9 +86,7 @@ def score_trial(
     tested, rounds = images.subset(test), []
     for query, gallery in trial.rounds:
         if not len(query) or not len(gallery):
-            raise NoMatchError(
-                "There are no queries or no gallery to score. Each test identity needs two images."
-            )
+            raise NoMatchError("There are no queries or no gallery to score. Each test identity needs two images.")
         retrieval = Retrieval(
             tested, vectors, np.searchsorted(test, query), np.searchsorted(test, gallery), scoring.rerank
         )

@@ -14,6 +14,4 @@ def kernel(function: Function) -> Function:
     Kernels release the GIL and are spread by ordinary threads: Numba's own thread pool
     would compete with BLAS and PyTorch, and is not safe to enter from two threads.
     """
-    return njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc", "nsz"})(
-        function
-    )
+    return njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc", "nsz"})(function)

@@ -58,9 +58,7 @@ def show_progress() -> Iterator[None]:
             console.print(record.getMessage())
 
     columns = (TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn())
-    display = Progress(
-        *columns, TimeRemainingColumn(), console=console, transient=True, redirect_stdout=False
-    )
+    display = Progress(*columns, TimeRemainingColumn(), console=console, transient=True, redirect_stdout=False)
     handler, level, token = Notes(), log.level, _display.set(display)
     log.addHandler(handler)
     log.setLevel(logging.INFO)

@@ -98,9 +98,7 @@ def memory_limit() -> int:
 def check_memory(needed: float, work: str, fix: str) -> None:
     limit = memory_limit()
     if needed > limit:
-        raise InputError(
-            f"{work} needs about {needed / 1e9:.1f} GB; the limit is {limit / 1e9:.1f} GB. {fix}"
-        )
+        raise InputError(f"{work} needs about {needed / 1e9:.1f} GB; the limit is {limit / 1e9:.1f} GB. {fix}")
 
 
 def cuda_in_use() -> bool:

@@ -1,0 +1,167 @@
+"""Commands that keep and search a gallery."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option, Typer
+
+import crossview
+from crossview.cli import options
+from crossview.cli.output import aligned, check_outputs, show
+from crossview.runtime.errors import InputError
+
+if TYPE_CHECKING:
+    from crossview.gallery.searching import Answer
+
+commands, gallery_commands = (Typer(), Typer(help="Add to, erase from and describe a gallery.", no_args_is_help=True))
+commands.add_typer(gallery_commands, name="gallery")
+_LISTED = 30
+
+
+@gallery_commands.command()
+def add(
+    gallery: options.GalleryFolder,
+    images: options.Images,
+    model: Annotated[Path | None, Option(help="Needed the first time only.")] = None,
+    identity: Annotated[str | None, Option(help="Who all of these images show.")] = None,
+    camera: Annotated[str | None, Option(help="The camera that took all of them.")] = None,
+    ray: options.Ray = None,
+    skip_unreadable: options.SkipUnreadable = False,
+    jobs: options.Jobs = None,
+    device: options.Device = "auto",
+) -> None:
+    """Add images. Those already there are left alone, so an interrupted add is simply run again."""
+    crossview.configure(jobs, device)
+    opened = crossview.Gallery(gallery, model)
+    if ray is None:
+        done = opened.add(images, identity=identity, camera=camera, skip_unreadable=skip_unreadable)
+    else:
+        done = crossview.add_on_ray(
+            opened, images, ray, identity=identity, camera=camera, skip_unreadable=skip_unreadable
+        )
+    show([f"Added {done.added:,} images; {done.already_there:,} were already there. It now holds {len(opened):,}."])
+
+
+@gallery_commands.command()
+def remove(
+    gallery: options.GalleryFolder,
+    identity: Annotated[str | None, Option(help="Erase every image of this identity.")] = None,
+    ids: Annotated[list[int] | None, Option("--id", help="Erase one image, by the id that search shows.")] = None,
+) -> None:
+    """Erase someone from every byte of the gallery."""
+    if identity is None and not ids:
+        raise InputError("Say what to remove, with --identity NAME or --id N.")
+    done = crossview.Gallery(gallery).remove(identity, ids=ids or ())
+    show([f"Removed {done.images:,} images.", *filter(None, [done.caveat])])
+
+
+@gallery_commands.command()
+def rename(gallery: options.GalleryFolder, old: str, new: str) -> None:
+    """Rename an identity. A name that is already in use merges the two."""
+    show([f"Renamed {crossview.Gallery(gallery).rename(old, new):,} images."])
+
+
+@gallery_commands.command()
+def info(gallery: options.GalleryFolder, json: options.Json = None) -> None:
+    """Count what the gallery holds."""
+    found = crossview.Gallery(gallery).info()
+    rows = [
+        [name, str(found[name])] for name in ("images", "identities", "unlabelled", "method", "dimensions", "search")
+    ]
+    for key in ("cameras", "names"):
+        listed = [f"{name} ({count})" for name, count in list(found[key].items())[:_LISTED]]
+        rows.append(
+            [key, ", ".join(listed) + (", ... (--json lists all)" if len(found[key]) > _LISTED else "") or "none"]
+        )
+    show(aligned(rows, left=2), json, found)
+
+
+@gallery_commands.command()
+def reindex(gallery: options.GalleryFolder) -> None:
+    """Rebuild the search index from the gallery's record."""
+    opened = crossview.Gallery(gallery)
+    opened.reindex()
+    show([f"Search in {gallery} is {opened.info()['search']}."])
+
+
+def _answer_lines(answer: "Answer") -> list[str]:
+    if answer.cutoff is None:
+        verdict = "the model is not calibrated, so nothing counts as a match"
+    else:
+        verdict = "match" if answer.matched else "nobody here matches"
+        verdict += f" (cut-off {answer.cutoff:.4g}{', extrapolated' * answer.extrapolated})"
+    rows = [["", "distance", "identity", "camera", "time", "id", "path"]]
+    rows += [
+        ["match" * hit.match, f"{hit.distance:.4g}", hit.identity, hit.camera, hit.time, str(hit.id), hit.path]
+        for hit in answer.results
+    ]
+    return [f"{answer.query}: {verdict}", *(f"  {line}" for line in aligned(rows, left=7) if answer.results)]
+
+
+@commands.command()
+def search(
+    gallery: options.GalleryFolder,
+    images: options.Images,
+    top: Annotated[int, Option(help="Results per query.")] = 10,
+    false_alarm: options.FalseAlarm = 0.05,
+    json: options.Json = None,
+    as_track: Annotated[
+        bool, Option("--as-track", help="The images show one individual: pool them into one query.")
+    ] = False,
+    by_identity: Annotated[bool, Option("--by-identity", help="Show only the nearest image of each identity.")] = False,
+    camera: Annotated[list[str] | None, Option(help="Search only this camera's images. May be repeated.")] = None,
+    since: Annotated[str | None, Option(help="Search only from this time on (ISO 8601, or seconds).")] = None,
+    until: Annotated[str | None, Option(help="Search only up to this time.")] = None,
+    skip_unreadable: options.SkipUnreadable = False,
+    jobs: options.Jobs = None,
+    device: options.Device = "auto",
+) -> None:
+    """Find the gallery images nearest to each query, and say whether they are near enough to match."""
+    crossview.configure(jobs, device)
+    check_outputs(json, inputs=images)
+    answers = crossview.Gallery(gallery).search(
+        images,
+        top,
+        as_track=as_track,
+        skip_unreadable=skip_unreadable,
+        false_alarm=false_alarm,
+        by_identity=by_identity,
+        cameras=camera or (),
+        since=since,
+        until=until,
+    )
+    show((line for answer in answers for line in _answer_lines(answer)), json, [answer.to_json() for answer in answers])
+
+
+@commands.command()
+def calibrate(
+    target: Annotated[
+        Path, Argument(metavar="MODEL_OR_GALLERY", help="It is updated in place; its embeddings do not change.")
+    ],
+    data: options.Data,
+    skip_unreadable: options.SkipUnreadable = False,
+    skip_trained: options.SkipTrained = False,
+    jobs: options.Jobs = None,
+    device: options.Device = "auto",
+) -> None:
+    """Set the match cut-off anew from labelled images, such as some from new cameras."""
+    crossview.configure(jobs, device)
+    opened = crossview.Gallery(target) if target.is_dir() else crossview.load(target)
+    calibration = opened.calibrate(data, skip_unreadable=skip_unreadable, skip_trained=skip_trained)
+    if isinstance(opened, crossview.Model):
+        opened.save(target)
+    show([f"Calibrated {target} on {calibration.pairs:,} pairs of different identities."])
+
+
+@commands.command()
+def serve(
+    gallery: options.GalleryFolder,
+    port: Annotated[int, Option(min=1, max=65535)] = 8000,
+    host: Annotated[str, Option(help="Any address but loopback needs a token.")] = "127.0.0.1",
+    token: Annotated[str | None, Option(envvar="CROSSVIEW_TOKEN", help="What callers must present.")] = None,
+    jobs: options.Jobs = None,
+    device: options.Device = "auto",
+) -> None:
+    """Search and edit the gallery in a web page."""
+    crossview.configure(jobs, device)
+    crossview.serve(gallery, port, host, token)

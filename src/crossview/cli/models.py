@@ -1,0 +1,199 @@
+"""Commands that make, score and apply models."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Exit, Option, Typer
+
+import crossview
+from crossview.cli import options
+from crossview.cli.output import aligned, check_outputs, show
+
+if TYPE_CHECKING:
+    from crossview.protocols.results import Result
+
+commands = Typer()
+_LISTED = 10
+
+
+def _show_results(
+    results: Sequence["Result"], json_file: Path | None = None, report: Path | None = None, one: bool = False
+) -> None:
+    from crossview.protocols.results import notes, table
+
+    documents = [result.to_json() for result in results]
+    show([*aligned(table(results)), *notes(results)], json_file, documents[0] if one else documents)
+    if report is not None:
+        crossview.write_report(results, report)
+
+
+@commands.command()
+def demo(out: Annotated[Path, Option(help="The folder to write to.")] = Path("crossview-demo")) -> None:
+    """Train and score on synthetic people. Needs no data and no download."""
+    _show_results(crossview.demo(out))
+    show([f"These people are synthetic. See {out / 'cmc.png'} and {out / 'matches.png'}."])
+
+
+@commands.command()
+def inspect(data: options.Data, protocol: options.Protocol = None, json: options.Json = None) -> None:
+    """Show how the data is understood, and check every image."""
+    found = crossview.inspect(data, protocol)
+
+    def counted(counts: dict[str, int]) -> str:
+        return ", ".join(f"{name} ({count:,})" for name, count in counts.items())
+
+    rows = {
+        "layout": found["layout"],
+        "images": f"{found['images']:,}",
+        "identities": f"{found['identities']:,}",
+        "cameras": f"{len(found['cameras'])}: {counted(found['cameras'])}" if found["cameras"] else "none",
+        "images per identity": "{0} to {2}, usually {1}".format(*found["images_per_identity"] or [0] * 3),
+        "splits": counted(found["splits"]),
+        "distractors": found["distractors"],
+        "identities with one image": len(found["one_image_identities"]),
+        "exact copies": found["copies"],
+        "benchmark protocol": found["protocol"],
+    }
+    lines = aligned([[name, str(value)] for name, value in rows.items() if value], left=2)
+    lines += [
+        f"One picture under two identities: {', '.join(paths)}"
+        for paths in found["copies_under_two_identities"][:_LISTED]
+    ]
+    show([*lines, *found["unreadable"]], json, found)
+    if found["unreadable"]:
+        raise Exit(1)
+
+
+@commands.command()
+def train(
+    data: options.Data,
+    out: Annotated[Path, Option(help="The model file to write.")],
+    method: Annotated[str, Option(help=options.METHOD_HELP)] = "fusion",
+    seed: options.Seed = 0,
+    backbone: options.Backbone = None,
+    protocol: Annotated[str | None, Option(help="For CUHK03: cuhk03-labelled or cuhk03-detected.")] = None,
+    skip_unreadable: options.SkipUnreadable = False,
+    jobs: options.Jobs = None,
+    device: options.Device = "auto",
+) -> None:
+    """Fit a model on every identity given. If it is interrupted, run it again and it resumes."""
+    crossview.configure(jobs, device)
+    check_outputs(out, inputs=[data])
+    checkpoints = out.with_name(f"{out.name}.checkpoints")
+    model = crossview.train(
+        data,
+        method,
+        seed,
+        backbone=backbone,
+        protocol=protocol,
+        skip_unreadable=skip_unreadable,
+        checkpoints=checkpoints,
+    )
+    model.save(out)
+    lines = [f"Wrote {out}: {model.method}, {model.dimensions} dimensions"]
+    if len(model.weights) > 1:
+        lines.append("Weights: " + ", ".join(f"{name} {weight:.0%}" for name, weight in model.weights.items()))
+    show([*lines, f"Cross-validation: {model.accuracy or 'needs at least 6 identities with two images each'}"])
+
+
+@commands.command()
+def evaluate(
+    model: options.ModelFile,
+    data: options.Data,
+    protocol: options.Protocol = None,
+    json: options.Json = None,
+    report: options.Report = None,
+    rerank: options.Rerank = False,
+    by_track: options.ByTrack = False,
+    false_alarm: options.FalseAlarm = 0.05,
+    skip_unreadable: options.SkipUnreadable = False,
+    skip_trained: options.SkipTrained = False,
+    jobs: options.Jobs = None,
+    device: options.Device = "auto",
+) -> None:
+    """Score a model on individuals that it was not trained on."""
+    crossview.configure(jobs, device)
+    check_outputs(json, report, inputs=[model, data])
+    result = crossview.evaluate_model(
+        crossview.load(model),
+        data,
+        protocol=protocol,
+        rerank=rerank,
+        by_track=by_track,
+        false_alarm=false_alarm,
+        skip_unreadable=skip_unreadable,
+        skip_trained=skip_trained,
+    )
+    _show_results([result], json, report, one=True)
+
+
+@commands.command()
+def benchmark(
+    data: options.Data,
+    method: Annotated[list[str] | None, Option(help=f"Repeat it to compare. {options.METHOD_HELP}")] = None,
+    protocol: options.Protocol = None,
+    splits: Annotated[Path | None, Option(help="A JSON file of train and test identities per trial.")] = None,
+    trials: Annotated[int | None, Option(help="The default is the protocol's own number, or 10.")] = None,
+    seed: options.Seed = 0,
+    json: options.Json = None,
+    report: options.Report = None,
+    rerank: options.Rerank = False,
+    by_track: options.ByTrack = False,
+    open_set: Annotated[
+        bool, Option("--open-set", help="Also calibrate each model, and score it with strangers.")
+    ] = False,
+    false_alarm: options.FalseAlarm = 0.05,
+    backbone: options.Backbone = None,
+    skip_unreadable: options.SkipUnreadable = False,
+    jobs: options.Jobs = None,
+    device: options.Device = "auto",
+) -> None:
+    """Split the identities, then train and score methods over several trials."""
+    crossview.configure(jobs, device)
+    check_outputs(json, report, inputs=[data, splits])
+    results = crossview.benchmark(
+        data,
+        method or "fusion",
+        protocol=protocol,
+        splits=splits,
+        trials=trials,
+        seed=seed,
+        backbone=backbone,
+        rerank=rerank,
+        by_track=by_track,
+        open_set=open_set,
+        false_alarm=false_alarm,
+        skip_unreadable=skip_unreadable,
+    )
+    _show_results(results, json, report)
+
+
+@commands.command()
+def embed(
+    model: options.ModelFile,
+    images: options.Images,
+    out: Annotated[Path, Option(help="An .npz file; with --ray, a folder for Parquet shards.")],
+    ray: options.Ray = None,
+    skip_unreadable: options.SkipUnreadable = False,
+    jobs: options.Jobs = None,
+    device: options.Device = "auto",
+) -> None:
+    """Write one vector per image. Squared Euclidean distance between vectors is the score."""
+    crossview.configure(jobs, device)
+    loaded = crossview.load(model)
+    if ray is None:
+        check_outputs(out, inputs=[model, *images])
+        count = crossview.embed_files(loaded, images, out, skip_unreadable=skip_unreadable)
+    else:
+        count = crossview.embed_on_ray(loaded, images, out, ray, skip_unreadable=skip_unreadable)
+    show([f"Wrote {count:,} embeddings of {loaded.dimensions} dimensions to {out}"])
+
+
+@commands.command("cache")
+def feature_cache(clear: Annotated[bool, Option("--clear", help="Delete everything in it.")] = False) -> None:
+    """Show or clear the features that train, evaluate and benchmark keep on disk."""
+    cache = crossview.FeatureCache()
+    if clear:
+        cache.clear()
+    show([f"{cache.folder}: {cache.size() / 1e9:.2f} GB of at most {cache.limit / 1e9:g} GB"])

@@ -1,0 +1,37 @@
+"""Arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Data = Annotated[Path, Argument(metavar="DATA", help="A labelled folder, a benchmark as unzipped, or a CSV manifest.")]
+Images = Annotated[list[Path], Argument(metavar="IMAGES...", help="Image files, folders or manifests.")]
+ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file written by `crossview train`.")]
+GalleryFolder = Annotated[Path, Argument(metavar="GALLERY", help="The gallery's folder.")]
+
+METHOD_HELP = (
+    "fusion, fusion-pretrained, hybrid, hybrid-paper, or FEATURES+LEARNER such as lomo+mlapg or lomo,gog+xqda. "
+    "Features: lomo, gog, dinov2, resnet, pixels. Learners: mlapg, xqda, kissme, klfda, nfst, lda, euclidean."
+)
+Backbone = Annotated[
+    str | None, Option(help="A hub name or local folder, in place of the method's own DINOv2 or ResNet.")
+]
+Protocol = Annotated[str | None, Option(help="random, single-shot, fixed, or one of the benchmark's own.")]
+Seed = Annotated[int, Option(help="The same seed gives the same result.")]
+Json = Annotated[
+    Path | None, Option("--json", help="Also write the results as JSON; - means stdout, in place of the text.")
+]
+Report = Annotated[Path | None, Option(help="Also write a self-contained HTML report.")]
+Rerank = Annotated[bool, Option("--rerank", help="Apply k-reciprocal re-ranking.")]
+ByTrack = Annotated[bool, Option("--by-track", help="Pool the frames of each track into one query.")]
+FalseAlarm = Annotated[float, Option(help="The share of strangers who may get any match.")]
+SkipUnreadable = Annotated[
+    bool, Option("--skip-unreadable", help="Leave out images that cannot be read, and name them.")
+]
+SkipTrained = Annotated[
+    bool, Option("--skip-trained", help="Leave out images that trained the model, instead of stopping.")
+]
+Jobs = Annotated[int | None, Option(help="Threads to use. The default is every available core.")]
+Device = Annotated[str, Option(help="auto, cpu or cuda.")]
+Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Do the embedding on this Ray cluster.")]

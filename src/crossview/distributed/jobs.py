@@ -1,0 +1,79 @@
+"""`embed` and `gallery add` on a cluster. Workers read the images, and only this process writes."""
+
+import hashlib
+from collections.abc import Iterable
+from pathlib import Path
+
+from filelock import FileLock
+
+from crossview.data.dataset import Dataset
+from crossview.data.reading import collect_images, gather
+from crossview.distributed.workers import run_on_ray
+from crossview.features.extraction import batches
+from crossview.gallery.gallery import Added, Gallery
+from crossview.model.model import Model
+from crossview.runtime.errors import InputError, require
+from crossview.runtime.files import StrPath, atomic_path
+from crossview.runtime.progress import log, task
+
+SHARD_IMAGES = 512
+_MODEL_KEY = b"crossview_model"
+
+Sources = StrPath | Iterable[StrPath] | Dataset
+
+
+def embed_on_ray(model: Model, sources: Sources, out: StrPath, address: str, *, skip_unreadable: bool = False) -> int:
+    """Write Parquet shards with the columns `path` and `embedding` to the folder `out`; return the new rows.
+
+    Paths that the folder already holds are passed over, so a rerun resumes.
+    """
+    arrow, parquet = require("pyarrow", "ray"), require("pyarrow.parquet", "ray")
+    folder = Path(out)
+    if folder.is_file() or folder.suffix == ".npz":
+        raise InputError(f"With --ray, the output is a folder of Parquet shards. Give a folder, not {folder}.")
+    todo = dict.fromkeys(collect_images(sources, labels=False).with_absolute_paths().paths.tolist())
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / ".lock"):
+        total = len(todo)
+        for shard in folder.glob("*.parquet"):
+            if (parquet.read_schema(shard).metadata or {}).get(_MODEL_KEY) != model.fingerprint.encode():
+                raise InputError(f"{shard} was not written with this model. Give another folder.")
+            for path in parquet.read_table(shard, columns=["path"])["path"].to_pylist():
+                todo.pop(path, None)
+        if len(todo) < total:
+            log.info("Resuming: %d of %d images are done", total - len(todo), total)
+        paths, written = list(todo), 0
+        jobs = [(paths[part], list[str]()) for part in batches(len(paths), SHARD_IMAGES)]
+        with task("Embedding", len(paths)) as advance:
+            for number, batch in run_on_ray(model, jobs, address, thumbnails=False):
+                batch.report_unreadable(skip_unreadable)
+                if names := [jobs[number][0][row] for row in batch.rows]:
+                    vectors = arrow.FixedSizeListArray.from_arrays(batch.vectors.ravel(), model.dimensions)
+                    table = arrow.table({"path": names, "embedding": vectors}, metadata={_MODEL_KEY: model.fingerprint})
+                    with atomic_path(
+                        folder / f"{hashlib.sha256(names[0].encode()).hexdigest()[:24]}.parquet"
+                    ) as temporary:
+                        parquet.write_table(table, temporary)
+                written += len(names)
+                advance(len(jobs[number][0]))
+    return written
+
+
+def add_on_ray(
+    gallery: Gallery,
+    sources: Sources,
+    address: str,
+    *,
+    identity: str | None = None,
+    camera: str | None = None,
+    skip_unreadable: bool = False,
+) -> Added:
+    """`Gallery.add` with the embedding done by a cluster. Images already stored are read, but not embedded again."""
+    dataset = gather(sources, identities=identity, cameras=camera)[0].with_absolute_paths()
+    parts = [dataset.subset(part) for part in batches(len(dataset), SHARD_IMAGES)]
+    stored = gallery.stored_hashes()
+    jobs = [
+        (paths, [stored[path] for path in paths if path in stored]) for paths in (part.paths.tolist() for part in parts)
+    ]
+    work = ((parts[number], batch) for number, batch in run_on_ray(gallery.model, jobs, address, thumbnails=True))
+    return gallery.add_batches(dataset, work, skip_unreadable)

@@ -1,0 +1,79 @@
+"""Batches of images sent through Ray Data, to workers that each load the model once."""
+
+import logging
+import os
+import pickle
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from crossview.model.batch import EmbeddedBatch, embed_batch
+from crossview.model.model import Model, load
+from crossview.runtime.errors import InputError, require
+from crossview.runtime.resources import configure
+
+#: Absolute paths, and the content hashes that need no embedding.
+Job = tuple[list[str], list[str]]
+
+
+class _Worker:
+    def __init__(self, model_bytes: Any, thumbnails: bool) -> None:
+        import ray
+
+        configure(jobs=1)  # Ray runs one worker per core
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "model").write_bytes(ray.get(model_bytes))
+            self.model, self.thumbnails = load(Path(folder, "model")), thumbnails
+
+    def __call__(self, row: dict[str, Any]) -> dict[str, Any]:
+        # Pickles are how Ray itself moves values; they never touch a file of crossview's.
+        paths, known = pickle.loads(row["job"])
+        return {
+            "number": row["number"],
+            "batch": pickle.dumps(embed_batch(self.model, paths, set(known), self.thumbnails)),
+        }
+
+
+@contextmanager
+def _connected(address: str) -> Iterator[Any]:
+    ray = require("ray", "ray")
+    if ray.is_initialized():
+        yield ray
+        return
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    try:
+        ray.init(address, log_to_driver=False, logging_level="error")
+    except (ConnectionError, ValueError) as error:
+        raise InputError(
+            f"Cannot reach a Ray cluster at {address}. Start one with `ray start --head`, or check the address."
+        ) from error
+    try:
+        yield ray
+    finally:
+        ray.shutdown()
+
+
+def run_on_ray(
+    model: Model, jobs: Sequence[Job], address: str, thumbnails: bool
+) -> Iterator[tuple[int, EmbeddedBatch]]:
+    """Each job's number and result, once, in the order of finishing. Ray reruns what a dead worker held."""
+    if not jobs:
+        return
+    with _connected(address) as ray, tempfile.TemporaryDirectory() as folder:
+        data = require("ray.data", "ray")
+        context = data.DataContext.get_current()
+        context.enable_progress_bars = context.print_on_execution_start = False
+        logging.getLogger("ray.data").setLevel(logging.ERROR)
+        model.save(Path(folder, "model"))
+        rows = [{"number": number, "job": pickle.dumps(job)} for number, job in enumerate(jobs)]
+        results = data.from_items(rows, override_num_blocks=len(rows)).map(
+            _Worker,
+            fn_constructor_args=(ray.put(Path(folder, "model").read_bytes()), thumbnails),
+            compute=data.ActorPoolStrategy(size=max(min(int(ray.cluster_resources().get("CPU", 1)), len(jobs)), 1)),
+            num_cpus=1,
+        )
+        for batch in results.iter_batches(batch_size=None, batch_format="pyarrow"):
+            for row in batch.to_pylist():
+                yield row["number"], pickle.loads(row["batch"])

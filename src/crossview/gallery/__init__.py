@@ -1,0 +1,1 @@
+"""Stored embeddings: adding, searching, erasing, and grouping into individuals."""

@@ -1,0 +1,79 @@
+"""An `Encoder` restated in tensor operations, resizing included, for the ONNX exporter to trace."""
+
+from copy import deepcopy
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from crossview.data.images import Size
+from crossview.features.backbone import BackboneExtractor
+from crossview.metric.projection import ROW_SQUARED_NORM, TINY_NORM, Projection
+from crossview.model.encoder import Branch, Encoder, Input
+
+
+def _resampling(source: int, target: int) -> Tensor:
+    """(target, source) weights of Pillow's antialiased bilinear filter. `source` is known only at run time."""
+    positions = torch.arange(source, dtype=torch.float32) + 0.5
+    scale = (positions[-1] + 0.5) / target
+    centres = (torch.arange(target, dtype=torch.float32)[:, None] + 0.5) * scale
+    weights = (1 - (positions - centres).abs() / scale.clamp(min=1.0)).relu()
+    return weights / weights.sum(1, keepdim=True)
+
+
+def resize(images: Tensor, size: Size) -> Tensor:
+    """Across and then down, rounding after each as Pillow does: hue reacts to a single level."""
+    planes = images.float().permute(0, 3, 1, 2)
+    planes = (planes @ _resampling(images.shape[2], size[1]).T + 0.5).floor()
+    return (_resampling(images.shape[1], size[0]) @ planes + 0.5).floor().permute(0, 2, 3, 1)
+
+
+def _unit(rows: Tensor) -> Tensor:
+    return functional.normalize(rows, dim=-1, eps=TINY_NORM)
+
+
+class EncoderGraph(nn.Module):
+    def __init__(self, encoder: Encoder) -> None:
+        super().__init__()
+        self.encoder = encoder
+        networks = [part.network for branch in encoder.branches for part in branch.inputs if part.network]
+        self.hybrids = nn.ModuleList(deepcopy(network).cpu() for network in networks)
+        backbones = [extractor for extractor in encoder.extractors if isinstance(extractor, BackboneExtractor)]
+        self.backbones = nn.ModuleList(deepcopy(extractor.network()).cpu() for extractor in backbones)
+
+    def forward(self, images: Tensor) -> Tensor:
+        backbones, features = iter(self.backbones), {}
+        for extractor in self.encoder.extractors:
+            resized = resize(images, extractor.size)
+            features[extractor] = next(backbones)(resized) if isinstance(extractor, BackboneExtractor) else resized
+        hybrids, outputs = iter(self.hybrids), []
+        for branch in self.encoder.branches:
+            parts = []
+            for part in branch.inputs:
+                values = features[part.source.extractor]
+                if part.network is not None:
+                    values = next(hybrids)(values)
+                elif values.ndim == 4:
+                    values = values.flatten(1) / 255
+                parts.append(self._normalise(part, values[:, part.source.columns]))
+            outputs.append(self._finish(branch, torch.cat(parts, 1)))
+        return torch.cat(outputs, 1)
+
+    @staticmethod
+    def _normalise(part: Input, values: Tensor) -> Tensor:
+        if part.mean is None:
+            return values
+        lengths = list(part.source.block_lengths(len(part.mean)))
+        blocks = (values - torch.tensor(part.mean)).split(lengths, 1)
+        return torch.cat([_unit(block) for block in blocks], 1) * (ROW_SQUARED_NORM / len(lengths)) ** 0.5
+
+    @staticmethod
+    def _finish(branch: Branch, values: Tensor) -> Tensor:
+        if isinstance(projection := branch.projection, Projection):
+            values = values - torch.tensor(projection.mean)
+            if projection.landmarks is not None:
+                landmarks = torch.tensor(projection.landmarks)
+                apart = values.square().sum(1, keepdim=True) + landmarks.square().sum(1) - 2 * values @ landmarks.T
+                values = (-projection.gamma * apart).exp()
+            values = values @ torch.tensor(projection.matrix)
+        return values if branch.weight is None else _unit(values) * branch.weight**0.5

@@ -1,0 +1,42 @@
+"""A whole run on drawn people, with nothing to download."""
+
+from pathlib import Path
+
+import numpy as np
+
+from crossview.data.reading import read_dataset
+from crossview.data.synthetic import write_people
+from crossview.model.training import train
+from crossview.protocols.figures import cmc_figure, matches_figure
+from crossview.protocols.results import Result
+from crossview.protocols.running import evaluate_model
+from crossview.runtime.errors import InputError
+from crossview.runtime.files import StrPath
+from crossview.runtime.progress import log
+
+_IDENTITIES, _UNSEEN, _SHOWN = 250, 100, 6
+_NOTICE = "These people are synthetic. crossview drew them, and `crossview demo` may overwrite this folder.\n"
+
+
+def demo(out: StrPath = "crossview-demo") -> list[Result]:
+    """Write `train/`, `unseen/`, `demo.model`, `cmc.png` and `matches.png`; return the learnt and the plain result."""
+    folder = Path(out)
+    notice = folder / "SYNTHETIC.txt"
+    written = ("train", "unseen", "demo.model", "cmc.png", "matches.png")
+    if not notice.exists() and (taken := [name for name in written if (folder / name).exists()]):
+        raise InputError(f"{folder / taken[0]} exists and was not made by the demo. Choose another --out.")
+    folder.mkdir(parents=True, exist_ok=True)
+    notice.write_text(_NOTICE)
+    log.info("Drawing %d synthetic people under 3 cameras. Nobody here is real.", _IDENTITIES)
+    known = read_dataset(write_people(folder / "train", range(_IDENTITIES - _UNSEEN)))
+    unseen = read_dataset(write_people(folder / "unseen", range(_IDENTITIES - _UNSEEN, _IDENTITIES)))
+    models = [train(known, method) for method in ("lomo+mlapg", "lomo+euclidean")]
+    models[0].save(folder / "demo.model")
+    results = [evaluate_model(model, unseen) for model in models]
+    cmc_figure(results, f"{_UNSEEN} unseen synthetic people").savefig(folder / "cmc.png")
+    example = results[0].example
+    assert example is not None
+    queries = np.random.default_rng(0).choice(example.query, _SHOWN, replace=False)
+    title = "Synthetic people: each query, then its nearest images (thick green frame: the same person)"
+    matches_figure(example, queries, title).savefig(folder / "matches.png")
+    return results

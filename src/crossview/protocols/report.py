@@ -1,0 +1,114 @@
+"""Results as one HTML page that needs no other file."""
+
+import io
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from crossview.data.images import UnreadableImageError, jpeg_thumbnail, read_image
+from crossview.evaluation.retrieval import score_rows
+from crossview.evaluation.scores import NoMatchError
+from crossview.protocols.figures import cmc_figure, histogram_figure, strips
+from crossview.protocols.results import Result, notes, table
+from crossview.protocols.scoring import Retrieval
+from crossview.runtime.files import StrPath
+from crossview.runtime.pages import data_url, write_page
+
+_WORST, _TYPICAL, _STRIP_LENGTH = 6, 4, 8
+_MAX_CAMERAS = 12
+
+
+def write_report(results: Result | Sequence[Result], path: StrPath) -> None:
+    """The page shows thumbnails and identities of some test images. Share it as you would share those."""
+    results = [results] if isinstance(results, Result) else list(results)
+
+    @cache
+    def picture(file: str) -> str:
+        try:
+            return data_url(jpeg_thumbnail(read_image(file)), "jpeg")
+        except UnreadableImageError:  # the caller brought features, and no images
+            return ""
+
+    sections = [
+        _section(result, result.example) for result in sorted(results, key=lambda one: -one.rank1) if result.example
+    ]
+    sources = sorted({f"{result.method}: {result.published[1]}" for result in results if result.published})
+    values = {"table": table(results), "notes": notes(results), "sources": sources, "sections": sections}
+    write_page(path, "report.html", data=results[0].data, cmc=_inline(cmc_figure(results)), picture=picture, **values)
+
+
+def _inline(figure: Figure) -> str:
+    figure.savefig(out := io.BytesIO(), format="svg", metadata={"Date": None})
+    return data_url(out.getvalue(), "svg+xml")
+
+
+def _section(result: Result, retrieval: Retrieval) -> dict[str, Any]:
+    dataset, ranks = retrieval.images.dataset, retrieval.scores().first_ranks
+    order = np.argsort(-ranks, kind="stable")[: np.count_nonzero(ranks)]
+    # One strip per identity, or a single hard individual would fill the page.
+    order = order[np.sort(np.unique(dataset.identities[retrieval.query[order]], return_index=True)[1])]
+    rest = order[_WORST:]
+    shown = np.concatenate(
+        [
+            order[:_WORST],
+            rest[np.unique(np.linspace(0, len(rest) - 1, _TYPICAL + 1).astype(int))[1:]] if len(rest) else rest,
+        ]
+    )
+
+    def card(row: int) -> dict[str, str]:
+        path = str(dataset.paths[row])
+        return {
+            "path": path,
+            "file": Path(path).name,
+            "identity": dataset.identities[row],
+            "camera": dataset.cameras[row],
+        }
+
+    return {
+        "label": result.label,
+        "weights": result.trials[0].weights,
+        "histogram": _inline(histogram_figure(retrieval)),
+        "cameras": camera_matrix(retrieval),
+        "strips": [
+            {
+                "query": card(strip.query),
+                "nearest": [
+                    card(row) | {"right": right} for row, right in zip(strip.nearest, strip.right, strict=True)
+                ],
+                "true_match": card(strip.true_match),
+                "rank": strip.rank,
+            }
+            for strip in strips(retrieval, retrieval.query[shown], _STRIP_LENGTH)
+        ],
+    }
+
+
+def camera_matrix(retrieval: Retrieval) -> dict[str, dict[str, float | None]]:
+    """Rank-1 of each camera's queries against each camera's gallery alone, for the busiest cameras."""
+    cameras = retrieval.images.dataset.cameras
+
+    def busiest(rows: np.ndarray) -> list[str]:
+        names, counts = np.unique(cameras[rows][cameras[rows] != ""], return_counts=True)
+        return sorted(names[np.argsort(-counts, kind="stable")[:_MAX_CAMERAS]].tolist())
+
+    def rank1(asking: str, answering: str) -> float | None:
+        columns, query = (cameras[retrieval.gallery] == answering, retrieval.query[cameras[retrieval.query] == asking])
+        try:
+            scores = score_rows(
+                lambda rows: retrieval.distances(rows).compress(columns, 1),
+                retrieval.rules,
+                query,
+                retrieval.gallery[columns],
+            )
+        except NoMatchError:
+            return None
+        return float(scores.cmc[0])
+
+    return {
+        asking: {answering: rank1(asking, answering) for answering in busiest(retrieval.gallery)}
+        for asking in busiest(retrieval.query)
+    }

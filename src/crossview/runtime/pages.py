@@ -1,0 +1,23 @@
+"""Self-contained HTML pages. Everything put into a template is escaped."""
+
+import base64
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from crossview.runtime.files import StrPath, atomic_path
+
+
+def data_url(content: bytes, kind: str) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+
+
+def render_page(template: str, **values: Any) -> str:
+    loader = PackageLoader("crossview", "templates")
+    pages = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    return pages.get_template(template).render(**values)
+
+
+def write_page(path: StrPath, template: str, **values: Any) -> None:
+    with atomic_path(path) as temporary:
+        temporary.write_text(render_page(template, **values), encoding="utf-8", errors="replace")

@@ -1,0 +1,1 @@
+"""The gallery's web page and its HTTP interface."""

@@ -1,0 +1,41 @@
+"""Serving a gallery."""
+
+import socket
+
+from crossview.gallery.gallery import Gallery
+from crossview.runtime.errors import InputError, require
+from crossview.runtime.files import StrPath
+from crossview.runtime.progress import log
+
+_MIN_TOKEN_LENGTH = 8
+
+
+def serve(gallery: Gallery | StrPath, port: int = 8000, host: str = "127.0.0.1", token: str | None = None) -> None:
+    """Run until interrupted. Any `host` but loopback needs a `token`."""
+    for module in ("fastapi", "python_multipart"):
+        require(module, "gallery")
+    uvicorn = require("uvicorn", "gallery")
+    from crossview.web.api import create_app
+    from crossview.web.guard import is_loopback
+
+    if (token is not None or not is_loopback(host)) and len(token or "") < _MIN_TOKEN_LENGTH:
+        raise InputError(
+            f"Serving on {host} needs a token of {_MIN_TOKEN_LENGTH} characters or more: set CROSSVIEW_TOKEN or --token."
+        )
+    opened = gallery if isinstance(gallery, Gallery) else Gallery(gallery)
+    log.info("Gallery of %d images, %s model", len(opened), opened.model.method)
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise InputError(f"Cannot listen on {host}, port {port}: {error.strerror}. Choose another --port.") from error
+    log.info(
+        "Open http://%s:%d/%s (Ctrl-C stops it)",
+        f"[{host}]" if ":" in host else host,
+        port,
+        "?token=TOKEN" if token else "",
+    )
+    # No access log: addresses hold people's names, and the token.
+    with listener:
+        uvicorn.Server(uvicorn.Config(create_app(opened, host, token), log_level="warning", access_log=False)).run(
+            [listener]
+        )
