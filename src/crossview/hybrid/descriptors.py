@@ -21,6 +21,8 @@ GAUSSIAN_PATCH, GAUSSIAN_STEP = 5, 2
 _RIDGE, _MIN_TRACE = 1e-3, 1e-2  # as in GOG
 _MEAN_GAIN, _HEIGHT_GAIN = 10.0, 3.0  # bring means to the scale of the log deviations
 
+_USUAL_LEVEL, _USUAL_CONTRAST, _MIN_CONTRAST = 0.48, 0.22, 0.02
+
 PAPER_PATCH, PAPER_STEP = 32, 16
 _SIFT_CELLS, _SIFT_ORIENTATIONS, _SIFT_CLIP = 4, 8, 0.2
 _HISTOGRAM_BINS, _HISTOGRAM_SCALES = 32, (0.5, 0.75, 1.0)
@@ -43,8 +45,11 @@ def hsv(rgb: Tensor) -> Tensor:
     return torch.stack([hue / (6 * chroma).clamp(min=_TINY), chroma / high.clamp(min=_TINY), high], 1)
 
 
-def chromaticity(rgb: Tensor) -> Tensor:
-    return rgb[:, :2] / rgb.sum(1, keepdim=True).clamp(min=_TINY)
+def balanced(rgb: Tensor) -> Tensor:
+    """The crop with its mean colour made grey and its contrast made standard, which removes most of the lighting."""
+    centred = rgb - rgb.mean((1, 2, 3), keepdim=True)
+    contrast = centred.square().mean((1, 2, 3), keepdim=True).sqrt() + _MIN_CONTRAST
+    return ((rgb - rgb.mean((2, 3), keepdim=True)) * (_USUAL_CONTRAST / contrast) + _USUAL_LEVEL).clamp(0, 1)
 
 
 def _gradients(planes: Tensor) -> tuple[Tensor, Tensor]:
@@ -59,7 +64,7 @@ def _box_filter(length: int, like: Tensor) -> Tensor:
     return ((offsets >= 0) & (offsets < GAUSSIAN_PATCH)).to(like.dtype) / GAUSSIAN_PATCH
 
 
-def patch_gaussians(rgb: Tensor, colour: Tensor) -> Tensor:
+def patch_gaussians(rgb: Tensor, colour: Callable[[Tensor], Tensor]) -> Tensor:
     """Per 5x5 patch: means, log deviations and correlations of oriented gradients, colour and height.
 
     This stands in for GOG's matrix logarithm of the same Gaussian, which needs a decomposition.
@@ -68,7 +73,7 @@ def patch_gaussians(rgb: Tensor, colour: Tensor) -> Tensor:
     across, down = _gradients(0.299 * rgb[:, :1] + 0.587 * rgb[:, 1:2] + 0.114 * rgb[:, 2:])
     level = torch.arange(height, dtype=rgb.dtype, device=rgb.device)[:, None].expand_as(across) / (height - 1)
     # Centred channels lose less to cancellation in E[xy] - E[x]E[y].
-    channels = torch.cat([torch.cat([across, down, -across, -down], 1).relu(), colour - 0.5, level - 0.5], 1)
+    channels = torch.cat([torch.cat([across, down, -across, -down], 1).relu(), colour(rgb) - 0.5, level - 0.5], 1)
     rows, columns, count = _box_filter(height, rgb), _box_filter(width, rgb).T, channels.shape[1]
     means = rows @ (channels @ columns)
     variances = (rows @ ((channels * channels) @ columns) - means * means).relu()
@@ -133,22 +138,20 @@ class Descriptor:
         return (size[0] - self.patch) // self.step + 1, (size[1] - self.patch) // self.step + 1
 
 
-def _gaussians(colour: Callable[[Tensor], Tensor], colours: int) -> Descriptor:
-    channels = colours + 5
+def _gaussians(compute: Callable[[Tensor], Tensor]) -> Descriptor:
+    channels = 8
     # Mirroring swaps the rightward and the leftward gradient, and changes nothing else.
     swap = [2, 1, 0, *range(3, channels)]
     pairs = [{i, j} for i in range(channels) for j in range(i)]
     order = [*swap, *(channels + i for i in swap)]
     order += [2 * channels + pairs.index({swap[i] for i in pair}) for pair in pairs]
-    return Descriptor(
-        lambda rgb: patch_gaussians(rgb, colour(rgb)), len(order), GAUSSIAN_PATCH, GAUSSIAN_STEP, tuple(order)
-    )
+    return Descriptor(compute, len(order), GAUSSIAN_PATCH, GAUSSIAN_STEP, tuple(order))
 
 
 DESCRIPTORS = {
     "sift": Descriptor(colour_sift, 384, PAPER_PATCH, PAPER_STEP),
     "histograms": Descriptor(lab_histograms, 288, PAPER_PATCH, PAPER_STEP),
-    "gaussians-lab": _gaussians(lab, 3),
-    "gaussians-hsv": _gaussians(hsv, 3),
-    "gaussians-rg": _gaussians(chromaticity, 2),
+    "gaussians-lab": _gaussians(lambda rgb: patch_gaussians(rgb, lab)),
+    "gaussians-hsv": _gaussians(lambda rgb: patch_gaussians(rgb, hsv)),
+    "gaussians-balanced": _gaussians(lambda rgb: patch_gaussians(balanced(rgb), lab)),
 }

@@ -10,8 +10,8 @@ class HybridSettings:
     """The defaults are the `hybrid` preset. Vary one with `dataclasses.replace`."""
 
     #: Descriptor types, and the dimensions that PCA leaves each. Each has its own mixture.
-    descriptors: tuple[str, ...] = ("gaussians-lab", "gaussians-hsv")
-    dimensions: tuple[int, ...] = (16, 16)
+    descriptors: tuple[str, ...] = ("gaussians-lab", "gaussians-hsv", "gaussians-balanced")
+    dimensions: tuple[int, ...] = (16, 16, 16)
     #: Append x, y and scale to each projected descriptor.
     position: bool = False
     components: int = 16

@@ -74,7 +74,7 @@ class KISSME(Learner):
     """
 
     def __init__(
-        self, n_components: int | None = None, *, ridge: float = 1e-4, max_span: int = 100, random_state: int | None = 0
+        self, n_components: int | None = None, *, ridge: float = 1e-3, max_span: int = 200, random_state: int | None = 0
     ) -> None:
         self.n_components = n_components
         self.ridge = ridge

@@ -32,7 +32,7 @@ FOLDS = 3
 ENOUGH_HELD_OUT, MAX_HELD_OUT = 640, 1500
 _MONITORED_IMAGES, _MONITOR_RIDGE = 200, 2e-4
 _NEGLIGIBLE_WEIGHT = 0.02  # a branch under this share is dropped, with the time that it would take
-_FISHER_LENGTH = 16_000
+_FISHER_LENGTH = 23_040
 
 
 @dataclass(frozen=True)

@@ -92,7 +92,7 @@ def _plan(method: MethodLike, planner: Planner, features: str | _Given) -> Metho
         raise InputError(f"A method is a name, HybridSettings or a scikit-learn transformer, not {method!r}.")
     if isinstance(method, Pipeline) and isinstance(method[0], ImageTransformer):
         # That step learns nothing, so it runs once for all trials.
-        name, sources = ("+".join(name for name, _ in method.steps), (Source(method[0].extractor(), normalise=False),))
+        name, source = "+".join(name for name, _ in method.steps), Source(method[0].extractor(), normalise=False)
         return Method(name, (BranchPlan(name, (source,), method[1:] if len(method) > 1 else "euclidean"),))
     learner = method.lower() if isinstance(method, str) else method
     name = features if isinstance(features, str) else "features"

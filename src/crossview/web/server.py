@@ -20,7 +20,7 @@ def serve(gallery: Gallery | StrPath, port: int = 8000, host: str = "127.0.0.1",
 
     if (token is not None or not is_loopback(host)) and len(token or "") < _MIN_TOKEN_LENGTH:
         raise InputError(
-            f"Serving on {host} needs a token of {_MIN_TOKEN_LENGTH} characters or more: set CROSSVIEW_TOKEN or --token."
+            f"Serving on {host} needs a token of {_MIN_TOKEN_LENGTH}+ characters. Set CROSSVIEW_TOKEN or --token."
         )
     opened = gallery if isinstance(gallery, Gallery) else Gallery(gallery)
     log.info("Gallery of %d images, %s model", len(opened), opened.model.method)
