@@ -69,4 +69,4 @@ def rows_767(dataset: Dataset) -> list[NDArray[np.intp]]:
     stems = np.array([Path(str(entry)).stem for entry in split["filelist"]])
     members = [path.rpartition("/")[2] for path in dataset.paths]
     parts = ("train_idx", "query_idx", "gallery_idx")
-    return [np.flatnonzero(np.isin(members, stems[split[part].astype(int) - 1])) for part in parts]
+    return [np.flatnonzero(np.isin(members, stems[np.asarray(split[part], int) - 1])) for part in parts]

@@ -38,6 +38,8 @@ def read_manifest(file: Path, need_identities: bool = True) -> Dataset:
     for line, row in rows:
         cells = {name: _cell(row, positions.get(name)) for name in _HEADERS}
         where = f"{file}, line {line}"
+        if any("\n" in cell for cell in cells.values()):
+            raise InputError(f"{where} ends a value that spans lines. Look above it for a quote that is never closed.")
         if not cells["paths"]:
             raise InputError(f"{where} has no path. Fill it in or remove the row.")
         if cells["splits"] and cells["splits"].lower() not in SPLIT_NAMES:

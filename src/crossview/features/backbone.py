@@ -97,7 +97,7 @@ class BackboneExtractor(Extractor):
             levels = tuple(
                 sorted({-(-depth * (level + 1) // _TRANSFORMER_LEVELS) for level in range(_TRANSFORMER_LEVELS)})
             )
-            widths, stripes = (config["hidden_size"],) * len(levels), rows // (2 if aspect >= TALL else 4)
+            widths, stripes = (config["hidden_size"],) * len(levels), 2 * rows // 3 if aspect >= TALL else rows // 4
         location = str(folder.resolve()) if Path(backbone).is_dir() else backbone
         return cls(size, location, weights, levels, widths, stripes)
 

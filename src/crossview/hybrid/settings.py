@@ -78,6 +78,7 @@ class HybridSettings:
                 raise InputError(f"Hybrid settings need {rule}.")
 
 
+HYBRID = HybridSettings()
 #: Wu, Shen and van den Hengel's text. It leaves open the PCA size, the epochs and the rounds.
 PAPER = HybridSettings(
     descriptors=("sift", "histograms"),

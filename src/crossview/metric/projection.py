@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 Matrix = NDArray[Any]
 
-TINY_NORM = 1e-12  # a zero vector stays zero when scaled to unit length
+TINY_NORM = 1e-12  # a zero vector stays zero when it is normalised
 ROW_SQUARED_NORM = 3.0  # LOMO's, which the learners' ridges and steps were made for
 _ROWS = 1024
 
@@ -40,8 +40,12 @@ def rbf(left: Matrix, right: Matrix, gamma: float) -> Matrix:
     return np.exp(gamma * (2 * (left @ right.T) - squared_norms(left)[:, None] - squared_norms(right)))
 
 
-def unit_length(rows: Matrix) -> Matrix:
-    return rows / np.maximum(np.sqrt(squared_norms(rows)), TINY_NORM)[:, None]
+def tempered(rows: Matrix) -> Matrix:
+    """Each row divided by the root of its length: halfway between Euclidean and cosine distance.
+
+    Under the first, short vectors lie near everything; the second forgets how distinctive an image is.
+    """
+    return rows / np.sqrt(np.maximum(np.sqrt(squared_norms(rows)), TINY_NORM))[:, None]
 
 
 def normalise_blocks(vectors: Matrix, mean: Matrix, lengths: tuple[int, ...]) -> Matrix:

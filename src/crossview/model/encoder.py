@@ -11,7 +11,7 @@ from crossview.data.images import ImageLike
 from crossview.features.base import Extractor, Vectors
 from crossview.features.extraction import Features, extract_batch
 from crossview.hybrid.settings import HybridSettings
-from crossview.metric.projection import normalise_blocks, unit_length
+from crossview.metric.projection import normalise_blocks, tempered
 
 if TYPE_CHECKING:
     from crossview.hybrid.network import FisherNetwork
@@ -76,7 +76,7 @@ class Branch:
     inputs: tuple[Input, ...]
     #: A `Projection`, a benchmarked transformer's `transform`, or None to compare the inputs as they are.
     projection: Callable[[NDArray[Any]], NDArray[Any]] | None = None
-    #: The squared length that the output is given, and so its share of the distance; None leaves it alone.
+    #: Multiplies the squared distances of the output, once that is `tempered`; None leaves the output alone.
     weight: float | None = None
 
     def vectors(self, features: Features, rows: Rows) -> NDArray[Any]:
@@ -84,7 +84,7 @@ class Branch:
 
     def finish(self, vectors: NDArray[Any]) -> Vectors:
         out = np.asarray(vectors if self.projection is None else self.projection(vectors), np.float32)
-        return out if self.weight is None else unit_length(out) * np.float32(self.weight**0.5)
+        return out if self.weight is None else tempered(out) * np.float32(self.weight**0.5)
 
 
 @dataclass(frozen=True)

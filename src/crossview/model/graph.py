@@ -76,4 +76,6 @@ class EncoderGraph(nn.Module):
                 apart = values.square().sum(1, keepdim=True) + landmarks.square().sum(1) - 2 * values @ landmarks.T
                 values = (-projection.gamma * apart).exp()
             values = values @ torch.tensor(projection.matrix)
-        return values if branch.weight is None else _unit(values) * branch.weight**0.5
+        if branch.weight is None:
+            return values
+        return values * (branch.weight / values.norm(dim=1, keepdim=True).clamp(min=TINY_NORM)).sqrt()

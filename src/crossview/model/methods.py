@@ -7,7 +7,7 @@ from typing import Any
 from crossview.data.images import Size, shape_like
 from crossview.features.backbone import DEFAULT_BACKBONES, BackboneExtractor
 from crossview.features.base import PEDESTRIAN_SIZE, Extractor, RawPixels
-from crossview.hybrid.settings import PAPER, HybridSettings
+from crossview.hybrid.settings import HYBRID, PAPER, HybridSettings
 from crossview.model.encoder import Source
 from crossview.runtime.errors import InputError
 
@@ -36,7 +36,7 @@ MethodLike = Any
 class BranchPlan:
     name: str
     sources: tuple[Source, ...]
-    #: A key of `LEARNERS` or an unfitted transformer. None is XQDA with unit-length output, at one of `ridges`.
+    #: A key of `LEARNERS` or an unfitted transformer. None is XQDA with tempered output, at one of `ridges`.
     learner: Any = None
     ridges: tuple[float, ...] = (1e-3,)
 
@@ -93,7 +93,7 @@ class Planner:
             raise InputError(f"A method is a name or HybridSettings, not {type(method).__name__}.")
         name = canonical_name(method)
         if name.startswith("hybrid"):
-            return Method(name, (self._hybrid(PAPER if name == "hybrid-paper" else HybridSettings()),))
+            return Method(name, (self._hybrid(PAPER if name == "hybrid-paper" else HYBRID),))
         if name.startswith("fusion"):
             return Method(name, self._fusion(pretrained=name == "fusion-pretrained"))
         features, _, learner = name.partition("+")
@@ -133,4 +133,4 @@ class Planner:
         else:
             sources["lomo"] = Source(replace(self._extractor("lomo"), size=self._size, mirror=True))  # type: ignore[call-arg]
         plans = [BranchPlan(name, (source,), ridges=_RIDGES) for name, source in sources.items()]
-        return (*plans, self._hybrid(HybridSettings()))
+        return (*plans, self._hybrid(HYBRID))

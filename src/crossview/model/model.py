@@ -61,7 +61,7 @@ class Model:
 
     @property
     def weights(self) -> dict[str, float]:
-        """Each part's share of the distance."""
+        """What each part's squared distance is multiplied by. They sum to one."""
         return {branch.name: branch.weight or 1.0 for branch in self.encoder.branches}
 
     @cached_property

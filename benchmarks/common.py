@@ -1,0 +1,67 @@
+"""What the benchmark scripts share."""
+
+import argparse
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+import crossview
+from crossview.protocols.results import Result
+
+
+def data(name: str) -> Path:
+    if "CROSSVIEW_DATA" not in os.environ:
+        sys.exit("Set CROSSVIEW_DATA to the folder that holds viper, cuhk01, cuhk03-pair1 and mpdd.")
+    return Path(os.environ["CROSSVIEW_DATA"], name)
+
+
+def run(description: str | None, *parts: Callable[[], None]) -> None:
+    """Run the parts named on the command line, or all of them."""
+    named = {part.__name__: part for part in parts}
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("parts", nargs="*", help=f"any of: {', '.join(named)}")
+    parser.add_argument("--jobs", type=int)
+    arguments = parser.parse_args()
+    crossview.configure(arguments.jobs)
+    for name in arguments.parts or named:
+        print(f"\n## {name}", flush=True)
+        named[name]()
+
+
+def row(*cells: object) -> None:
+    print(
+        "| " + " | ".join(f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in cells) + " |", flush=True
+    )
+
+
+def best_times(*functions: Callable[[], object], repeats: int = 5) -> list[float]:
+    """Each function's quickest run. They take turns, so that a slow spell of the machine hits them all."""
+    times = np.empty((repeats, len(functions)))
+    for repeat, number in np.ndindex(times.shape):
+        started = time.perf_counter()
+        functions[number]()
+        times[repeat, number] = time.perf_counter() - started
+    return times.min(0).tolist()
+
+
+def rank1(result: Result) -> np.ndarray:
+    return np.array([100 * trial.cmc[0] for trial in result.trials])
+
+
+def mean_and_error(values: Sequence[float] | np.ndarray) -> str:
+    return f"{np.mean(values):.2f} ± {np.std(values, ddof=min(len(values) - 1, 1)) / len(values) ** 0.5:.2f}"
+
+
+def measured(*arguments: object) -> tuple[float, float]:
+    """Seconds and peak gigabytes of a Python process."""
+    started = time.perf_counter()
+    process = subprocess.Popen([sys.executable, *map(str, arguments)])
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{arguments} failed")
+    return time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e9

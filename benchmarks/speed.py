@@ -1,0 +1,219 @@
+"""Each hot path beside its peer, in one run. VLFeat's row needs its shared library (Debian: libvlfeat-dev)."""
+
+import ctypes.util
+import io
+import sys
+import tempfile
+import warnings
+from functools import cache, partial
+from pathlib import Path
+from subprocess import DEVNULL, check_call
+
+import numpy as np
+import torch
+from common import best_times, data, row, run
+from PIL import Image
+from skimage.feature import fisher_vector
+from sklearn.mixture import GaussianMixture
+
+import crossview
+from crossview.data.images import read_image, resize
+from crossview.data.splits import make_trials
+from crossview.hybrid.descriptors import DESCRIPTORS
+from crossview.hybrid.fisher import fisher_vectors
+from crossview.hybrid.mixture import Mixture
+from crossview.hybrid.network import to_rgb
+from crossview.runtime.resources import job_count
+
+_VL_FLOAT, _VL_IMPROVED = 1, 3
+SHAPES = ((1364, 40, 32), (341, 80, 256))
+
+
+def versus(work, peer, ours, theirs, count=1):
+    row(work, f"{1e3 * ours / count:.3g} ms", peer, f"{1e3 * theirs / count:.3g} ms", f"{theirs / ours:.2f}x")
+
+
+def descriptors(images, count, length):
+    """Principal components of real patch descriptors."""
+
+    rgb = to_rgb(torch.tensor(viper_pixels()[:images]))
+    values = torch.cat([DESCRIPTORS[name].compute(rgb) for name in crossview.HybridSettings.descriptors], 3)
+    values = values.flatten(1, 2)[:, :: 1364 // count][:, :count]
+    values = values - values.mean((0, 1))
+    return (values @ torch.linalg.eigh(torch.cov(values.flatten(0, 1).T)).eigenvectors[:, -length:]).contiguous()
+
+
+def started_mixture(points, components):
+    torch.manual_seed(0)
+    mixture = Mixture(components, points.shape[1]).requires_grad_(False)
+    mixture.start_by_kmeans(points)
+    start = [
+        value.numpy().copy()
+        for value in (mixture.weights.double() / mixture.weights.double().sum(), mixture.means, 1 / mixture.variances)
+    ]
+    options = {"covariance_type": "diag", "max_iter": 20, "tol": 0, "init_params": "random_from_data"}
+    return mixture, GaussianMixture(
+        components, **options, weights_init=start[0], means_init=start[1], precisions_init=start[2]
+    )
+
+
+def vlfeat_encode(library, batch, mixture):
+    tables = [np.ascontiguousarray(value) for value in (mixture.means, mixture.variances, mixture.weights)]
+    out, (components, length) = np.empty((len(batch), 2 * tables[0].size), np.float32), tables[0].shape
+    pointer, size = (lambda array: ctypes.c_void_p(array.ctypes.data)), ctypes.c_ulonglong
+    for points, vector in zip(batch, out, strict=True):
+        model = pointer(tables[0]), size(length), size(components), pointer(tables[1]), pointer(tables[2])
+        library.vl_fisher_encode(pointer(vector), _VL_FLOAT, *model, pointer(points), size(len(points)), _VL_IMPROVED)
+    return out
+
+
+def fisher():
+    name = ctypes.util.find_library("vl")
+    for count, length, components in SHAPES:
+        batch = descriptors(128, count, length)
+        mixture, peer = started_mixture(batch.flatten(0, 1)[::4], components)
+        mixture.run_em(batch.flatten(0, 1)[::4], 10)
+        peer.weights_, peer.means_, peer.covariances_ = (
+            v.numpy() for v in (mixture.weights, mixture.means, mixture.variances)
+        )
+        peer.precisions_cholesky_ = peer.covariances_**-0.5
+        ours = partial(fisher_vectors, batch, mixture)
+        peers = {
+            "scikit-image": lambda batch=batch, peer=peer: [
+                fisher_vector(x, peer, improved=True) for x in batch.numpy()
+            ]
+        }
+        if name:
+            peers["VLFeat"] = partial(vlfeat_encode, ctypes.CDLL(name), batch.numpy(), mixture)
+            print(f"Lowest cosine with VLFeat: {(peers['VLFeat']() * ours().numpy()).sum(1).min():.4f}")
+        own, *theirs = best_times(ours, *peers.values())
+        for label, seconds in zip(peers, theirs, strict=True):
+            versus(f"Fisher encoding, {count} x {length}, K = {components}", label, own, seconds, len(batch))
+
+
+def em():
+    for count, length, components in SHAPES:
+        points = descriptors(64, count, length).flatten(0, 1)
+        mixture, peer = started_mixture(points, components)
+        with warnings.catch_warnings(action="ignore"):
+            times = best_times(partial(mixture.run_em, points, 20), partial(peer.fit, points.numpy()), repeats=3)
+        versus(f"20 EM iterations, {len(points)} x {length}, K = {components}", "scikit-learn", *times)
+
+
+def scoring():
+    rng = np.random.default_rng(0)
+    distances = rng.random((3368, 15913), np.float32)
+    labels = [rng.integers(limit, size=count) for limit in (750, 6) for count in distances.shape]
+    versus(
+        "CMC and mAP, 3,368 x 15,913",
+        "np.argsort",
+        *best_times(lambda: crossview.evaluate(distances, *labels), lambda: np.argsort(distances), repeats=3),
+    )
+
+
+@cache
+def viper_pixels():
+    return np.stack([read_image(path) for path in crossview.read_dataset(data("viper")).paths])
+
+
+def decode(files):
+    for file in files:
+        with Image.open(file) as image:
+            image.load()
+
+
+def features():
+    pixels, files = viper_pixels(), []
+    for image in pixels:
+        Image.fromarray(image).save(stream := io.BytesIO(), "PNG")
+        files.append(stream.getvalue())
+    times = best_times(partial(crossview.LOMO().transform, pixels), lambda: decode(map(io.BytesIO, files)))
+    versus("LOMO with Retinex, in memory", "Pillow decoding PNG, one core", *times, len(pixels))
+    row("GOG", f"{best_times(partial(crossview.GOG().transform, pixels[:200]), repeats=2)[0] * 5:.3g} ms")
+
+
+def viper_model(method, identities=316):
+    dataset = crossview.read_dataset(data("viper"))
+    training = dataset.subset(make_trials(dataset, "viper")[0].train)
+    return crossview.train(training.subset(np.isin(training.identities, training.identity_names[:identities])), method)
+
+
+def embedding():
+    model = viper_model("lomo+mlapg")
+    with tempfile.TemporaryDirectory() as folder:
+        for source in ("cuhk01", "cuhk03-pair1"):
+            files = crossview.collect_images(data(source), labels=False).subset(slice(3000))
+            ours = partial(crossview.embed_files, model, files, Path(folder, "e.npz"))
+            versus(
+                f"embed lomo+mlapg, {source} files",
+                "Pillow decoding them, one core",
+                *best_times(ours, partial(decode, files.paths), repeats=3),
+                len(files),
+            )
+        crossview.Gallery(Path(folder, "g"), model).add(data("viper"))
+        search = [sys.executable, "-m", "crossview", "search", Path(folder, "g"), files.paths[0]]
+        row(
+            "search from a cold start", f"{best_times(partial(check_call, search, stdout=DEVNULL), repeats=3)[0]:.2f} s"
+        )
+
+
+def networks():
+    """Models of 40 identities: the time to embed hardly depends on their number."""
+    from transformers import AutoModel
+
+    resnet = AutoModel.from_pretrained("microsoft/resnet-50").eval().to(memory_format=torch.channels_last)
+    images = viper_pixels()[:64]
+    batches = (
+        torch.tensor(np.stack([resize(image, (256, 128)) for image in images])).permute(0, 3, 1, 2).float().split(8)
+    )
+    for method in ("gog+xqda", "dinov2+xqda", "hybrid", "fusion", "fusion-pretrained"):
+        model = viper_model(method, 40)
+        with torch.inference_mode():
+            times = best_times(partial(model.embed, images), lambda: [resnet(batch) for batch in batches], repeats=2)
+        versus(f"embed {method} ({', '.join(model.weights)})", "ResNet-50", *times, len(images))
+
+
+def runtimes():
+    """ONNX Runtime against `embed`: agreement at three batch sizes, rank-1 on VIPeR's first trial, and time."""
+    import onnxruntime
+    from onnxruntime.quantization import quantize_dynamic
+
+    dataset, options = crossview.read_dataset(data("viper")), onnxruntime.SessionOptions()
+    options.intra_op_num_threads = job_count()
+    rows = np.concatenate(make_trials(dataset, "viper")[0].rounds[0])
+    images, names = viper_pixels()[rows], np.split(dataset.identities[rows], 2)
+
+    def rank1(vectors):
+        return f"{100 * crossview.evaluate(crossview.squared_distances(*np.split(vectors, 2)), *names).cmc[0]:.2f}"
+
+    def embed(session, images, size):
+        return np.concatenate(
+            [session.run(None, {"images": images[start : start + size]})[0] for start in range(0, len(images), size)]
+        )
+
+    row("model", "runtime", "lowest cosine at batch 1, 14, 100", "rank-1", "ms an image")
+    for method in ("hybrid", "dinov2+xqda"):
+        with tempfile.TemporaryDirectory() as folder:
+            model, files = viper_model(method), {"ONNX Runtime": Path(folder, "float.onnx")}
+            model.export(files["ONNX Runtime"])
+            if method != "hybrid":
+                files["ONNX Runtime, int8"] = Path(folder, "int8.onnx")
+                quantize_dynamic(*files.values(), op_types_to_quantize=["MatMul"], per_channel=True)
+            ours = model.embed(images)
+            row(
+                method, "embed", "", rank1(ours), 1e3 / 56 * best_times(partial(model.embed, images[:56]), repeats=2)[0]
+            )
+            for name, file in files.items():
+                session = onnxruntime.InferenceSession(file, options)
+                theirs = [
+                    embed(session, images[:count], size) for count, size in ((20, 1), (len(images), 14), (100, 100))
+                ]
+                cosines = [torch.cosine_similarity(torch.tensor(v), torch.tensor(ours[: len(v)])).min() for v in theirs]
+                seconds = best_times(partial(embed, session, images[:56], 14), repeats=2)[0]
+                row(
+                    method, name, ", ".join(f"{cosine:.5f}" for cosine in cosines), rank1(theirs[1]), 1e3 / 56 * seconds
+                )
+
+
+if __name__ == "__main__":
+    run(__doc__, fisher, em, scoring, features, embedding, networks, runtimes)

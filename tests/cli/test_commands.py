@@ -1,0 +1,109 @@
+import json
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import QUICK_HYBRID
+from PIL import Image
+
+import crossview
+from crossview.model import methods
+
+HEAVY = ("torch", "numba", "sklearn", "matplotlib", "transformers")
+
+
+def imported_by(*arguments):
+    command = [sys.executable, "-X", "importtime", "-m", "crossview", *map(str, arguments)]
+    lines = subprocess.run(command, capture_output=True, text=True, check=True).stderr.splitlines()
+    return {line.rpartition("|")[2].strip().partition(".")[0] for line in lines} & set(HEAVY)
+
+
+def test_help_and_search_import_only_what_they_need(gallery, unseen):
+    assert imported_by("--help") == set()
+    assert imported_by("search", gallery.folder, unseen / "person_0100") == {"numba"}
+
+
+def test_the_tutorials_commands(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(methods, "HYBRID", QUICK_HYBRID)
+    page = (Path(__file__).parents[2] / "docs/tutorial.md").read_text()
+    commands = [
+        shlex.split(line, comments=True)[1:]
+        for block in re.findall(r"```sh\n(.*?)```", page, re.S)
+        for line in block.splitlines()
+    ]
+    outputs = {}
+    for arguments in commands:
+        if arguments[0] != "serve":  # it runs until stopped, and has tests of its own
+            status, outputs[arguments[0]], errors = run(*arguments)
+            assert status == 0, errors
+    learnt, plain = (float(value) for value in re.findall(r"^lomo\+\w+ +([\d.]+)", outputs["demo"], re.M))
+    assert learnt > plain + 20
+    assert "synthetic" in outputs["demo"]
+    assert min(Image.open(tmp_path / f"crossview-demo/{name}.png").width for name in ("cmc", "matches")) > 500
+    assert re.search(r"match +\S+ +person_0150", outputs["search"])
+
+
+def test_json_on_stdout_is_all_that_is_there(run, model_file, gallery, unseen):
+    status, out, err = run("evaluate", model_file, unseen, "--json", "-")
+    assert (status, json.loads(out)["rank1"] > 0.5) == (0, True)
+    assert "identity/camera/image: 60 images, 20 identities, 3 cameras" in err
+    assert json.loads(run("gallery", "info", gallery.folder, "--json", "-")[1])["identities"] == 20
+    (answer,) = json.loads(
+        run("search", gallery.folder, query := unseen / "person_0100/cam_1/0.png", "--top", 2, "--json", "-")[1]
+    )
+    assert (answer["query"], len(answer["results"])) == (str(query), 2)
+    assert {"path": str(query), "identity": "person_0100", "match": True}.items() <= answer["results"][0].items()
+
+
+def test_embed_keeps_rows_with_their_paths(run, model, model_file, unseen, tmp_path):
+    folder = shutil.copytree(unseen, tmp_path / "images")
+    (folder / "person_0100/cam_2/0.png").write_bytes(b"")
+    status, _, err = run("embed", model_file, folder, "--out", tmp_path / "e.npz")
+    assert (status, "person_0100/cam_2/0.png" in err, (tmp_path / "e.npz").exists()) == (1, True, False)
+    assert run("embed", model_file, folder, "--out", tmp_path / "e.npz", "--skip-unreadable")[0] == 0
+    stored = np.load(tmp_path / "e.npz", allow_pickle=False)
+    assert len(stored["paths"]) == 59
+    np.testing.assert_array_equal(stored["embeddings"], model.embed(stored["paths"]))
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("train nowhere --out m", "nowhere does not exist"),
+        ("train DATA --out m --method lomo+magic", "Unknown method"),
+        ("train DATA --out .", "is a folder"),
+        ("train DATA --out m --seed -1", "seed"),
+        ("train DATA --out m --jobs 0", "jobs"),
+        ("evaluate DATA DATA", "no model file"),
+        ("benchmark DATA --protocol viper", "No protocol 'viper'"),
+        ("benchmark DATA --trials 0", "number of trials"),
+        ("benchmark DATA --splits none.json", "none.json"),
+        ("embed MODEL DATA --out MODEL", "would be overwritten"),
+        ("search nowhere DATA", "no gallery"),
+        ("gallery remove nowhere", "--identity"),
+        ("cluster MODEL DATA --out x.html", ".csv"),
+        ("crops MODEL --out crops", "not a video"),
+        ("export MODEL --out m.onnx", "cannot be exported"),
+    ],
+)
+def test_a_mistake_gives_one_message(run, command, cause, model_file, unseen, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    status, out, err = run(*({"DATA": unseen, "MODEL": model_file}.get(word, word) for word in command.split()))
+    assert (status, out) == (1, "")
+    assert cause in err.splitlines()[-1]
+
+
+def test_a_missing_extra_gives_the_install_command(run, monkeypatch):
+    monkeypatch.setitem(sys.modules, "faiss", None)
+    assert "[gallery]" in run("gallery", "info", "g")[2]
+
+
+def test_every_public_name_resolves_and_is_in_the_reference():
+    reference = (Path(__file__).parents[2] / "docs/api.md").read_text()
+    assert [name for name in crossview.__all__ if not getattr(crossview, name) or f"`{name}" not in reference] == []

@@ -1,0 +1,90 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from helpers import QUICK_HYBRID
+
+import crossview
+from crossview.data.images import read_image
+from crossview.hybrid import batches
+from crossview.hybrid.settings import PAPER
+from crossview.hybrid.training import Trainer, train_network
+from crossview.metric.pairs import Pairs
+
+SMALL_PAPER = replace(
+    PAPER, dimensions=(5, 4), components=4, fisher_components=8, layers=(16, 8), epochs=3, alternate_every=1
+)
+
+
+@pytest.fixture(scope="module")
+def data(people):
+    dataset = crossview.read_dataset(people)
+    return np.stack([read_image(path) for path in dataset.paths]), Pairs.of(dataset.identities, dataset.cameras)
+
+
+def changed_parts(before, after):
+    pairs = {name: zip(values, after.parts()[name], strict=True) for name, values in before.parts().items()}
+    return {name for name, values in pairs.items() if any(not torch.equal(a, b) for a, b in values)}
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        QUICK_HYBRID,
+        replace(QUICK_HYBRID, learn=("mixture",), matching_weight=0),
+        SMALL_PAPER,
+        replace(SMALL_PAPER, alternate_every=0),
+        replace(SMALL_PAPER, objective="cross-entropy"),
+    ],
+    ids=["hybrid", "eigenvalues alone", "algorithm 1", "joint", "cross-entropy"],
+)
+def test_exactly_the_named_parts_learn(data, settings):
+    start, trained = (train_network(variant, *data, seed=0) for variant in (replace(settings, epochs=0), settings))
+    assert changed_parts(start, trained) == set(settings.learn)
+    assert np.isfinite(trained.transform(data[0])).all()
+
+
+def test_training_helps_on_unseen_identities(people, unseen):
+    settings = replace(QUICK_HYBRID, epochs=3, steps_per_epoch=10)
+    frozen, learnt = (
+        crossview.evaluate_model(crossview.train(people, s), unseen).mean_ap
+        for s in (replace(settings, learn=()), settings)
+    )
+    assert learnt > frozen + 0.02
+
+
+@pytest.mark.parametrize("settings", [QUICK_HYBRID, SMALL_PAPER], ids=["hybrid", "paper"])
+def test_an_interrupted_run_resumes_to_the_same_network(data, settings, tmp_path):
+    def interrupt(epoch, network):
+        raise KeyboardInterrupt
+
+    state, epochs = torch.get_rng_state(), []
+    whole = train_network(settings, *data, seed=3)
+    with pytest.raises(KeyboardInterrupt):
+        train_network(settings, *data, 3, tmp_path, interrupt)
+    resumed = train_network(settings, *data, 3, tmp_path, lambda epoch, _: epochs.append(epoch))
+    assert epochs == list(range(2, settings.epochs + 1))
+    assert not changed_parts(whole, resumed)
+    assert changed_parts(whole, train_network(settings, *data, 4, tmp_path))
+    assert torch.equal(state, torch.get_rng_state())
+
+
+def test_the_line_search_keeps_its_best_step(data):
+    trainer = Trainer(replace(SMALL_PAPER, epochs=1, subsampling=1), *data, 0, "cpu")
+    trainer.run(None, None).requires_grad_()
+    losses = trainer.search_mixture(np.random.default_rng(0))
+    assert min(losses) < losses[0]
+    assert trainer.search_mixture(np.random.default_rng(0))[0] == pytest.approx(min(losses), rel=1e-4)
+
+
+def test_the_layers_start_as_the_identity(data):
+    network = train_network(replace(QUICK_HYBRID, epochs=0), *data, seed=0)
+    images = torch.tensor(data[0][:4])
+    torch.testing.assert_close(network(images), network.fisher(images))
+
+
+def test_a_large_set_is_thinned_to_cross_view_pairs(data, monkeypatch):
+    monkeypatch.setattr(batches, "POOL_BYTES", 90 * 2 * 16 * 88 * 44)
+    pool = Trainer(QUICK_HYBRID, *data, 0, "cpu").pool
+    assert (len(pool), pool.pairs.same_count) == (80, 40)

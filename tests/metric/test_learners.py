@@ -1,0 +1,148 @@
+import itertools
+
+import numpy as np
+import pytest
+from helpers import two_views
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import linalg
+from scipy.spatial.distance import cdist, pdist
+from sklearn.model_selection import GridSearchCV, GroupKFold
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import check_estimator
+
+import crossview
+from crossview import KISSME, KLFDA, LDA, MLAPG, NFST, XQDA, BlockNormalizer, Euclidean
+from crossview.metric import span
+from crossview.metric.discriminant import _local_affinity, local_scatters
+from crossview.metric.fusion import HeldOut, matching_weights
+from crossview.metric.pairs import Pairs
+
+LEARNERS = [MLAPG, XQDA, KISSME, KLFDA, NFST, LDA]
+
+
+def listed_covariances(vectors, people, views):
+    pairs = [(i, j) for i, j in itertools.combinations(range(len(people)), 2) if views[i] != views[j]]
+    sides = [
+        np.array([vectors[i] - vectors[j] for i, j in pairs if (people[i] == people[j]) == same])
+        for same in (True, False)
+    ]
+    return [side.T @ side / len(side) for side in sides]
+
+
+@given(st.integers(0, 999), st.integers(2, 5))
+def test_sums_over_pairs_equal_listed_pairs(seed, cameras):
+    rng = np.random.default_rng(seed)
+    vectors, people, views = rng.normal(size=(25, 4)), rng.integers(0, 5, 25), rng.integers(0, cameras, 25)
+    pairs = Pairs.of(people, views)
+    np.testing.assert_allclose(pairs.covariances(vectors), listed_covariances(vectors, people, views), atol=1e-9)
+    assert pairs.mean_squared_distance(vectors) == pytest.approx(
+        cdist(vectors, vectors, "sqeuclidean")[views[:, None] != views].mean()
+    )
+
+
+def test_which_images_pair_up():
+    people = list("aaabbb")
+    assert Pairs.of(people, [1, 1, 2, 1, 2, 2]).same_count == 4
+    assert (
+        Pairs.of(people).same_count
+        == Pairs.of(people, [1] * 6).same_count
+        == Pairs.of(people, [1, 1, 1, 2, 2, 2]).same_count
+        == 6
+    )
+    assert Pairs.of(people, None, ["x", "x", "y", "x", "x", "x"]).same_count == 2
+
+
+def test_xqda_and_kissme_equal_plain_versions_in_feature_space():
+    vectors, people, views = two_views(12, 40, cameras=3)
+    same, different = listed_covariances(vectors, people, views)
+    ratios, axes = linalg.eigh(different, same + 1e-3 * np.eye(40))
+    expected = vectors @ axes[:, ratios > 1] * np.sqrt(1 - 1 / ratios[ratios > 1])
+    np.testing.assert_allclose(pdist(XQDA().fit(vectors, people, views).transform(vectors)), pdist(expected), rtol=1e-4)
+    values, axes = linalg.eigh(linalg.inv(same + 1e-3 * np.eye(40)) - linalg.inv(different + 1e-3 * np.eye(40)))
+    expected = vectors @ axes * np.sqrt(values.clip(0))
+    np.testing.assert_allclose(
+        pdist(KISSME().fit(vectors, people, views).transform(vectors)), pdist(expected), rtol=1e-4
+    )
+
+
+def test_local_scatters_equal_their_pairwise_definition():
+    vectors, people, _ = two_views(4, 14, shots=2)
+    vectors, total = vectors - vectors.mean(0), len(people)
+    affinity = linalg.block_diag(*(_local_affinity(vectors[people == person]) for person in range(4)))
+    between = np.where(people[:, None] == people, affinity * (1 / total - 1 / 4), 1 / total)
+    differences = vectors[:, None] - vectors
+    expected = [
+        np.einsum("ij,ija,ijb->ab", weights, differences, differences) / (2 * total)
+        for weights in (between, affinity / 4)
+    ]
+    np.testing.assert_allclose(local_scatters(vectors, people), expected, atol=1e-10)
+
+
+@pytest.mark.parametrize("width", [None, 3.0])
+def test_nfst_collapses_each_training_identity(width):
+    vectors, people, _ = two_views(10)
+    embedded = NFST(kernel_width=width).fit(vectors, people).transform(vectors)
+    assert embedded.shape == (20, 9)
+    assert np.abs(embedded[::2] - embedded[1::2]).max() < 1e-3 * pdist(embedded[::2]).min()
+
+
+def test_the_kernel_span_keeps_kernel_distances():
+    vectors = two_views(10)[0]
+    kernel = np.exp(-pdist(vectors, "sqeuclidean") / cdist(vectors, vectors, "sqeuclidean").mean())
+    np.testing.assert_allclose(
+        pdist(span.kernel_span(vectors, 100, 1.0).coordinates, "sqeuclidean"), 2 - 2 * kernel, atol=1e-8
+    )
+
+
+def test_a_capped_span_keeps_the_leading_components(monkeypatch):
+    monkeypatch.setattr(span, "_EXACT_ROWS", 0)
+    vectors = two_views(100, 300)[0]
+    capped = span.linear_span(vectors, 40)
+    spectrum = linalg.svdvals(vectors - vectors.mean(0))
+    np.testing.assert_allclose(linalg.svdvals(capped.coordinates)[:14], spectrum[:14], rtol=0.01)
+    np.testing.assert_allclose(capped.projection(np.eye(40))(vectors), capped.coordinates, atol=1e-5)
+
+
+@pytest.mark.parametrize("learner", LEARNERS)
+@pytest.mark.parametrize("scale", [1e-4, 1, 1e4])
+def test_each_beats_plain_distance_on_unseen_identities_at_any_scale(learner, scale):
+    vectors, people, views = two_views(90, 200)
+    vectors = (vectors * scale).astype(np.float32)
+    fitted, plain = (kind().fit(vectors[:120], people[:120], views[:120]) for kind in (learner, Euclidean))
+    assert fitted.score(vectors[120:], people[120:]) > plain.score(vectors[120:], people[120:]) + 0.3
+
+
+@pytest.mark.parametrize("learner", [*LEARNERS, Euclidean])
+def test_wide_constant_duplicated_and_collapsed_input_stays_finite(learner):
+    vectors = np.random.default_rng(0).random((7, 27000), np.float32)
+    vectors[:, :5000], vectors[1], vectors[2] = 3, vectors[0], vectors[0]
+    for rows in (vectors, np.ones_like(vectors)):
+        embedded = learner().fit(rows, list("aabbbcd")).transform(rows)
+        assert embedded.shape[1] >= 1
+        assert np.isfinite(embedded).all()
+
+
+@pytest.mark.parametrize(("people", "cause"), [("aaa", "two identities"), ("abc", "two images")])
+def test_labels_with_nothing_to_learn_are_refused(people, cause):
+    with pytest.raises(ValueError, match=cause):
+        XQDA().fit(np.eye(3), list(people))
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("learner", [*LEARNERS, Euclidean, BlockNormalizer])
+def test_scikit_learns_own_checks(learner):
+    check_estimator(learner())
+
+
+def test_grid_search_over_a_pipeline_from_files(people):
+    dataset = crossview.read_dataset(people)
+    search = GridSearchCV(make_pipeline(crossview.LOMO(), XQDA()), {"xqda__n_components": [1, None]}, cv=GroupKFold(2))
+    search.fit(dataset.paths, dataset.identities, groups=dataset.identities, xqda__cameras=dataset.cameras)
+    assert search.best_params_ == {"xqda__n_components": None}
+
+
+def test_fusion_weights_go_to_the_embedding_that_matches():
+    vectors, people, views = two_views(60)
+    weights, _ = matching_weights([HeldOut([vectors[:, :8], vectors[:, 8:14]], Pairs.of(people, views))])
+    assert weights[0] > 20 * weights[1] >= 0

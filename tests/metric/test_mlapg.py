@@ -1,0 +1,65 @@
+import json
+
+import numpy as np
+import pytest
+import torch
+from helpers import two_views
+from plain_mlapg import plain_mlapg
+from scipy.spatial.distance import pdist
+
+import crossview
+from crossview.data.images import read_image
+from crossview.data.splits import make_trials
+from crossview.metric import pairs as pair_module
+from crossview.metric.pairs import Pairs
+from crossview.metric.proximal import LogisticObjective
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize(("cameras", "given"), [(2, True), (4, True), (3, False)])
+def test_the_authors_step_rule_follows_a_plain_version(cameras, given, monkeypatch):
+    monkeypatch.setattr(pair_module, "_BLOCK_ROWS", 16)
+    vectors, people, views = two_views(15, cameras=cameras)
+    ours = crossview.MLAPG(step_rule="authors", tol=1e-3).fit(vectors, people, cameras=views if given else None)
+    mean, matrix, losses, ranks = plain_mlapg(vectors, people, views if given else np.arange(len(people)), tol=1e-3)
+    np.testing.assert_allclose(ours.loss_history_, losses, rtol=1e-8)
+    assert ours.rank_history_.tolist() == ranks
+    np.testing.assert_allclose(pdist(ours.transform(vectors)), pdist((vectors - mean) @ matrix), rtol=1e-4)
+
+
+def test_the_default_reaches_as_low_a_loss_in_fewer_iterations():
+    vectors, people, views = two_views(60, 200)
+    ours, losses = (
+        crossview.MLAPG().fit(vectors.astype(np.float32), people, views),
+        plain_mlapg(vectors, people, views)[2],
+    )
+    assert ours.loss_history_[-1] <= losses[-1] * 1.001
+    assert ours.n_iter_ < len(losses) / 2
+
+
+@pytest.mark.parametrize("asymmetric", [True, False])
+def test_the_gradient_matches_finite_differences(asymmetric):
+    vectors, people, views = two_views(6, 14, cameras=3)
+    objective = LogisticObjective(vectors, Pairs.of(people, views), asymmetric)
+    rows, direction = objective.rows, torch.as_tensor(np.cov(np.random.default_rng(0).normal(size=(14, 9))))
+    ahead, behind = (objective(rows + step * rows @ direction, rows)[0] for step in (1e-6, -1e-6))
+    gradient = objective(rows, rows, with_gradient=True)[1]
+    assert float((gradient * direction).sum()) == pytest.approx((ahead - behind) / 2e-6, rel=1e-5)
+
+
+def test_the_leading_columns_are_the_smaller_embedding():
+    vectors, people, views = two_views()
+    whole, few = (crossview.MLAPG(count).fit(vectors, people, views) for count in (None, 3))
+    np.testing.assert_allclose(few.transform(vectors), whole.transform(vectors)[:, :3], atol=1e-5)
+    assert (np.diff(np.linalg.norm(whole.projection_.matrix, axis=0)) <= 1e-9).all()
+
+
+def test_the_first_viper_split_runs_as_the_authors_code_does(real_data):
+    dataset = crossview.read_dataset(real_data / "viper")
+    train = dataset.subset(make_trials(dataset, "viper")[0].train)
+    vectors = crossview.LOMO().transform([read_image(path) for path in train.paths])
+    ours = crossview.MLAPG(step_rule="authors").fit(vectors, train.identities, train.cameras)
+    theirs = json.loads((real_data.parent / "reference/viper-results.json").read_text())["mlapg_first_trial"]
+    assert ours.n_iter_ == pytest.approx(len(theirs["loss"]), abs=10)
+    assert ours.rank_history_[-1] == pytest.approx(theirs["rank"][-1], abs=2)
+    assert ours.loss_history_[-1] == pytest.approx(theirs["loss"][-1], rel=0.05)

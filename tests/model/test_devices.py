@@ -1,0 +1,53 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from helpers import QUICK_HYBRID
+
+import crossview
+
+
+@pytest.fixture(autouse=True)
+def default_settings():
+    yield
+    crossview.configure()
+
+
+@pytest.mark.parametrize("method", ["lomo+mlapg", "dinov2+xqda", QUICK_HYBRID], ids=["mlapg", "backbone", "hybrid"])
+class TestEachMethod:
+    def test_cpu_never_asks_for_cuda(self, method, people, unseen, backbones, monkeypatch):
+        monkeypatch.setattr(torch.cuda, "_lazy_init", lambda: pytest.fail("CUDA was started"))
+        monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+        crossview.configure(device="cpu")
+        assert (
+            crossview.evaluate_model(crossview.train(people, method, backbone=backbones / "dinov2"), unseen).rank1 > 0.1
+        )
+
+    @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+    @pytest.mark.parametrize("devices", [("cpu", "cuda"), ("cuda", "cpu")])
+    def test_a_model_moves_between_devices(self, method, devices, people, unseen, backbones, tmp_path):
+        crossview.configure(device=devices[0])
+        crossview.train(people, method, backbone=backbones / "dinov2").save(tmp_path / "m")
+        distances = []
+        for device in devices:
+            crossview.configure(device=device)
+            vectors = crossview.load(tmp_path / "m").embed(crossview.read_dataset(unseen).paths)
+            distances.append(crossview.squared_distances(vectors, vectors))
+        np.testing.assert_allclose(*distances, rtol=0.02, atol=1e-4)
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
+def test_asking_for_a_missing_gpu_is_an_error():
+    with pytest.raises(crossview.InputError, match="--device cpu"):
+        crossview.configure(device="cuda")
+
+
+def test_jobs_reaches_libraries_loaded_before_and_after():
+    program = (
+        "import numpy, crossview; crossview.configure(jobs=1); import torch, faiss, scipy.linalg, threadpoolctl;"
+        "pools = [pool['num_threads'] for pool in threadpoolctl.threadpool_info()];"
+        "print({torch.get_num_threads(), faiss.omp_get_max_threads(), *pools})"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "{1}"
