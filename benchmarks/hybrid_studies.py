@@ -225,7 +225,7 @@ def eigenvalues():
     for axes, (name, settings, every) in zip(grid.T, (("hybrid-paper", PAPER, 5), ("hybrid", HYBRID, 1)), strict=True):
         history = []
 
-        def monitor(epoch, network, every=every, history=history):
+        def monitor(epoch, network, name=name, every=every, history=history):
             if epoch % every == 0:
                 hidden = network.transform(images)
                 learner = crossview.XQDA(ridge=2e-4).fit(hidden[trial.train], pairs.identities, pairs.views)

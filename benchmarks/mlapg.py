@@ -49,9 +49,8 @@ def solver():
     row("solver", "seconds", "iterations", "rank", "loss", "rank-1")
     for name, values in zip(("default", "plain float64"), table.mean(0).tolist(), strict=True):
         row(name, *values[:3], f"{values[3]:.5f}", f"{values[4]:.2f}")
-    print(
-        f"{table[:, 1, 0].sum() / table[:, 0, 0].sum():.1f}x faster; loss as low in {(table[:, 0, 3] <= table[:, 1, 3]).sum()} trials"
-    )
+    ratio, as_low = table[:, 1, 0].sum() / table[:, 0, 0].sum(), (table[:, 0, 3] <= table[:, 1, 3]).sum()
+    print(f"{ratio:.1f}x faster; loss as low in {as_low} trials")
     print(f"Plain version, first trial: {table[0, 1, 1]:.0f} iterations, rank {table[0, 1, 2]:.0f}")
 
 

@@ -43,10 +43,8 @@ def test_equals_a_plain_version_by_eigendecomposition(blur):
 def test_pixel_features():
     image = noise(1)
     _, lab, hsv, _ = pixel_features(image)
-    np.testing.assert_allclose(
-        lab[5:].transpose(1, 2, 0), (color.rgb2lab(image) + np.array([0, 50, 50])) / 100, atol=1e-3
-    )
-    np.testing.assert_allclose(hsv[5:].transpose(1, 2, 0), color.rgb2hsv(image), atol=1e-5)
+    np.testing.assert_allclose(lab[5:].transpose(1, 2, 0), color.rgb2lab(image) / 50 - np.array([1, 0, 0]), atol=2e-3)
+    np.testing.assert_allclose(hsv[5:].transpose(1, 2, 0), 2 * color.rgb2hsv(image) - 1, atol=1e-5)
     ramp = np.broadcast_to(np.arange(0, 240, 10, dtype=np.uint8)[:, None], (32, 24, 3))
-    np.testing.assert_allclose(pixel_features(ramp)[0][1:5, 9, 9], [20 / 255, 0, 0, 0], atol=1e-5)
-    np.testing.assert_allclose(pixel_features(ramp[:, ::-1])[0][1:5, 9, 9], [0, 0, 20 / 255, 0], atol=1e-5)
+    np.testing.assert_allclose(pixel_features(ramp)[0][1:5, 9, 9], [10 / 255, 0, 0, 0], atol=1e-5)
+    np.testing.assert_allclose(pixel_features(ramp[:, ::-1])[0][1:5, 9, 9], [0, 0, 10 / 255, 0], atol=1e-5)

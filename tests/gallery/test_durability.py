@@ -69,7 +69,7 @@ def test_a_full_disk(gallery, start_writer):
     writer.begin(0, 999, (gallery.folder / "gallery.sqlite").stat().st_size + 60_000)
     assert writer.end() == 3
     check(gallery.folder, writer.last_step)
-    assert gallery.add(noise(0)).added == 1
+    assert gallery.add(noise(10**6)).added == 1
 
 
 def test_two_writers_and_a_reader(gallery, start_writer):

@@ -47,13 +47,13 @@ def test_embedding_survives_a_killed_worker_and_resumes(address, model, people, 
                 kill_a_worker()
             yield result
 
-    monkeypatch.setattr(jobs, "SHARD_IMAGES", 1)
+    monkeypatch.setattr(jobs, "SHARD_IMAGES", 6)
     monkeypatch.setattr(jobs, "run_on_ray", sabotaged)
     assert crossview.embed_on_ray(model, people, tmp_path, address) == 120
     monkeypatch.setattr(jobs, "run_on_ray", original)
-    for shard in list(tmp_path.glob("*.parquet"))[:7]:
+    for shard in list(tmp_path.glob("*.parquet"))[:2]:
         shard.unlink()
-    assert crossview.embed_on_ray(model, people, tmp_path, address) == 7
+    assert crossview.embed_on_ray(model, people, tmp_path, address) == 12
     table = pyarrow.parquet.read_table(tmp_path).sort_by("path").to_pydict()
     assert table["path"] == crossview.read_dataset(people).paths.tolist()
     np.testing.assert_allclose(table["embedding"], model.embed(table["path"]), atol=1e-3)

@@ -55,15 +55,20 @@ class GogExtractor(KernelExtractor):
 
 
 def pixel_features(image: Pixels) -> list[Floats]:
-    """Per colour space, (channels, height, width): height, oriented gradient magnitudes, colour."""
+    """Per colour space, (channels, height, width): height, oriented gradient magnitudes, colour.
+
+    The ridge follows the trace, so the scales matter. Colour in -1..1 and gradients per pixel weigh colour
+    four times as much as the paper does, which did better on validation identities.
+    """
     rgb = np.ascontiguousarray(image.transpose(2, 0, 1), np.float32) / np.float32(255)
     grey = np.pad(0.299 * rgb[0] + 0.587 * rgb[1] + 0.114 * rgb[2], 1, mode="edge")
     across, down = grey[1:-1, 2:] - grey[1:-1, :-2], grey[2:, 1:-1] - grey[:-2, 1:-1]
     quarter_turns = np.arctan2(down, across) * np.float32(2 / np.pi)
-    gradients = _orientation_shares(quarter_turns) * np.sqrt(across * across + down * down)
+    gradients = _orientation_shares(quarter_turns) * (np.sqrt(across * across + down * down) / 2)
     height = np.broadcast_to(np.linspace(0, 1, len(image), dtype=np.float32)[:, None], (1, *image.shape[:2]))
     chromaticity = rgb[:2] / np.maximum(rgb.sum(0), 1e-6)
-    return [np.concatenate([height, gradients, colour]) for colour in (rgb, _lab(image), _hsv(rgb), chromaticity)]
+    spaces = rgb, _lab(image), _hsv(rgb), chromaticity
+    return [np.concatenate([height, gradients, 2 * colour - 1]) for colour in spaces]
 
 
 def _orientation_shares(quarter_turns: Floats) -> Floats:

@@ -18,5 +18,5 @@ def require(module: str, extra: str) -> ModuleType:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
         raise MissingExtraError(
-            f"This needs {error.name}. Install it with: pip install 'crossview[{extra}]'"
+            f"This needs {error.name}. In crossview's source folder, run: pip install '.[{extra}]'"
         ) from error
