@@ -77,7 +77,7 @@ def fisher():
             v.numpy() for v in (mixture.weights, mixture.means, mixture.variances)
         )
         peer.precisions_cholesky_ = peer.covariances_**-0.5
-        ours = partial(fisher_vectors, batch, mixture)
+        ours = torch.no_grad()(partial(fisher_vectors, batch, mixture))
         peers = {
             "scikit-image": lambda batch=batch, peer=peer: [
                 fisher_vector(x, peer, improved=True) for x in batch.numpy()

@@ -7,8 +7,8 @@ from scipy.stats import norm
 from skimage import color
 from sklearn.mixture import GaussianMixture
 
-from crossview.hybrid import descriptors
-from crossview.hybrid.fisher import FisherEncoder, fisher_vectors
+from crossview.hybrid import descriptors, kernels
+from crossview.hybrid.fisher import FisherEncoder, fisher_vectors, rooted_gradients
 from crossview.hybrid.mixture import Mixture
 from crossview.hybrid.network import to_rgb
 from crossview.hybrid.settings import HybridSettings
@@ -130,3 +130,20 @@ def test_sift_votes_for_the_gradients_direction_and_histograms_for_the_colour():
     assert descriptors.colour_sift(ramp.mT)[0, 0, 0, :128].reshape(16, 8).argmax(1).tolist() == [6] * 16
     lightness = descriptors.lab_histograms(torch.full((1, 3, 32, 32), 0.5)).reshape(3, 3, 32)[:, 0]
     assert lightness.argmax(1).tolist() == [17] * 3
+
+
+@pytest.mark.parametrize(("size", "dimensions", "components"), [(1, 1, 1), (88, 16, 16), (705, 19, 7)])
+@pytest.mark.parametrize("threshold", [0.0, 0.2])
+def test_the_fused_kernels_equal_the_differentiable_path(size, dimensions, components, threshold):
+    mixture = random_mixture(components, dimensions).float()
+    points, weights = 2 * torch.randn(3, 2, size, dimensions), torch.rand(1, 2, size)
+
+    def encode():
+        counts, sums = mixture.statistics(points, weights, 2.0, threshold)
+        return counts, sums, rooted_gradients(counts, sums, mixture, 1e-3)
+
+    expected = encode()
+    assert expected[2].requires_grad
+    with torch.no_grad():
+        assert kernels.applies_to(points)
+        torch.testing.assert_close(encode(), expected, atol=1e-3, rtol=1e-4)

@@ -5,8 +5,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from crossview.data.images import Size
+from crossview.hybrid import kernels
 from crossview.hybrid.descriptors import Descriptor
-from crossview.hybrid.mixture import Mixture, with_squares
+from crossview.hybrid.mixture import Mixture
 from crossview.hybrid.settings import HybridSettings
 
 _EM_ITERATIONS = 15
@@ -15,45 +16,26 @@ _MIN_SPREAD = 1e-4  # of the largest principal variance: whitening must not magn
 _TINY = 1e-12
 
 
-def fisher_statistics(
-    descriptors: Tensor,
-    mixture: Mixture,
-    weights: Tensor | None = None,
-    temperature: float = 1.0,
-    threshold: float = 0.0,
-) -> tuple[Tensor, Tensor]:
-    """Posterior-weighted counts (..., K, 1) and sums of [x, x^2] (..., K, 2D) over (..., M, D)."""
-    matrix, offsets = mixture.linear_form()
-    expanded = with_squares(descriptors)
-    # Components lie along the second-last axis, so that the softmax vectorises over the descriptors.
-    posteriors = ((matrix / temperature) @ expanded.mT + (offsets / temperature)[:, None]).softmax(-2)
-    if threshold:
-        posteriors = functional.threshold(posteriors, threshold, 0.0)
-    if weights is not None:
-        posteriors = posteriors * weights[..., None, :]
-    return posteriors.sum(-1, keepdim=True), posteriors @ expanded
-
-
-def fisher_gradients(counts: Tensor, sums: Tensor, mixture: Mixture) -> Tensor:
-    """Eq. 1 averaged over the descriptors: (..., 2, K, D), the means' part and then the variances'."""
-    first, second = sums.chunk(2, -1)
-    centred = first - counts * mixture.means
-    spread = second - mixture.means * (first + centred) - counts * mixture.variances
+def rooted_gradients(counts: Tensor, sums: Tensor, mixture: Mixture, floor: float) -> Tensor:
+    """Eq. 1 averaged over the descriptors, then the signed root: (..., 2, K, D), the means' part first."""
+    means, variances = mixture.means, mixture.variances
     scales = mixture.weights.clamp(min=_MIN_WEIGHT).rsqrt()[:, None] * torch.stack(
-        [mixture.variances.rsqrt(), 2**-0.5 / mixture.variances]
+        [variances.rsqrt(), 2**-0.5 / variances]
     )
     total = counts.sum(-2, keepdim=True).clamp(min=_TINY)
-    return torch.stack([centred, spread], -3) * (scales / total[..., None])
-
-
-def signed_root(values: Tensor, floor: float) -> Tensor:
+    if kernels.applies_to(sums):
+        return kernels.rooted_gradients(counts, sums, total, means, variances, scales, floor)
+    first, second = sums.chunk(2, -1)
+    centred = first - counts * means
+    spread = second - means * (first + centred) - counts * variances
+    values = torch.stack([centred, spread], -3) * (scales / total[..., None])
     return values * (values * values + floor).rsqrt().sqrt()
 
 
 def fisher_vectors(descriptors: Tensor, mixture: Mixture, threshold: float = 0.0, root_floor: float = 1e-14) -> Tensor:
-    """Eq. 1-2: (N, M, D) to unit vectors (N, 2KD)."""
-    gradients = fisher_gradients(*fisher_statistics(descriptors, mixture, threshold=threshold), mixture)
-    return functional.normalize(signed_root(gradients, root_floor).flatten(1), dim=1)
+    """Eq. 1-2 as written, with one pool and no learnt weights: (N, M, D) to unit vectors (N, 2KD)."""
+    vectors = rooted_gradients(*mixture.statistics(descriptors, threshold=threshold), mixture, root_floor)
+    return functional.normalize(vectors.flatten(1), dim=1)
 
 
 class FisherEncoder(nn.Module):
@@ -135,16 +117,15 @@ class FisherEncoder(nn.Module):
     def forward(self, descriptors: Tensor, kept: slice = slice(None), mirrored: Tensor | bool = False) -> Tensor:
         """`kept` says which places of each band `descriptors` holds. Each stripe is normalised alone."""
         settings = self.settings
-        counts, sums = fisher_statistics(
+        counts, sums = self.mixture.statistics(
             self._project(descriptors, kept, mirrored),
-            self.mixture,
             self._place_weights()[:, :, kept],
             settings.temperature,
             settings.posterior_threshold,
         )
         if self.bands > 1:
             counts, sums = counts[:, 1:] + counts[:, :-1], sums[:, 1:] + sums[:, :-1]
-        vectors = signed_root(fisher_gradients(counts, sums, self.mixture), settings.root_floor)
+        vectors = rooted_gradients(counts, sums, self.mixture, settings.root_floor)
         vectors = (vectors * (self.pooling["components"] + self.pooling["dimensions"]).exp()).flatten(2)
         stripes = self.pooling["stripes"]
         return (

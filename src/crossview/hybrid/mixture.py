@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from crossview.hybrid import kernels
+
 #: Of the data's variance in that dimension. Without it a component collapses onto flat patches.
 VARIANCE_FLOOR = 1e-2
 #: Keeps a constant dimension from dividing by zero.
@@ -10,7 +12,7 @@ MIN_VARIANCE = 1e-6
 #: Descriptors' worth of weight that every component is given, so that an empty one survives.
 MIN_COUNT = 1e-3
 _KMEANS_ITERATIONS = 5
-_CACHED_VALUES = 2**18  # a block of this many posteriors stays in the CPU cache between passes
+_EM_GROUP = 1024  # descriptors; groups are what the threads share out
 
 
 def with_squares(descriptors: Tensor) -> Tensor:
@@ -41,6 +43,22 @@ class Mixture(nn.Module):
         offsets = self.log_weights.log_softmax(0) - 0.5 * (self.means**2 * precisions - precisions.log()).sum(1)
         return torch.cat([self.means * precisions, -0.5 * precisions], 1), offsets
 
+    def statistics(
+        self, descriptors: Tensor, weights: Tensor | None = None, temperature: float = 1.0, threshold: float = 0.0
+    ) -> tuple[Tensor, Tensor]:
+        """Posterior-weighted counts (..., K, 1) and sums of [x, x^2] (..., K, 2D) over (..., M, D)."""
+        matrix, offsets = (values / temperature for values in self.linear_form())
+        if kernels.applies_to(descriptors):
+            return kernels.statistics(descriptors, weights, matrix, offsets, threshold)
+        expanded = with_squares(descriptors)
+        # Components lie along the second-last axis, so that the softmax vectorises over the descriptors.
+        posteriors = (matrix @ expanded.mT + offsets[:, None]).softmax(-2)
+        if threshold:
+            posteriors = nn.functional.threshold(posteriors, threshold, 0.0)
+        if weights is not None:
+            posteriors = posteriors * weights[..., None, :]
+        return posteriors.sum(-1, keepdim=True), posteriors @ expanded
+
     @torch.no_grad()
     def start_by_kmeans(self, descriptors: Tensor, spread: Tensor | float = 1.0) -> None:
         """Centres from random rows of (n, D), refined under distances scaled by `spread`."""
@@ -55,16 +73,12 @@ class Mixture(nn.Module):
     @torch.no_grad()
     def run_em(self, descriptors: Tensor, iterations: int) -> None:
         """Expectation maximisation on (n, D), from the present parameters."""
-        blocks = with_squares(descriptors).split(max(_CACHED_VALUES // len(self.means), 1))
-        overall = descriptors.var(0, correction=0)
+        padding, overall = -len(descriptors) % _EM_GROUP, descriptors.var(0, correction=0)
+        groups = nn.functional.pad(descriptors, (0, 0, 0, padding)).unflatten(0, (-1, _EM_GROUP))
+        real = nn.functional.pad(torch.ones_like(descriptors[:, 0]), (0, padding)).view(-1, _EM_GROUP)
         for _ in range(iterations):
-            matrix, offsets = self.linear_form()
-            counts, sums = torch.zeros_like(offsets), torch.zeros_like(matrix)
-            for block in blocks:
-                posteriors = torch.addmm(offsets, block, matrix.T).softmax(1)
-                counts += posteriors.sum(0)
-                sums.addmm_(posteriors.T, block)
-            self._maximise(counts, sums, overall)
+            counts, sums = self.statistics(groups, real)
+            self._maximise(counts.sum(0)[:, 0], sums.sum(0), overall)
 
     def _maximise(self, counts: Tensor, sums: Tensor, overall_variance: Tensor) -> None:
         counts = counts + MIN_COUNT
