@@ -159,3 +159,9 @@ def test_the_pretrained_detector_finds_a_person_and_only_then(real_data):
     detector = Detector(DEFAULT_DETECTOR, "person")
     frames = read_frames(real_data / "video/one-by-one-person-detection.mp4", "")
     assert [int((detector(frame.pixels)[1] > 0.9).sum()) for frame in frames if frame.number in (1, 100)] == [0, 1]
+
+
+def test_a_thousands_comma_does_not_shift_the_columns(tmp_path):
+    (file := tmp_path / "tracks.csv").write_text('1,1,"1,011.5",21,30,60,1\n')
+    with pytest.raises(crossview.InputError, match="line 1"):
+        read_tracks(file)

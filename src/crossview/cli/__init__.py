@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so `--help` starts at once."""
 
+import io
 import sys
 
 import typer
@@ -22,6 +23,8 @@ for commands in (models.commands, galleries.commands, pipelines.commands):
 
 def main(arguments: list[str] | None = None) -> None:
     """A mistake of the user's, or of the disk, ends in one message and exit status 1."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name may be outside the terminal's character set
     try:
         with show_progress():
             app(arguments, prog_name="crossview")

@@ -12,7 +12,7 @@ from PIL import Image
 from crossview.data.dataset import Dataset
 from crossview.data.images import Size
 from crossview.data.manifest import FOLDER_MANIFEST, read_manifest, write_manifest
-from crossview.data.times import moment
+from crossview.data.times import moment, seconds_text
 from crossview.model.boxes import crop
 from crossview.runtime.errors import InputError
 from crossview.runtime.files import StrPath, atomic_path, check_writable
@@ -150,7 +150,7 @@ class _Writer:
 
     def _time(self, seconds: float) -> str:
         if self.origin is None:
-            return f"{seconds:.3f}"
+            return seconds_text(seconds)
         return datetime.fromtimestamp(self.origin + seconds, UTC).replace(tzinfo=None).isoformat(" ", "milliseconds")
 
     def finish(self, earlier: Dataset) -> Dataset:

@@ -1,5 +1,6 @@
 """Tracked boxes in the MOTChallenge text format: frame, id, left, top, width, height, confidence, ..."""
 
+import csv
 import math
 import re
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from crossview.runtime.files import atomic_path, read_text
 
 UNTRACKED = -1
 _FORM = "frame,id,left,top,width,height[,confidence,...]"
+_LONGEST_LINE = 1000  # some trackers append a whole appearance vector
 _CORNER_NAMES = {"x2", "xmax", "right", "bottom"}
 
 
@@ -38,10 +40,12 @@ class Boxes:
 
 
 def _cells(line: str) -> list[str]:
-    line = line.replace('"', "")
-    if ";" in line or "\t" in line:  # saved where the comma is the decimal mark
-        return [cell.strip().replace(",", ".") for cell in re.split(r"[;\t]", line)]
-    return [cell.strip() for cell in line.split("," if "," in line else None)]
+    separator = next((mark for mark in ";\t," if mark in line), " ")
+    cells = [
+        cell.strip() for cell in next(csv.reader([line[:_LONGEST_LINE]], delimiter=separator, skipinitialspace=True))
+    ]
+    # Other separators are used where the comma is the decimal mark.
+    return cells if separator == "," else [cell.replace(",", ".") for cell in cells]
 
 
 def read_tracks(file: Path) -> Boxes:

@@ -1,0 +1,30 @@
+"""Files written by each released format version, from synthetic people. They are never regenerated."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import crossview
+
+STORED = Path(__file__).parents[1] / "stored/format-1"
+
+
+def test_a_gallery_opens_whole_and_its_fusion_model_embeds_as_it_did(tmp_path):
+    gallery = crossview.Gallery(shutil.copytree(STORED / "gallery", tmp_path / "gallery"))
+    (answer,) = gallery.search(STORED / "query.png", since="2026-03-01")
+    assert [hit.distance for hit in answer.results] == pytest.approx([0, 1.3705, 7.0795, 10.3484], abs=5e-3)
+    assert answer.cutoff == pytest.approx(3.81486)
+    assert [(hit.identity, hit.camera, hit.track, hit.time, hit.match) for hit in answer.results[1:3]] == [
+        ("person_0100", "cam_2", "1", "2026-03-01 14:05:00", True),
+        ("person_0101", "cam_1", "1", "2026-03-01 14:05:00", False),
+    ]
+    assert gallery.thumbnail(1).startswith(b"\xff\xd8")
+    assert gallery.add(STORED / "query.png").already_there == 1
+    assert gallery.remove("person_0101").images == 2
+
+
+def test_a_model_with_the_papers_descriptors_embeds_as_it_did():
+    vector = crossview.load(STORED / "paper.model").embed(STORED / "query.png")
+    np.testing.assert_allclose(vector, [[1.2641, 0.6337, 0.838, 1.0304]], atol=0.02)
