@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import onnxruntime
@@ -7,15 +8,18 @@ from helpers import QUICK_HYBRID
 
 import crossview
 from crossview.data.images import read_image, resize
+from crossview.model import methods
 
 
-@pytest.mark.parametrize("method", ["hybrid", "dinov2+xqda", "resnet+nfst"])
-def test_onnx_runtime_agrees_at_any_batch_and_size(method, people, backbones, tmp_path):
-    descriptors = {"descriptors": crossview.HybridSettings.descriptors, "dimensions": (4, 4, 4)}
-    settings = crossview.HybridSettings(**vars(QUICK_HYBRID) | descriptors)
-    model = crossview.train(
-        people, settings if method == "hybrid" else method, backbone=backbones / method.split("+")[0]
+@pytest.mark.parametrize("method", ["hybrid", "fusion-pretrained", "resnet+nfst"])
+def test_onnx_runtime_agrees_at_any_batch_and_size(method, people, backbones, tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        methods, "HYBRID", replace(QUICK_HYBRID, descriptors=("gaussians-hsv", "gaussians-balanced"), dimensions=(4, 4))
     )
+    # As when cross-validation has given all the weight to the backbone.
+    fusion = methods.Planner._fusion
+    monkeypatch.setattr(methods.Planner, "_fusion", lambda self, pretrained: fusion(self, pretrained)[2:3])
+    model = crossview.train(people, method, backbone=backbones / ("resnet" if "resnet" in method else "dinov2"))
     model.export(tmp_path / "m.onnx")
     session = onnxruntime.InferenceSession(tmp_path / "m.onnx")
     images = [read_image(path) for path in crossview.read_dataset(people).paths]

@@ -1,4 +1,4 @@
-"""The distance under which a match is unlikely to be a stranger's. See docs/results.md for the method."""
+"""The distance under which a match is unlikely to be a stranger's. See docs/gallery.md for the method."""
 
 import math
 from collections.abc import Sequence

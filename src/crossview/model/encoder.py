@@ -12,6 +12,7 @@ from crossview.features.base import Extractor, Vectors
 from crossview.features.extraction import Features, extract_batch
 from crossview.hybrid.settings import HybridSettings
 from crossview.metric.projection import normalise_blocks, tempered
+from crossview.metric.whitening import StripeWhitening
 
 if TYPE_CHECKING:
     from crossview.hybrid.network import FisherNetwork
@@ -30,6 +31,8 @@ class Source:
     hybrid: HybridSettings | None = None
     #: False leaves normalising to a benchmarked pipeline.
     normalise: bool = True
+    #: For a backbone's stripes: whiten them, with this `contrast`. See `StripeWhitening`.
+    contrast: float | None = None
 
     @property
     def columns(self) -> slice:
@@ -53,6 +56,7 @@ class Input:
     source: Source
     network: "FisherNetwork | None" = None
     mean: Vectors | None = None
+    whitening: StripeWhitening | None = None
 
     def raw(self, features: Features, rows: Rows) -> NDArray[Any]:
         values = features[self.source.extractor][rows, self.source.columns]
@@ -61,7 +65,10 @@ class Input:
         return values / np.float32(255) if values.dtype == np.uint8 else values
 
     def normalised(self, raw: NDArray[Any]) -> NDArray[Any]:
-        return raw if self.mean is None else normalise_blocks(raw, self.mean, self.source.block_lengths(raw.shape[1]))
+        if self.mean is None:
+            return raw
+        vectors = normalise_blocks(raw, self.mean, self.source.block_lengths(raw.shape[1]))
+        return vectors if self.whitening is None else self.whitening(vectors, self.source.contrast or 0.0)
 
 
 def side_by_side(parts: Sequence[NDArray[Any]]) -> NDArray[Any]:

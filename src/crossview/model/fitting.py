@@ -14,11 +14,13 @@ from sklearn.utils.validation import has_fit_parameter
 from crossview.data.dataset import Dataset
 from crossview.data.labels import Codes, codes, crosses_views, identity_folds, thin_out, view_codes
 from crossview.evaluation.retrieval import score_all_against_all
+from crossview.features.backbone import BackboneExtractor
 from crossview.features.base import Vectors
 from crossview.features.extraction import Features, batches
 from crossview.metric.fusion import HeldOut, matching_weights
 from crossview.metric.pairs import Pairs
 from crossview.metric.quadratic import XQDA
+from crossview.metric.whitening import StripeWhitening
 from crossview.model.encoder import Branch, Encoder, Input, Source, side_by_side
 from crossview.model.methods import BRANCH_COMPONENTS, BRANCH_SPAN, BranchPlan, Method, make_learner
 from crossview.runtime.progress import is_shown, task
@@ -33,6 +35,7 @@ ENOUGH_HELD_OUT, MAX_HELD_OUT = 640, 1500
 _MONITORED_IMAGES, _MONITOR_RIDGE = 200, 2e-4
 _NEGLIGIBLE_WEIGHT = 0.02  # a branch under this share is dropped, with the time that it would take
 _FISHER_LENGTH = 23_040
+_SPREAD_IMAGES, _MIN_SPREAD = 2000, 1e-12
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,10 @@ class Fold:
 
 @dataclass(frozen=True)
 class Choice:
-    """Per branch its ridge and its weight; per fold the held-out embeddings that those give."""
+    """Per branch its ridge and its weight; per fold the held-out embeddings that those give.
+
+    The embeddings are scaled so that those of the fold's training images have a total variance of one.
+    """
 
     ridges: list[float]
     weights: list[float]
@@ -53,6 +59,18 @@ class Choice:
     embeddings: list[Vectors]
     #: The same after fitting on `Fold.half`, where that was asked for and possible.
     weaker_embeddings: list[Vectors]
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    """A fold's held-out images under one branch, and the total variance of its training images there."""
+
+    embeddings: Vectors
+    spread: float
+
+
+def _spread(branch: Branch, training: NDArray[Any]) -> float:
+    return float(branch.finish(training[:: -(-len(training) // _SPREAD_IMAGES)]).var(0).sum())
 
 
 def check_training_memory(methods: Sequence[Method], images: int, all_images: int = 0) -> None:
@@ -76,8 +94,8 @@ class Fitter:
 
     def __init__(self, features: Features, dataset: Dataset, seed: int, checkpoints: Path | None = None) -> None:
         self.features, self.dataset, self.seed, self.checkpoints = features, dataset, seed, checkpoints
-        self._fitted: dict[tuple[BranchPlan, float, bytes], Branch] = {}
-        self._held_out: dict[tuple[BranchPlan, bytes], list[list[Vectors]]] = {}
+        self._fitted: dict[tuple[BranchPlan, float, bytes], tuple[Branch, float]] = {}
+        self._held_out: dict[tuple[BranchPlan, bytes], list[list[_Outcome]]] = {}
 
     def labels(self, rows: Codes) -> tuple[NDArray[np.str_], ...]:
         return self.dataset.identities[rows], self.dataset.cameras[rows], self.dataset.tracks[rows]
@@ -86,15 +104,18 @@ class Fitter:
         labels = self.labels(rows)
         return rows[thin_out(codes(labels[0]), view_codes(*labels), limit, np.random.default_rng(self.seed))]
 
-    def fit(self, method: Method, rows: Codes, choice: Choice) -> Encoder:
-        branches = []
+    def fit(self, method: Method, rows: Codes, choice: Choice) -> tuple[Encoder, float]:
+        """Also returns the total variance of the training images' embeddings."""
+        branches, total = [], 0.0
         for plan, ridge, weight in zip(method.branches, choice.ridges, choice.weights, strict=True):
             if weight > 0:
                 key = (plan, ridge, rows.tobytes())
                 if key not in self._fitted:
                     self._fitted[key] = self._fit_heads(plan, *self._fit_inputs(plan, rows), rows, [ridge])[0]
-                branches.append(replace(self._fitted[key], weight=weight if plan.learner is None else None))
-        return Encoder(tuple(branches))
+                branch, spread = self._fitted[key]
+                branches.append(replace(branch, weight=weight if plan.learner is None else None))
+                total += weight * spread
+        return Encoder(tuple(branches)), total
 
     def embed(self, encoder: Encoder, rows: Codes) -> Vectors:
         return np.concatenate([encoder.from_features(self.features, rows[part]) for part in batches(len(rows))])
@@ -128,8 +149,9 @@ class Fitter:
             )
         pairs = [Pairs.of(*self.labels(fold.held_out)) for fold in folds]
 
-        def weigh(candidates: Sequence[Sequence[Vectors]]) -> tuple[NDArray[Any], float]:
-            return matching_weights([HeldOut(*fold) for fold in zip(zip(*candidates, strict=True), pairs, strict=True)])
+        def weigh(candidates: Sequence[Sequence[_Outcome]]) -> tuple[NDArray[Any], float]:
+            by_fold = ([part.embeddings for part in parts] for parts in zip(*candidates, strict=True))
+            return matching_weights([HeldOut(*fold) for fold in zip(by_fold, pairs, strict=True)])
 
         ridges, full, weaker = [], [], []
         with task("Cross-validating", len(plans)) as advance:
@@ -148,16 +170,15 @@ class Fitter:
             weights = np.where(found < _NEGLIGIBLE_WEIGHT * found.sum(), 0, found)
         shares = (weights / weights.sum()).tolist()
 
-        def fuse(by_branch: Sequence[Sequence[Vectors]]) -> list[Vectors]:
-            by_fold = zip(*by_branch, strict=True)
-            return [
-                side_by_side([part * share**0.5 for part, share in zip(parts, shares, strict=True)])
-                for parts in by_fold
-            ]
+        def fuse(parts: Sequence[_Outcome]) -> Vectors:
+            spread = max(float(np.dot(shares, [part.spread for part in parts])), _MIN_SPREAD)
+            return side_by_side(
+                [part.embeddings * (share / spread) ** 0.5 for part, share in zip(parts, shares, strict=True)]
+            )
 
-        return Choice(ridges, shares, folds, fuse(full), fuse(weaker))
+        return Choice(ridges, shares, folds, *(list(map(fuse, zip(*side, strict=True))) for side in (full, weaker)))
 
-    def _embed_held_out(self, plan: BranchPlan, fold: Fold) -> list[list[Vectors]]:
+    def _embed_held_out(self, plan: BranchPlan, fold: Fold) -> list[list[_Outcome]]:
         """Per ridge, after fitting on the fold's training rows; then the same after fitting on half of them."""
         key = (plan, fold.train.tobytes())
         if key not in self._held_out:
@@ -168,8 +189,10 @@ class Fitter:
                 fits.append(
                     self._fit_heads(plan, inputs, vectors[np.isin(fold.train, fold.half)], fold.half, plan.ridges)
                 )
-            held_out = fits[0][0].vectors(self.features, fold.held_out)
-            self._held_out[key] = [[branch.finish(held_out) for branch in branches] for branches in fits]
+            held_out = Branch(plan.name, inputs).vectors(self.features, fold.held_out)
+            self._held_out[key] = [
+                [_Outcome(branch.finish(held_out), spread) for branch, spread in fit] for fit in fits
+            ]
         return self._held_out[key]
 
     def _fit_inputs(
@@ -182,20 +205,28 @@ class Fitter:
             raw = part.raw(self.features, rows)
             if source.block_lengths(raw.shape[-1]):
                 part = replace(part, mean=raw.mean(0, dtype=np.float64).astype(np.float32))
+            vectors = part.normalised(raw)
+            del raw
+            if source.contrast is not None:
+                assert isinstance(source.extractor, BackboneExtractor)
+                whitening = StripeWhitening.fit(vectors, codes(self.labels(rows)[0]), source.extractor.widths)
+                part, vectors = replace(part, whitening=whitening), whitening(vectors, source.contrast)
             inputs.append(part)
-            parts.append(part.normalised(raw))
+            parts.append(vectors)
         return tuple(inputs), side_by_side(parts)
 
     def _fit_heads(
         self, plan: BranchPlan, inputs: tuple[Input, ...], vectors: NDArray[Any], rows: Codes, ridges: Sequence[float]
-    ) -> list[Branch]:
-        """One branch per ridge."""
+    ) -> list[tuple[Branch, float]]:
+        """Per ridge, a branch and its spread."""
         with task(f"Fitting {plan.name}", None):
             if plan.learner is not None:
-                return [Branch(plan.name, inputs, self._fit_learner(plan.learner, vectors, rows))]
-            learner = XQDA(BRANCH_COMPONENTS, max_span=BRANCH_SPAN, random_state=self.seed)
-            path = learner.ridge_path(vectors, Pairs.of(*self.labels(rows)), ridges)
-        return [Branch(plan.name, inputs, projection, 1.0) for projection in path]
+                branches = [Branch(plan.name, inputs, self._fit_learner(plan.learner, vectors, rows))]
+            else:
+                learner = XQDA(BRANCH_COMPONENTS, max_span=BRANCH_SPAN, random_state=self.seed)
+                path = learner.ridge_path(vectors, Pairs.of(*self.labels(rows)), ridges)
+                branches = [Branch(plan.name, inputs, projection, 1.0) for projection in path]
+            return [(branch, _spread(branch, vectors)) for branch in branches]
 
     def _fit_learner(self, learner: Any, vectors: NDArray[Any], rows: Codes) -> Any:
         identities, cameras, tracks = self.labels(rows)

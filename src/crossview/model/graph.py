@@ -64,8 +64,16 @@ class EncoderGraph(nn.Module):
         if part.mean is None:
             return values
         lengths = list(part.source.block_lengths(len(part.mean)))
-        blocks = (values - torch.tensor(part.mean)).split(lengths, 1)
-        return torch.cat([_unit(block) for block in blocks], 1) * (ROW_SQUARED_NORM / len(lengths)) ** 0.5
+        centred = values - torch.tensor(part.mean)
+        if part.whitening is None:
+            blocks = [_unit(block) for block in centred.split(lengths, 1)]
+        else:
+            matrices, blocks = part.whitening.matrices, []
+            stripes = len(lengths) // len(matrices)
+            for level, matrix in zip(centred.split([stripes * len(m) for m in matrices], 1), matrices, strict=True):
+                whitened = _unit(level.unflatten(1, (stripes, -1)) @ torch.tensor(matrix))
+                blocks.append(_unit(whitened - (part.source.contrast or 0) * whitened.mean(1, keepdim=True)).flatten(1))
+        return torch.cat(blocks, 1) * (ROW_SQUARED_NORM / len(lengths)) ** 0.5
 
     @staticmethod
     def _finish(branch: Branch, values: Tensor) -> Tensor:

@@ -127,8 +127,9 @@ class Planner:
         if pretrained:
             backbone = BackboneExtractor.open(self.backbone or DEFAULT_BACKBONES["dinov2"], self.aspect)
             blocks = len(backbone.block_lengths)
-            # Stripes tell people apart and the summary animals, so each gets its own weight.
-            sources["backbone"] = Source(backbone)
+            # Stripes tell people apart, their contrasts withstand changes of light, and the summary suits animals.
+            sources["backbone"] = Source(backbone, (0, blocks - 1), contrast=0.0)
+            sources["backbone contrast"] = Source(backbone, (0, blocks - 1), contrast=0.5)
             sources["backbone summary"] = Source(backbone, (blocks - 1, blocks))
         else:
             sources["lomo"] = Source(replace(self._extractor("lomo"), size=self._size, mirror=True))  # type: ignore[call-arg]

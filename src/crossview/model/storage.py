@@ -15,6 +15,7 @@ from safetensors.numpy import save
 from crossview.features.base import Extractor
 from crossview.hybrid.settings import HybridSettings
 from crossview.metric.projection import Projection
+from crossview.metric.whitening import StripeWhitening
 from crossview.model.encoder import Branch, Encoder, Input, Source
 from crossview.runtime.errors import InputError
 from crossview.runtime.files import StrPath, atomic_path
@@ -45,9 +46,12 @@ def pack(encoder: Encoder) -> tuple[Tensors, list[dict[str, Any]]]:
                     "settings": asdict(source.extractor),
                     "blocks": source.blocks,
                     "hybrid": source.hybrid and asdict(source.hybrid),
+                    "contrast": source.contrast,
                 }
             )
             tensors[f"{prefix}.mean"] = part.mean
+            for level, matrix in enumerate(part.whitening.matrices if part.whitening else ()):
+                tensors[f"{prefix}.whitening.{level}"] = matrix
             for name, value in part.network.state_dict().items() if part.network else ():
                 tensors[f"{prefix}.network.{name}"] = value.cpu().numpy()
         entry: dict[str, Any] = {"name": branch.name, "weight": branch.weight, "inputs": inputs}
@@ -80,11 +84,11 @@ def _input(entry: dict[str, Any], tensors: Tensors) -> Input:
     module, kind = _EXTRACTORS[entry["features"]]
     settings = {name: tuple(value) if isinstance(value, list) else value for name, value in entry["settings"].items()}
     extractor: Extractor = getattr(importlib.import_module(module), kind)(**settings)
-    source = Source(
-        extractor, entry["blocks"] and tuple(entry["blocks"]), entry["hybrid"] and HybridSettings(**entry["hybrid"])
-    )
+    blocks, hybrid = entry["blocks"] and tuple(entry["blocks"]), entry["hybrid"] and HybridSettings(**entry["hybrid"])
+    source = Source(extractor, blocks, hybrid, contrast=entry["contrast"])
     if source.hybrid is None:
-        return Input(source, mean=tensors.get("mean"))
+        matrices = tuple(tensors[f"whitening.{level}"] for level in range(len(_under("whitening.", tensors))))
+        return Input(source, None, tensors.get("mean"), StripeWhitening(matrices) if matrices else None)
     import torch
 
     from crossview.hybrid.network import FisherNetwork

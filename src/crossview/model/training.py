@@ -32,15 +32,13 @@ def check_seed(seed: int) -> None:
 def fit_model(fitter: Fitter, method: Method, rows: Codes, hashes: np.ndarray, validate: bool = True) -> Model:
     """Without `validate` there is no accuracy or calibration, and folds are run only to choose settings."""
     choice = fitter.choose(method, fitter.folds(rows, validate) if validate or method.needs_validation else [])
-    encoder = fitter.fit(method, rows, choice)
+    encoder, spread = fitter.fit(method, rows, choice)
     model = Model(
         method.name, encoder, fitter.embed(encoder, rows[:1]).shape[1], fitter.seed, frozenset(hashes[rows].tolist())
     )
     if validate:
-        model.accuracy, model.calibration = (
-            validation.accuracy(fitter, choice, hashes),
-            validation.calibration(fitter, choice),
-        )
+        model.accuracy = validation.accuracy(fitter, choice, hashes)
+        model.calibration = validation.calibration(fitter, choice, spread)
     return model
 
 

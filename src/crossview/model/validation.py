@@ -11,8 +11,9 @@ from crossview.model.model import Accuracy
 
 #: The step from two thirds of the identities to all, as a fraction of the step from one third to two.
 #: It is 0.33 if distances approach their limit as 1 / n and 0.58 if they follow a power law; validation
-#: identities of VIPeR, CUHK01 and MPDD gave 0.3 to 0.5 under three methods.
-_ONWARD = 0.45
+#: identities of four data sets gave 0.39 to 0.54 under four methods. That holds for distances relative to
+#: the spread of each fit's training images: the plain distances can even turn from rising to falling.
+_ONWARD = 0.48
 
 
 def accuracy(fitter: Fitter, choice: Choice, hashes: np.ndarray) -> Accuracy | None:
@@ -30,9 +31,13 @@ def accuracy(fitter: Fitter, choice: Choice, hashes: np.ndarray) -> Accuracy | N
     return Accuracy(float(scores.cmc[0]), scores.mean_ap, len(parts), *np.rint(np.mean(sizes, 0)).astype(int).tolist())
 
 
-def calibration(fitter: Fitter, choice: Choice) -> Calibration | None:
+def calibration(fitter: Fitter, choice: Choice, spread: float) -> Calibration | None:
+    """`spread` is the total variance of the training images under the final model."""
     people: list[Codes] = [codes(fitter.labels(fold.held_out)[0]) for fold in choice.folds]
     if not people:
         return None
-    weaker = list(zip(choice.weaker_embeddings, people, strict=True)) if choice.weaker_embeddings else []
-    return Calibration.fit(list(zip(choice.embeddings, people, strict=True)), weaker, _ONWARD)
+    full, weaker = (
+        [(vectors * spread**0.5, names) for vectors, names in zip(side, people, strict=False)]
+        for side in (choice.embeddings, choice.weaker_embeddings)
+    )
+    return Calibration.fit(full, weaker, _ONWARD)
