@@ -25,7 +25,7 @@ from crossview.metric.span import linear_span
 
 FROZEN = replace(HYBRID, learn=(), layers=())
 #: The best row of `tune_frozen`.
-TUNED_FROZEN = replace(FROZEN, variance_power=0.2)
+TUNED_FROZEN = replace(FROZEN, dimensions=(28,) * 3)
 SHORT_PAPER = replace(PAPER, epochs=20, alternate_every=5, halve_every=8)
 STUDY_IDENTITIES = 200
 

@@ -41,7 +41,7 @@ class Learner(Embedder):
     """Finds directions in the span of the training vectors, and ends in a projection."""
 
     n_components: int | None
-    max_span: int
+    max_span: int | None
     random_state: int | None
 
     def fit(
@@ -53,7 +53,7 @@ class Learner(Embedder):
         check_consistent_length(vectors, cameras, tracks)
         pairs = Pairs.of(y, cameras, tracks)
         span = self._span(vectors)
-        self.projection_ = span.projection(self._directions(span.coordinates, pairs)[:, : self.n_components])
+        self.projection_ = span.projection(self._directions(span, pairs)[:, : self.n_components])
         return self
 
     def transform(self, X: ArrayLike) -> NDArray[np.float32]:
@@ -62,11 +62,14 @@ class Learner(Embedder):
 
     def _span(self, vectors: Matrix) -> Span:
         if (width := getattr(self, "kernel_width", None)) is not None:
-            return kernel_span(vectors, self.max_span, width, self.random_state)
-        return linear_span(vectors, self.max_span, self.random_state)
+            return kernel_span(vectors, self._span_limit(len(vectors)), width, self.random_state)
+        return linear_span(vectors, self._span_limit(len(vectors)), self.random_state)
 
-    def _directions(self, coordinates: Matrix, pairs: Pairs) -> Matrix:
-        """(k, r), the most useful column first."""
+    def _span_limit(self, rows: int) -> int:
+        return self.max_span or (2000 if rows <= 3000 else 1000)
+
+    def _directions(self, span: Span, pairs: Pairs) -> Matrix:
+        """(k, r) in the span's coordinates, the most useful column first."""
         raise NotImplementedError
 
     def __sklearn_tags__(self) -> Tags:

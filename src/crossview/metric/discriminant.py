@@ -8,6 +8,7 @@ from crossview.metric.base import Learner
 from crossview.metric.pairs import Pairs, group_sums
 from crossview.metric.projection import Matrix
 from crossview.metric.quadratic import discriminant_axes
+from crossview.metric.span import Span
 
 _SCALE_NEIGHBOUR = 7  # Zelnik-Manor and Perona's local scaling
 _TINY = 1e-12
@@ -59,8 +60,8 @@ class KLFDA(Learner):
         self.max_span = max_span
         self.random_state = random_state
 
-    def _directions(self, coordinates: Matrix, pairs: Pairs) -> Matrix:
-        scatters = local_scatters(coordinates.astype(np.float64), pairs.identities)
+    def _directions(self, span: Span, pairs: Pairs) -> Matrix:
+        scatters = local_scatters(span.coordinates.astype(np.float64), pairs.identities)
         return discriminant_axes(*scatters, self.ridge)[1][:, : pairs.identities.max()]
 
 
@@ -84,8 +85,8 @@ class NFST(Learner):
         self.max_span = max_span
         self.random_state = random_state
 
-    def _directions(self, coordinates: Matrix, pairs: Pairs) -> Matrix:
-        rows = coordinates.astype(np.float64)
+    def _directions(self, span: Span, pairs: Pairs) -> Matrix:
+        rows = span.coordinates.astype(np.float64)
         between = _between_scatter(rows, pairs.identities)
         # All of the variance lies between identities exactly where none lies within them.
         null = discriminant_axes(between, rows.T @ rows, _TINY)[1][:, : pairs.identities.max()]
@@ -109,8 +110,8 @@ class LDA(Learner):
         self.max_span = max_span
         self.random_state = random_state
 
-    def _directions(self, coordinates: Matrix, pairs: Pairs) -> Matrix:
-        rows = coordinates.astype(np.float64)
+    def _directions(self, span: Span, pairs: Pairs) -> Matrix:
+        rows = span.coordinates.astype(np.float64)
         between = _between_scatter(rows, pairs.identities)
         within = (rows.T @ rows - between) / (len(rows) - pairs.identities.max() - 1)
         return discriminant_axes(between, within, self.ridge)[1][:, : pairs.identities.max()]

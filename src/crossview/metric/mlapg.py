@@ -8,7 +8,12 @@ from sklearn.exceptions import ConvergenceWarning
 from crossview.metric.base import Learner
 from crossview.metric.pairs import Pairs
 from crossview.metric.projection import Matrix
+from crossview.metric.span import Span
 from crossview.runtime.errors import InputError
+
+#: In the whole span, descent from M = I keeps the rank high. In a part of it the optimum has a rank of
+#: about 20 and loses a third of the accuracy, so a penalty on |M| stands in for the variance left out.
+_PENALTY = 0.2
 
 
 class MLAPG(Learner):
@@ -20,7 +25,7 @@ class MLAPG(Learner):
     asymmetric : False gives every pair the same weight, so the few matching pairs count for little.
     step_rule : "adaptive" follows the measured curvature; "authors" only ever halves the step.
     max_iter, tol : stop after this many iterations, or at this relative change of the loss.
-    max_span : the most principal components to work in.
+    max_span : the most principal components to work in. None is 2,000, or 1,000 past 3,000 rows.
     random_state : seeds the solver that is used past `max_span`.
 
     Attributes
@@ -37,7 +42,7 @@ class MLAPG(Learner):
         step_rule: str = "adaptive",
         max_iter: int = 300,
         tol: float = 1e-4,
-        max_span: int = 1500,
+        max_span: int | None = None,
         random_state: int | None = 0,
     ) -> None:
         self.n_components = n_components
@@ -48,13 +53,15 @@ class MLAPG(Learner):
         self.max_span = max_span
         self.random_state = random_state
 
-    def _directions(self, coordinates: Matrix, pairs: Pairs) -> Matrix:
+    def _directions(self, span: Span, pairs: Pairs) -> Matrix:
         from crossview.metric.proximal import LogisticObjective, minimise
 
         if self.step_rule not in ("adaptive", "authors"):
             raise InputError(f"step_rule must be 'adaptive' or 'authors', not {self.step_rule!r}.")
-        objective = LogisticObjective(coordinates, pairs, self.asymmetric)
-        solution = minimise(objective, self.step_rule == "adaptive", self.max_iter, self.tol)
+        objective = LogisticObjective(span.coordinates, pairs, self.asymmetric)
+        left_out = span.variance - float(span.coordinates.var(0, dtype=np.float64).sum())
+        penalty = _PENALTY * left_out**2 / len(span.coordinates)
+        solution = minimise(objective, self.step_rule == "adaptive", self.max_iter, self.tol, penalty)
         self.loss_history_, self.rank_history_ = np.array(solution.losses), np.array(solution.ranks)
         self.n_iter_ = len(solution.losses)
         if self.n_iter_ == self.max_iter:

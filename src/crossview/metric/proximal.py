@@ -70,8 +70,13 @@ def _psd_factor(matrix: Tensor) -> Tensor:
     return (vectors[:, -rank:] * values[-rank:].clamp(min=0).sqrt()).flip(1)
 
 
-def minimise(objective: LogisticObjective, adaptive: bool, max_iter: int, tol: float, psd: bool = True) -> Solution:
-    """From M = I. The step halves until the quadratic bound holds; if `adaptive`, it may also grow."""
+def minimise(
+    objective: LogisticObjective, adaptive: bool, max_iter: int, tol: float, penalty: float = 0.0, psd: bool = True
+) -> Solution:
+    """F(M) + penalty * |M|^2 / 2, from M = I.
+
+    The step halves until the quadratic bound on F holds; if `adaptive`, it may also grow.
+    """
     rows = objective.rows
     previous = torch.eye(rows.shape[1], dtype=rows.dtype, device=rows.device)
     solution, step, momentum = Solution(previous), FIRST_STEP, 0.0
@@ -82,7 +87,7 @@ def minimise(objective: LogisticObjective, adaptive: bool, max_iter: int, tol: f
             start = solution.metric + (momentum - 1) / following * (solution.metric - previous)
             start_loss, gradient = objective(rows @ start, rows, with_gradient=True)
             for _ in range(MAX_HALVINGS):
-                metric = start - step * gradient
+                metric = (start - step * gradient) / (1 + step * penalty)
                 if psd:
                     solution.factor = _psd_factor(metric)
                     metric, embedded = solution.factor @ solution.factor.T, rows @ solution.factor
@@ -97,6 +102,7 @@ def minimise(objective: LogisticObjective, adaptive: bool, max_iter: int, tol: f
                 step /= 2
             if adaptive:
                 step = min(MAX_GROWTH * step, STEP_SAFETY * longest)
+            loss += penalty * float(metric.square().sum()) / 2
             previous, solution.metric, momentum = solution.metric, metric, following
             solution.losses.append(loss)
             solution.ranks.append(len(metric) if solution.factor is None else solution.factor.shape[1])

@@ -8,7 +8,7 @@ from scipy import linalg
 from crossview.metric.base import Learner
 from crossview.metric.pairs import Pairs
 from crossview.metric.projection import Matrix, Projection
-from crossview.metric.span import signal_eigenpairs
+from crossview.metric.span import Span, signal_eigenpairs
 
 _MIN_WEIGHT = 1e-6  # the one direction that is always kept must not collapse to zero
 
@@ -56,8 +56,8 @@ class XQDA(Learner):
         self.max_span = max_span
         self.random_state = random_state
 
-    def _directions(self, coordinates: Matrix, pairs: Pairs) -> Matrix:
-        return xqda_directions(*pairs.covariances(coordinates.astype(np.float64)), self.ridge)
+    def _directions(self, span: Span, pairs: Pairs) -> Matrix:
+        return xqda_directions(*pairs.covariances(span.coordinates.astype(np.float64)), self.ridge)
 
     def ridge_path(self, vectors: Matrix, pairs: Pairs, ridges: Sequence[float]) -> list[Projection]:
         """One projection per ridge, for the price of one span."""
@@ -81,8 +81,8 @@ class KISSME(Learner):
         self.max_span = max_span
         self.random_state = random_state
 
-    def _directions(self, coordinates: Matrix, pairs: Pairs) -> Matrix:
-        same, different = pairs.covariances(coordinates.astype(np.float64))
+    def _directions(self, span: Span, pairs: Pairs) -> Matrix:
+        same, different = pairs.covariances(span.coordinates.astype(np.float64))
         ridge = self.ridge * np.eye(len(same))
         values, axes = signal_eigenpairs(linalg.inv(same + ridge) - linalg.inv(different + ridge))
         return axes * np.sqrt(values)

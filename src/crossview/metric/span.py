@@ -23,6 +23,8 @@ class Span:
     coordinates: Matrix  # (n, k), centred
     #: Turns directions (k, r) found in those coordinates into a projection of the original vectors.
     projection: Callable[[Matrix], Projection]
+    #: The variance of the centred vectors, on the scale of the coordinates, with what the span leaves out.
+    variance: float
 
 
 def signal_eigenpairs(symmetric: Matrix) -> tuple[Matrix, Matrix]:
@@ -45,13 +47,16 @@ def linear_span(vectors: Matrix, max_components: int, seed: int | None = 0) -> S
     mean, centred, variance = _centre(vectors)
     scale = float(np.sqrt(np.clip(variance, *SUITED_VARIANCE) / variance)) if variance > 0 else 1.0
     centred *= scale
+    variance *= scale**2
     count, length = centred.shape
     exact = max(_EXACT_ROWS, _EXACT_MARGIN * max_components)
     if count <= min(length, exact):
         values, axes = signal_eigenpairs(centred @ centred.T)
         roots, axes = np.sqrt(values[:max_components]), axes[:, :max_components]
         return Span(
-            axes * roots, lambda found: _linear(mean, centred.T @ (axes * (scale / roots) @ found.astype(axes.dtype)))
+            axes * roots,
+            lambda found: _linear(mean, centred.T @ (axes * (scale / roots) @ found.astype(axes.dtype))),
+            variance,
         )
     if length <= exact:
         basis = signal_eigenpairs(centred.T @ centred)[1][:, :max_components]
@@ -61,7 +66,7 @@ def linear_span(vectors: Matrix, max_components: int, seed: int | None = 0) -> S
         sketch = linalg.qr(centred @ start.T, mode="economic", check_finite=False)[0].T @ centred
         values, axes = signal_eigenpairs(sketch @ sketch.T)
         basis = sketch.T @ (axes / np.sqrt(values))
-    return Span(centred @ basis, lambda found: _linear(mean, basis @ (scale * found).astype(basis.dtype)))
+    return Span(centred @ basis, lambda found: _linear(mean, basis @ (scale * found).astype(basis.dtype)), variance)
 
 
 def _linear(mean: Matrix, matrix: Matrix) -> Projection:
@@ -80,4 +85,8 @@ def kernel_span(vectors: Matrix, max_components: int, width: float, seed: int | 
     values, axes = signal_eigenpairs((among - among.mean(1, keepdims=True)).astype(vectors.dtype))
     basis = (axes - axes.mean(0)) / np.sqrt(values)
     coordinates = (kernel - kernel.mean(0)) @ basis
-    return Span(coordinates, lambda found: Projection(mean, (basis @ found).astype(mean.dtype), landmarks, gamma))
+    return Span(
+        coordinates,
+        lambda found: Projection(mean, (basis @ found).astype(mean.dtype), landmarks, gamma),
+        1 - kernel.mean(),
+    )

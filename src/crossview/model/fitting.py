@@ -1,5 +1,6 @@
 """Fitting a method on some rows of a table, and cross-validating it over their identities."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -184,11 +185,10 @@ class Fitter:
         if key not in self._held_out:
             inputs, vectors = self._fit_inputs(plan, fold.train, fold.held_out)
             # The half keeps the inputs: a network that has not seen the held-out identities serves for both.
-            fits = [self._fit_heads(plan, inputs, vectors, fold.train, plan.ridges)]
+            fits = [self._fit_heads(plan, inputs, vectors, fold.train, plan.ridges, 1 - 1 / FOLDS)]
             if fold.half is not None:
-                fits.append(
-                    self._fit_heads(plan, inputs, vectors[np.isin(fold.train, fold.half)], fold.half, plan.ridges)
-                )
+                vectors = vectors[np.isin(fold.train, fold.half)]
+                fits.append(self._fit_heads(plan, inputs, vectors, fold.half, plan.ridges, (1 - 1 / FOLDS) / 2))
             held_out = Branch(plan.name, inputs).vectors(self.features, fold.held_out)
             self._held_out[key] = [
                 [_Outcome(branch.finish(held_out), spread) for branch, spread in fit] for fit in fits
@@ -216,14 +216,24 @@ class Fitter:
         return tuple(inputs), side_by_side(parts)
 
     def _fit_heads(
-        self, plan: BranchPlan, inputs: tuple[Input, ...], vectors: NDArray[Any], rows: Codes, ridges: Sequence[float]
+        self,
+        plan: BranchPlan,
+        inputs: tuple[Input, ...],
+        vectors: NDArray[Any],
+        rows: Codes,
+        ridges: Sequence[float],
+        share: float = 1.0,
     ) -> list[tuple[Branch, float]]:
-        """Per ridge, a branch and its spread."""
+        """Per ridge, a branch and its spread.
+
+        A fit on a `share` of the identities keeps that share of the dimensions: a cap that only the final
+        fit reached would bend the learning curve that the calibration follows.
+        """
         with task(f"Fitting {plan.name}", None):
             if plan.learner is not None:
                 branches = [Branch(plan.name, inputs, self._fit_learner(plan.learner, vectors, rows))]
             else:
-                learner = XQDA(BRANCH_COMPONENTS, max_span=BRANCH_SPAN, random_state=self.seed)
+                learner = XQDA(math.ceil(share * BRANCH_COMPONENTS), max_span=BRANCH_SPAN, random_state=self.seed)
                 path = learner.ridge_path(vectors, Pairs.of(*self.labels(rows)), ridges)
                 branches = [Branch(plan.name, inputs, projection, 1.0) for projection in path]
             return [(branch, _spread(branch, vectors)) for branch in branches]
