@@ -13,6 +13,7 @@ from sklearn.metrics.cluster import pair_confusion_matrix
 
 import crossview
 from crossview.data.splits import make_trials
+from crossview.gallery.clustering import DEFAULT_MERGE_RATE, group_tracks
 
 SIZE, QUERIES = 1_000_000, 200
 
@@ -78,21 +79,15 @@ def clustering():
     for method in os.environ.get("METHODS", "fusion fusion-pretrained").split():
         model = crossview.train(training, method)
         for name, images, rates in (
-            ("validation", validation, (0.05, 0.2, 0.5, 0.9)),
-            ("test", dataset.subset(trial.test), ()),
+            ("validation", validation, (0.05, 0.2, 0.5)),
+            ("test", dataset.subset(trial.test), (DEFAULT_MERGE_RATE,)),
         ):
-            for options in [{"false_alarm": rate} for rate in rates] or [{}]:
-                found = crossview.cluster(model, crossview.Dataset.from_columns(images.paths), **options)
-                (_, wrong), (missed, right) = pair_confusion_matrix(images.identities, found.identities).tolist()
+            vectors = model.embed(images.paths)
+            for rate in rates:
+                groups = group_tracks(vectors, np.arange(len(vectors)), model.calibration, rate)
+                (_, wrong), (missed, right) = pair_confusion_matrix(images.identities, groups).tolist()
                 scores = right / (right + wrong), right / (right + missed), 2 * right / (2 * right + wrong + missed)
-                row(
-                    method,
-                    name,
-                    options or "default",
-                    f"{len(found.identity_names)} groups of 100",
-                    "precision, recall, F1",
-                    *scores,
-                )
+                row(method, name, rate, f"{groups.max() + 1} groups", "precision, recall, F1", *scores)
 
 
 if __name__ == "__main__":

@@ -71,6 +71,6 @@ def test_equals_sorting(seed, size, dtype):
     assert (scores.mean_ap, scores.unmatched) == (pytest.approx(np.mean(precisions)), 9 - len(firsts))
 
 
-def test_pooling_keeps_the_length():
-    pooled = pool(np.array([[2, 0], [5, 5], [0, 2]], np.float32), np.array([0, 1, 0]))
-    np.testing.assert_allclose(pooled, [[2**0.5, 2**0.5], [5, 5]], rtol=1e-6)
+def test_pooling_gives_each_groups_mean_and_variance():
+    means, spreads = pool(np.array([[2, 0], [5, 5], [0, 2]], np.float32), np.array([0, 1, 0]))
+    assert (means.tolist(), spreads.tolist()) == ([[1, 1], [5, 5]], [2, 0])

@@ -163,3 +163,20 @@ def test_the_index_is_approximate_extended_lazily_and_rebuildable(model, tmp_pat
     assert recall(np.arange(3100)) == 1
     gallery.reindex()
     assert (gallery.info()["search"], recall(np.arange(3100)) >= 0.98) == ("approximate", True)
+
+
+def test_a_track_is_as_far_as_its_images_are_on_average(gallery, model, unseen):
+    frames = sorted(unseen.glob("person_0103/*/*.png"))
+    best = gallery.search(frames, as_track=True)[0].results[0]
+    assert best.distance == pytest.approx(
+        crossview.squared_distances(model.embed(frames), model.embed(best.path)).mean(), rel=1e-4
+    )
+
+
+def test_strangers_do_not_all_match_in_a_scene_that_halves_all_distances(model, unseen, tmp_path):
+    images, gallery = crossview.read_dataset(unseen), crossview.Gallery(tmp_path, model)
+    vectors = 0.7 * model.embed(images.paths)
+    gallery.add_vectors(vectors[:30], images.subset(slice(30)), fingerprint=model.fingerprint)
+    answers = gallery.search_vectors(vectors[30:])
+    assert sum(answer.matched for answer in answers) <= 4
+    assert answers[0].extrapolated

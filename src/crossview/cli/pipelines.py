@@ -56,7 +56,7 @@ def cluster(
     )
     show(
         [
-            f"{len(rows.identity_names):,} individuals in {len(rows):,} images.",
+            f"{(count := len(rows.identity_names)):,} individual{'s' * (count > 1)} in {len(rows):,} images.",
             f"Wrote {out}; check it in {out.with_suffix('.html')}",
         ]
     )

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 from typing import Self
 
@@ -22,6 +22,8 @@ _RATES = (1e-15, 0.02, 0.05, 0.1, 0.25, 0.5, 0.9)
 _MIN_TAIL = 20
 _MIN_EVIDENCE = 5  # a cut-off with fewer calibration pairs expected under it is an extrapolation
 _CLUMP_ALARM_RATE = 0.15  # high enough to count, low enough to resemble use
+#: Strangers under the training cameras stay over this share of their calibrated distance.
+_CROWDED = 0.75
 _TINY = 1e-30
 
 
@@ -100,6 +102,17 @@ class Calibration:
             logs = logs + onward * change
         logs = np.minimum.accumulate(logs[::-1])[::-1]
         return cls(list(_RATES), logs.tolist(), pairs, *_clumping(samples, matrices))
+
+    def tightened(self, distances: ArrayLike, rate: float, lowest: float = _TINY) -> Self:
+        """For a scene that makes strangers look alike, such as one that the model was not trained on.
+
+        If the quantile `rate` of these strangers' `distances` is far under the calibrated one, all cut-offs
+        shrink in proportion, but not below the share `lowest`, and count as extrapolated.
+        """
+        ratio = float(np.quantile(np.asarray(distances), rate)) / self.pair_cutoff(rate).distance
+        if ratio >= _CROWDED:
+            return self
+        return replace(self, log_distances=[log + math.log(max(ratio, lowest)) for log in self.log_distances], pairs=0)
 
     def pair_cutoff(self, rate: float) -> Cutoff:
         """The distance that this share of different-identity pairs falls under."""

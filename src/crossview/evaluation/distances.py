@@ -54,12 +54,12 @@ def squared_distances(queries: ArrayLike, gallery: ArrayLike) -> Distances:
     return DistancesTo(gallery)(queries)
 
 
-def pool(vectors: NDArray[np.float32], groups: NDArray[np.intp]) -> NDArray[np.float32]:
-    """One vector per group: the mean direction of its rows, at their mean length.
+def pool(vectors: NDArray[np.float32], groups: NDArray[np.intp]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """Each group's mean and variance. Its rows' mean squared distance to a point is the mean's plus the variance.
 
-    A plain mean is shorter than its rows, and would lie closer to every stranger than they do.
+    The mean alone lies closer to every stranger than the rows do, and would pass cut-offs that they fail.
     """
-    sums = np.zeros((groups.max() + 1, vectors.shape[1]))
-    np.add.at(sums, groups, vectors)
-    lengths = np.bincount(groups, np.linalg.norm(vectors, axis=1)) / np.bincount(groups)
-    return (sums * (lengths / np.maximum(np.linalg.norm(sums, axis=1), 1e-30))[:, None]).astype(np.float32)
+    sizes, means = np.bincount(groups), np.zeros((groups.max() + 1, vectors.shape[1]))
+    np.add.at(means, groups, vectors)
+    centres = (means / sizes[:, None]).astype(np.float32)
+    return centres, (np.bincount(groups, np.square(vectors - centres[groups]).sum(1)) / sizes).astype(np.float32)

@@ -27,6 +27,8 @@ from crossview.runtime.pages import data_url, write_page
 MAX_TRACKS = 20_000  # the linkage holds every pair
 DEFAULT_MERGE_RATE = 0.2
 _SHEET_GROUPS, _SHEET_IMAGES = 500, 18
+#: The far pairs of a pile are strangers, unless it shows one individual, which must not be cut to pieces.
+_CROWD_SAMPLE, _STRANGER_QUANTILE, _MOST_TIGHTENING = 500, 0.9, 0.5
 _NEVER = 1e30  # any average that includes this distance stays over every cut-off
 
 
@@ -57,7 +59,7 @@ def cluster(
     tracks = _tracks(dataset)
     apart = _simultaneous(dataset, tracks)
     vectors = model.embed(dataset.paths)
-    groups = group_tracks(pool(vectors, tracks), model.calibration, false_alarm, apart)[tracks]
+    groups = group_tracks(vectors, tracks, model.calibration, false_alarm, apart)[tracks]
     groups = np.argsort(np.argsort(-np.bincount(groups), kind="stable"))[groups]
     digits = max(len(str(groups.max() + 1)), 3)
     names = np.array([f"individual_{group + 1:0{digits}}" for group in groups])
@@ -84,19 +86,30 @@ def _simultaneous(dataset: Dataset, tracks: Codes) -> NDArray[np.bool_]:
 
 
 def group_tracks(
-    vectors: Vectors, calibration: Calibration, false_alarm: float, apart: NDArray[np.bool_] | None = None
+    vectors: Vectors,
+    tracks: Codes,
+    calibration: Calibration,
+    false_alarm: float,
+    apart: NDArray[np.bool_] | None = None,
 ) -> Codes:
     """Average linkage, cut where an individual has a `false_alarm` chance of lying that near any other.
 
     That distance depends on how many individuals there are, so the cut and the count are settled together.
     """
-    if len(vectors) == 1:
+    pooled, spreads = pool(vectors, tracks)
+    if (count := len(pooled)) == 1:
         return np.zeros(1, np.intp)
-    distances = squared_distances(vectors, vectors)
+    # The calibration is for single images, so two tracks are as far apart as their images are on average.
+    distances = squared_distances(pooled, pooled)
+    distances += spreads
+    distances += spreads[:, None]
+    some = slice(None, None, -(-count // _CROWD_SAMPLE))
+    calibration = calibration.tightened(
+        squareform(distances[some, some], checks=False), _STRANGER_QUANTILE, _MOST_TIGHTENING
+    )
     if apart is not None:
         distances[apart] = _NEVER
     tree = hierarchy.linkage(squareform(distances, checks=False), "average")
-    count = len(vectors)
     while True:
         cutoff = calibration.pair_cutoff(false_alarm / max(count - 1, 1)).distance
         groups = hierarchy.fcluster(tree, cutoff, "distance")

@@ -25,7 +25,7 @@ from crossview.features.extraction import batches
 from crossview.gallery import record as records
 from crossview.gallery.index import Index
 from crossview.gallery.record import Entry, Filter, Record
-from crossview.gallery.searching import MAX_TOP, Answer, Search
+from crossview.gallery.searching import MAX_TOP, Answer, Search, fitted_to_gallery
 from crossview.model.batch import EmbeddedBatch, embed_batch
 from crossview.model.model import Model, load
 from crossview.runtime.errors import InputError, require
@@ -70,7 +70,7 @@ class Gallery:
         self.folder = Path(folder)
         self._index, self._lock = Index(self.folder), FileLock(self.folder / _LOCK)
         self._model: tuple[int, Model] | None = None
-        self._sizes: tuple[Any, Any] = None, None
+        self._make_up: tuple[Any, Any, Any] = None, None, None
         given = model if model is None or isinstance(model, Model) else load(model)
         if not (self.folder / _RECORD).is_file():
             self._create(given)
@@ -244,7 +244,7 @@ class Gallery:
     ) -> list[Answer]:
         """One answer per image, or per track where the images name tracks. `as_track` pools them all into one.
 
-        `options` are those of `search_vectors`.
+        A track's distance to an image is the mean over its own images. `options` are those of `search_vectors`.
         """
         dataset, sources = gather(images, labels=False)
         if sources is None:
@@ -257,9 +257,8 @@ class Gallery:
         )
         _, first, groups = np.unique(groups, return_index=True, return_inverse=True)
         order = np.argsort(first)
-        return self.search_vectors(
-            pool(vectors, groups)[order], top, names=dataset.paths[first[order]].tolist(), **options
-        )
+        names, (means, spreads) = dataset.paths[first[order]].tolist(), pool(vectors, groups)
+        return self.search_vectors(means[order], top, names=names, spreads=spreads[order], **options)
 
     def search_from(self, image_id: int, top: int = 10, **options: Any) -> Answer:
         """Search with a stored image, which is left out of its own answer."""
@@ -281,11 +280,12 @@ class Gallery:
         until: str | None = None,
         by_identity: bool = False,
         names: Sequence[str] | None = None,
+        spreads: ArrayLike = 0.0,
         left_out: int | None = None,
     ) -> list[Answer]:
         """`false_alarm` is the share of strangers who get any match among the images that the filters let through.
 
-        `by_identity` keeps only the nearest image of each identity.
+        `by_identity` keeps only the nearest image of each identity. `spreads` are the variances of pooled queries.
         """
         check_false_alarm(false_alarm)
         if not 1 <= top <= MAX_TOP:
@@ -294,15 +294,17 @@ class Gallery:
         calibration = self.model.calibration
         with self._read() as record:
             queries = _checked(vectors, record.dimensions)
-            if (sizes := self._sizes)[0] != (record.revision, chosen):
-                sizes = self._sizes = (
-                    (record.revision, chosen),
-                    np.unique(record.images_per_individual(chosen), return_counts=True),
-                )
-            cutoff = calibration.cutoff(false_alarm, *sizes[1]) if calibration else None
-            among, available = record.ids(chosen) if chosen else None, int(np.dot(*sizes[1]))
+            state = record.revision, chosen, calibration
+            if (known := self._make_up)[0] != state:
+                sizes = np.unique(record.images_per_individual(chosen), return_counts=True)
+                known = self._make_up = state, sizes, calibration and fitted_to_gallery(calibration, record)
+            _, sizes, calibration = known
+            cutoff = calibration.cutoff(false_alarm, *sizes) if calibration else None
+            among, available = record.ids(chosen) if chosen else None, int(np.dot(*sizes))
             search = Search(record, self._index, cutoff, top, by_identity, among, available, left_out)
-            return search.answers(list(names or map(str, range(len(queries)))), queries)
+            return search.answers(
+                list(names or map(str, range(len(queries)))), queries, np.broadcast_to(spreads, len(queries))
+            )
 
     def info(self) -> dict[str, Any]:
         model = self.model

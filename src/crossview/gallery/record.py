@@ -193,6 +193,11 @@ class Record:
         )
         return np.fromiter((row[0] for row in sizes), np.int64)
 
+    def strangers(self, count: int) -> Ids:
+        """The first image of each of the first `count` identities."""
+        rows = self.run("SELECT min(id) FROM images WHERE identity > '' GROUP BY identity LIMIT ?", (count,))
+        return np.fromiter((row[0] for row in rows), np.int64)
+
     def vectors(self, after: int = 0, among: Ids | None = None) -> Iterator[tuple[Ids, Vectors]]:
         """In blocks, by rising id."""
         if among is None:

@@ -74,7 +74,9 @@ class Retrieval:
         first_frames = self.query[np.unique(groups, return_index=True)[1]]
         count = len(self.vectors)
         images = self.images.subset(np.concatenate([np.arange(count), first_frames]))
-        vectors = np.concatenate([self.vectors, pool(self.vectors[self.query], groups)])
+        means, spreads = pool(self.vectors[self.query], groups)
+        # One more coordinate adds each track's variance to its distances.
+        vectors = np.block([[self.vectors, np.zeros((count, 1), np.float32)], [means, np.sqrt(spreads)[:, None]]])
         return Retrieval(images, vectors, np.arange(count, len(vectors)), self.gallery, self.rerank)
 
 
