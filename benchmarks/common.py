@@ -12,6 +12,13 @@ import numpy as np
 
 import crossview
 from crossview.protocols.results import Result
+from crossview.runtime.resources import job_count
+
+_PEAK = """
+import resource, subprocess, sys
+subprocess.check_call(sys.argv[1:])
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def data(name: str) -> Path:
@@ -60,8 +67,14 @@ def mean_and_error(values: Sequence[float] | np.ndarray) -> str:
 def measured(*arguments: object) -> tuple[float, float]:
     """Seconds and peak gigabytes of a Python process."""
     started = time.perf_counter()
-    process = subprocess.Popen([sys.executable, *map(str, arguments)])
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{arguments} failed")
-    return time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e9
+    # A child inherits its parent's peak, so a small process stands between this one and the work.
+    output = subprocess.check_output([sys.executable, "-c", _PEAK, sys.executable, *map(str, arguments)], text=True)
+    *lines, peak = output.splitlines()
+    print(*lines, sep="\n", file=sys.stderr)
+    return time.perf_counter() - started, int(peak) * 1024 / 1e9
+
+
+def command(*arguments: object) -> tuple[float, float]:
+    """The same for a crossview command, without the feature cache."""
+    os.environ["CROSSVIEW_CACHE_GB"] = "0"
+    return measured("-m", "crossview", *arguments, "--jobs", job_count())

@@ -7,21 +7,15 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-from common import measured, row, run
+from common import command, measured, row, run
 
 import crossview
 from crossview.data.manifest import write_manifest
 from crossview.data.synthetic import write_people
-from crossview.runtime.resources import job_count
 
 SCRATCH = tempfile.TemporaryDirectory()
 FOLDER = Path(SCRATCH.name)
 METHODS = os.environ.get("METHODS", "lomo+xqda lomo+mlapg hybrid fusion").split()
-
-
-def command(*arguments):
-    os.environ["CROSSVIEW_CACHE_GB"] = "0"
-    return measured("-m", "crossview", *arguments, "--jobs", job_count())
 
 
 def thinned(dataset, count):

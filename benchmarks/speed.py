@@ -11,13 +11,14 @@ from subprocess import DEVNULL, check_call
 
 import numpy as np
 import torch
-from common import best_times, data, row, run
+from common import best_times, command, data, row, run
 from PIL import Image
 from skimage.feature import fisher_vector
 from sklearn.mixture import GaussianMixture
 
 import crossview
 from crossview.data.images import read_image, resize
+from crossview.data.manifest import write_manifest
 from crossview.data.splits import make_trials
 from crossview.hybrid.descriptors import DESCRIPTORS
 from crossview.hybrid.fisher import fisher_vectors
@@ -26,6 +27,9 @@ from crossview.hybrid.network import to_rgb
 from crossview.runtime.resources import job_count
 
 _VL_FLOAT, _VL_IMPROVED = 1, 3
+SCRATCH = tempfile.TemporaryDirectory()
+METHODS = [f"lomo+{learner}" for learner in ("mlapg", "xqda", "kissme", "klfda", "nfst")]
+METHODS += ["gog+xqda", "resnet+xqda", "dinov2+xqda", "hybrid", "fusion", "fusion-pretrained", "hybrid-paper"]
 SHAPES = ((1364, 40, 32), (341, 80, 256))
 
 
@@ -132,14 +136,18 @@ def features():
     row("GOG", f"{best_times(partial(crossview.GOG().transform, pixels[:200]), repeats=2)[0] * 5:.3g} ms")
 
 
-def viper_model(method, identities=316):
+@cache
+def trained(method):
+    """The model of VIPeR's first trial, and the seconds and gigabytes that `crossview train` took with no cache."""
     dataset = crossview.read_dataset(data("viper"))
-    training = dataset.subset(make_trials(dataset, "viper")[0].train)
-    return crossview.train(training.subset(np.isin(training.identities, training.identity_names[:identities])), method)
+    manifest, file = Path(SCRATCH.name, "train.csv"), Path(SCRATCH.name, method)
+    write_manifest(dataset.subset(make_trials(dataset, "viper")[0].train), manifest)
+    cost = command("train", manifest, "--method", method, "--out", file)
+    return crossview.load(file), *cost
 
 
 def embedding():
-    model = viper_model("lomo+mlapg")
+    model = trained("lomo+mlapg")[0]
     with tempfile.TemporaryDirectory() as folder:
         for source in ("cuhk01", "cuhk03-pair1"):
             files = crossview.collect_images(data(source), labels=False).subset(slice(3000))
@@ -157,20 +165,20 @@ def embedding():
         )
 
 
-def networks():
-    """Models of 40 identities: the time to embed hardly depends on their number."""
+def methods():
+    """Training on one VIPeR split; then embedding from memory, beside a bare ResNet-50 at 256x128."""
     from transformers import AutoModel
 
     resnet = AutoModel.from_pretrained("microsoft/resnet-50").eval().to(memory_format=torch.channels_last)
-    images = viper_pixels()[:64]
-    batches = (
-        torch.tensor(np.stack([resize(image, (256, 128)) for image in images])).permute(0, 3, 1, 2).float().split(8)
-    )
-    for method in ("gog+xqda", "dinov2+xqda", "hybrid", "fusion", "fusion-pretrained"):
-        model = viper_model(method, 40)
-        with torch.inference_mode():
-            times = best_times(partial(model.embed, images), lambda: [resnet(batch) for batch in batches], repeats=2)
-        versus(f"embed {method} ({', '.join(model.weights)})", "ResNet-50", *times, len(images))
+    batch = torch.tensor(np.stack([resize(image, (256, 128)) for image in viper_pixels()[:16]]))
+    peer = torch.inference_mode()(partial(resnet, batch.permute(0, 3, 1, 2).float()))
+    row("method", "training", "peak memory", "images a second", "against ResNet-50", "weights")
+    for method in METHODS:
+        model, seconds, peak = trained(method)
+        images = viper_pixels()[: 1024 if "lomo" in method else 64]
+        ours, theirs = np.array([len(images), len(batch)]) / best_times(partial(model.embed, images), peer, repeats=2)
+        weights = ", ".join(f"{name} {weight:.0%}" for name, weight in model.weights.items())
+        row(method, f"{seconds:.0f} s", f"{peak:.1f} GB", f"{ours:.0f}", f"{ours / theirs:.2f}x", weights)
 
 
 def runtimes():
@@ -194,7 +202,7 @@ def runtimes():
     row("model", "runtime", "lowest cosine at batch 1, 14, 100", "rank-1", "ms an image")
     for method in ("hybrid", "dinov2+xqda"):
         with tempfile.TemporaryDirectory() as folder:
-            model, files = viper_model(method), {"ONNX Runtime": Path(folder, "float.onnx")}
+            model, files = trained(method)[0], {"ONNX Runtime": Path(folder, "float.onnx")}
             model.export(files["ONNX Runtime"])
             if method != "hybrid":
                 files["ONNX Runtime, int8"] = Path(folder, "int8.onnx")
@@ -216,4 +224,4 @@ def runtimes():
 
 
 if __name__ == "__main__":
-    run(__doc__, fisher, em, scoring, features, embedding, networks, runtimes)
+    run(__doc__, fisher, em, scoring, features, embedding, methods, runtimes)

@@ -8,11 +8,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import QUICK_HYBRID
 from PIL import Image
 
 import crossview
-from crossview.model import methods
 
 HEAVY = ("torch", "numba", "sklearn", "matplotlib", "transformers")
 
@@ -30,7 +28,6 @@ def test_help_and_search_import_only_what_they_need(gallery, unseen):
 
 def test_the_tutorials_commands(run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(methods, "HYBRID", QUICK_HYBRID)
     page = (Path(__file__).parents[2] / "docs/tutorial.md").read_text()
     commands = [
         shlex.split(line, comments=True)[1:]
@@ -40,13 +37,15 @@ def test_the_tutorials_commands(run, tmp_path, monkeypatch):
     outputs = {}
     for arguments in commands:
         if arguments[0] != "serve":  # it runs until stopped, and has tests of its own
-            status, outputs[arguments[0]], errors = run(*arguments)
+            status, output, errors = run(*arguments)
+            outputs[arguments[0]] = outputs.get(arguments[0], "") + output
             assert status == 0, errors
     learnt, plain = (float(value) for value in re.findall(r"^lomo\+\w+ +([\d.]+)", outputs["demo"], re.M))
     assert learnt > plain + 20
     assert "synthetic" in outputs["demo"]
     assert min(Image.open(tmp_path / f"crossview-demo/{name}.png").width for name in ("cmc", "matches")) > 500
     assert re.search(r"match +\S+ +person_0150", outputs["search"])
+    assert "person_0000/cam_1/0.png: nobody here matches" in outputs["search"]
 
 
 def test_json_on_stdout_is_all_that_is_there(run, model_file, gallery, unseen):

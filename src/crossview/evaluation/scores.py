@@ -73,9 +73,9 @@ def rank_queries(distances: NDArray[Any], same: Any, left_out: Any, max_rank: in
     """`same` and `left_out` are sparse boolean matrices of the shape of `distances`."""
     from crossview.evaluation.ranks import rank_matches
 
-    indices: Any = [
+    indices: tuple[Codes, Codes, Codes, Codes] = tuple(
         part.astype(np.intp) for pairs in (same > left_out, left_out) for part in (pairs.indptr, pairs.indices)
-    ]
+    )
     count = len(distances)
     first, precision = np.zeros(count, np.intp), np.zeros(count)
     thread_map(

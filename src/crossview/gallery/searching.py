@@ -14,6 +14,7 @@ from crossview.gallery.index import Index
 from crossview.gallery.record import Entry, Ids, Record
 
 MAX_TOP = 10_000
+_DECIMALS = 6  # the same picture is then at distance 0, whatever its batch did to the rounding
 _FEWEST_STRANGERS, _MOST_STRANGERS = 5, 64
 
 
@@ -94,6 +95,8 @@ class Search:
             key = (self.by_identity and entry.identity) or number
             if number != self.left_out and key not in hits and len(hits) < self.top:
                 hits[key] = Hit(
-                    **vars(entry), distance=distance, match=bool(self.cutoff and distance <= self.cutoff.distance)
+                    **vars(entry),
+                    distance=round(distance, _DECIMALS),
+                    match=bool(self.cutoff and distance <= self.cutoff.distance),
                 )
         return list(hits.values())
