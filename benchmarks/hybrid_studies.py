@@ -51,13 +51,9 @@ def compare(source, variants, **options):
 
 
 def end_to_end():
-    compare("viper", {"hybrid": HYBRID, "frozen, tuned": TUNED_FROZEN})
-    compare(
-        "cuhk01",
-        {"hybrid": HYBRID, "frozen, tuned": TUNED_FROZEN, "lomo+xqda": "lomo+xqda"},
-        protocol="cuhk01-100",
-        trials=3,
-    )
+    variants = {"hybrid": HYBRID, "frozen, tuned": TUNED_FROZEN}
+    compare("viper", variants)
+    compare("cuhk01", variants, protocol="cuhk01-100", trials=3)
 
 
 def parts():
@@ -66,8 +62,6 @@ def parts():
         "mixture not learnt": replace(HYBRID, learn=("projection", "pooling", "layers")),
         "no layers": replace(HYBRID, layers=()),
         "no eigenvalue loss": replace(HYBRID, eigenvalue_weight=0.0),
-        "eigenvalue loss alone": replace(HYBRID, matching_weight=0.0),
-        "only mixture and layers learnt": replace(HYBRID, learn=("mixture", "layers")),
         "Eq. 10 on the batch itself": replace(HYBRID, objective="lda"),
         "layers from random weights": replace(HYBRID, residual=False, layers=(1024, 256), fisher_components=256),
     }

@@ -3,7 +3,9 @@ from PIL import Image
 
 from crossview import HybridSettings
 
-QUICK_HYBRID = HybridSettings(("gaussians-lab",), (6,), components=4, fisher_components=8, epochs=2, steps_per_epoch=2)
+QUICK_HYBRID = HybridSettings(
+    ("gaussians-lab",), (6,), components=4, fisher_components=8, epochs=2, steps_per_epoch=(2, 2)
+)
 AWKWARD_NAMES = ["<script>alert(1)</script>", "=1+1", "../x", "O'Brien", "'=quoted", 'a,b;"c"', "Zoë", "007", "NA"]
 
 

@@ -7,7 +7,6 @@ from helpers import QUICK_HYBRID
 
 import crossview
 from crossview.data.images import read_image
-from crossview.hybrid import batches
 from crossview.hybrid.settings import PAPER
 from crossview.hybrid.training import Trainer, train_network
 from crossview.metric.pairs import Pairs
@@ -46,7 +45,7 @@ def test_exactly_the_named_parts_learn(data, settings):
 
 
 def test_training_helps_on_unseen_identities(people, unseen):
-    settings = replace(QUICK_HYBRID, epochs=3, steps_per_epoch=10)
+    settings = replace(QUICK_HYBRID, epochs=3, steps_per_epoch=(10, 10))
     frozen, learnt = (
         crossview.evaluate_model(crossview.train(people, s), unseen).mean_ap
         for s in (replace(settings, learn=()), settings)
@@ -84,7 +83,12 @@ def test_the_layers_start_as_the_identity(data):
     torch.testing.assert_close(network(images), network.fisher(images))
 
 
-def test_a_large_set_is_thinned_to_cross_view_pairs(data, monkeypatch):
-    monkeypatch.setattr(batches, "POOL_BYTES", 90 * 2 * 16 * 88 * 44)
-    pool = Trainer(QUICK_HYBRID, *data, 0, "cpu").pool
+def test_a_large_set_is_thinned_to_cross_view_pairs(data):
+    pool = Trainer(replace(QUICK_HYBRID, pool_megabytes=11), *data, 0, "cpu").pool
     assert (len(pool), pool.pairs.same_count) == (80, 40)
+
+
+@pytest.mark.parametrize(("bounds", "steps"), [((1, 50), 15), ((20, 50), 20), ((1, 4), 4)])
+def test_the_schedule_grows_with_the_images_within_its_bounds(data, bounds, steps):
+    settings = replace(QUICK_HYBRID, passes=2, batch_identities=8, steps_per_epoch=bounds)
+    assert Trainer(settings, *data, 0, "cpu").steps == steps

@@ -22,6 +22,7 @@ from crossview.runtime import resources
 @pytest.fixture
 def quick_presets(monkeypatch):
     monkeypatch.setattr(methods, "HYBRID", QUICK_HYBRID)
+    monkeypatch.setattr(methods, "BRANCH", QUICK_HYBRID)
     monkeypatch.setattr(
         methods, "PAPER", replace(methods.PAPER, components=4, layers=(32, 16), epochs=2, alternate_every=1)
     )

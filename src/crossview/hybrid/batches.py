@@ -9,8 +9,6 @@ from crossview.data.labels import Codes
 from crossview.hybrid.network import FisherNetwork, images_at_once
 from crossview.metric.pairs import Pairs
 
-POOL_BYTES = 800_000_000  # of descriptors; past it, fewer images of each identity take part in training
-
 
 def members_by_identity(pairs: Pairs) -> list[Codes]:
     """The rows of each identity that is seen in two views."""
@@ -38,7 +36,7 @@ class DescriptorPool:
     def __init__(self, network: FisherNetwork, images: Pixels, pairs: Pairs, rng: np.random.Generator) -> None:
         self.network, self.step = network, images_at_once(network.device)
         sample = network.describe(torch.tensor(images[:1], device=network.device))
-        room = POOL_BYTES // sum(2 * values.numel() for values in sample)
+        room = 10**6 * network.settings.pool_megabytes // sum(2 * values.numel() for values in sample)
         members = members_by_identity(pairs)
         members = [members[i] for i in rng.permutation(len(members))[: room // 2]]
         each = None if sum(map(len, members)) <= room else room // len(members)

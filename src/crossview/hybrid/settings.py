@@ -55,15 +55,19 @@ class HybridSettings:
     halve_every: int = 20
     weight_decay: float = 0.0
     epochs: int = 5
-    #: 0 makes an epoch as many images as there are.
-    steps_per_epoch: int = 10
+    #: An epoch goes over the images this many times, in a number of steps within these bounds.
+    #: Longer training overfits a few hundred images, and gains several points on a few thousand.
+    passes: float = 3.4
+    steps_per_epoch: tuple[int, int] = (10, 50)
+    #: Of descriptors. Past it, fewer images of each identity take part in the gradient steps.
+    pool_megabytes: int = 1400
     #: A batch holds two images of each of this many identities.
     batch_identities: int = 128
     #: Gradients use every so-manyth descriptor.
     subsampling: int = 4
 
     def __post_init__(self) -> None:
-        for name in ("descriptors", "dimensions", "layers", "learn"):
+        for name in ("descriptors", "dimensions", "layers", "learn", "steps_per_epoch"):
             object.__setattr__(self, name, tuple(getattr(self, name)))
         rules = {
             "one dimension per descriptor": 0 < len(self.descriptors) == len(self.dimensions),
@@ -71,7 +75,10 @@ class HybridSettings:
             "optimizer adam or sgd": self.optimizer in ("adam", "sgd"),
             "learn within projection, mixture, pooling, layers": set(self.learn) <= set(HybridSettings.learn),
             "layers, in order to alternate": not self.alternate_every or (bool(self.layers) and "layers" in self.learn),
-            "positive sizes": min(*self.dimensions, *self.layers, self.components, self.subsampling) > 0,
+            "positive sizes": min(
+                *self.steps_per_epoch, *self.dimensions, *self.layers, self.components, self.subsampling
+            )
+            > 0,
         }
         for rule, holds in rules.items():
             if not holds:
@@ -79,6 +86,8 @@ class HybridSettings:
 
 
 HYBRID = HybridSettings()
+#: As one branch of a fusion it keeps the shortest schedule at any size.
+BRANCH = HybridSettings(steps_per_epoch=(10, 10), pool_megabytes=800)
 #: Wu, Shen and van den Hengel's text. It leaves open the PCA size, the epochs and the rounds.
 PAPER = HybridSettings(
     descriptors=("sift", "histograms"),
@@ -102,7 +111,8 @@ PAPER = HybridSettings(
     learning_rate=0.05,
     weight_decay=1e-4,
     epochs=50,
-    steps_per_epoch=0,
+    passes=1.0,
+    steps_per_epoch=(1, 1000),
     batch_identities=64,
     subsampling=10,
 )

@@ -60,7 +60,8 @@ class Trainer:
         self.pool = DescriptorPool(self.network, images, pairs, rng)
         self.labels = torch.as_tensor(self.pool.pairs.identities, device=device)
         self.objective = Objective(settings, self.network.length, len(self.pool.members)).to(device)
-        self.steps = settings.steps_per_epoch or math.ceil(len(self.pool) / (2 * settings.batch_identities))
+        steps = math.ceil(settings.passes * len(images) / (2 * settings.batch_identities))
+        self.steps = int(np.clip(steps, *settings.steps_per_epoch))
         self.learnt = {
             name: values for name, values in self.network.parts().items() if name in settings.learn and values
         }

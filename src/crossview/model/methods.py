@@ -7,7 +7,7 @@ from typing import Any
 from crossview.data.images import Size, shape_like
 from crossview.features.backbone import DEFAULT_BACKBONES, BackboneExtractor
 from crossview.features.base import PEDESTRIAN_SIZE, Extractor, RawPixels
-from crossview.hybrid.settings import HYBRID, PAPER, HybridSettings
+from crossview.hybrid.settings import BRANCH, HYBRID, PAPER, HybridSettings
 from crossview.model.encoder import Source
 from crossview.runtime.errors import InputError
 
@@ -134,4 +134,4 @@ class Planner:
         else:
             sources["lomo"] = Source(replace(self._extractor("lomo"), size=self._size, mirror=True))  # type: ignore[call-arg]
         plans = [BranchPlan(name, (source,), ridges=_RIDGES) for name, source in sources.items()]
-        return (*plans, self._hybrid(HYBRID))
+        return (*plans, self._hybrid(BRANCH))
