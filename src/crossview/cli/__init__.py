@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so `--help` starts at once."""
 
+import gc
 import io
 import sys
 
@@ -23,6 +24,7 @@ for commands in (models.commands, galleries.commands, pipelines.commands):
 
 def main(arguments: list[str] | None = None) -> None:
     """A mistake of the user's, or of the disk, ends in one message and exit status 1."""
+    gc.set_threshold(200_000)  # imports make many objects and no garbage; collecting among them slows the start
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name may be outside the terminal's character set
     try:

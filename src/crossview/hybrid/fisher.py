@@ -35,7 +35,8 @@ def rooted_gradients(counts: Tensor, sums: Tensor, mixture: Mixture, floor: floa
 def fisher_vectors(descriptors: Tensor, mixture: Mixture, threshold: float = 0.0, root_floor: float = 1e-14) -> Tensor:
     """Eq. 1-2 as written, with one pool and no learnt weights: (N, M, D) to unit vectors (N, 2KD)."""
     vectors = rooted_gradients(*mixture.statistics(descriptors, threshold=threshold), mixture, root_floor)
-    return functional.normalize(vectors.flatten(1), dim=1)
+    vectors = vectors.flatten(1)
+    return functional.normalize(vectors, dim=1, out=None if vectors.requires_grad else vectors)
 
 
 class FisherEncoder(nn.Module):
