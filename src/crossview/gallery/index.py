@@ -20,14 +20,20 @@ from crossview.runtime.progress import log, task
 
 #: Up to this many images a search is exact. A tenth of it may gather behind the index before it is extended.
 EXACT_LIMIT = 50_000
-_SAMPLES_PER_LIST = 40
+_LISTS_PER_ROOT, _SAMPLES_PER_LIST = 4, 20
 _TUNING_QUERIES, _TUNING_TOP, _TUNING_RECALL = 100, 10, 0.99
-_MIN_PROBES = 4
-_SPARE_CANDIDATES = 20  # 8-bit codes can swap near neighbours; exact distances then settle the order
+#: Members find their neighbours in a list or two. A new picture's neighbours are spread over many more.
+_MIN_PROBES = 24
+_PADDED_TO = 32  # FAISS scans codes of other lengths without SIMD, ten times as slowly
+_SPARE_CANDIDATES = 8  # 8-bit codes can swap near neighbours; exact distances then settle the order
 
 
 def _faiss() -> Any:
     return require("faiss", "gallery")
+
+
+def _padded(vectors: Vectors) -> Vectors:
+    return np.pad(vectors, ((0, 0), (0, -vectors.shape[1] % _PADDED_TO)))
 
 
 def _last_id(file: Path) -> int:
@@ -80,7 +86,7 @@ class Index:
         share = 1.0 if among is None else len(among) / index.ntotal
         probes = max(index.nprobe, 4 * count * index.nlist / index.ntotal) / min(share, 1.0)
         options = faiss.SearchParametersIVF(sel=selector, nprobe=min(math.ceil(probes), index.nlist))
-        return np.hstack([best.I, index.search(queries, count, params=options)[1]])
+        return np.hstack([best.I, index.search(_padded(queries), count, params=options)[1]])
 
     def update(self, record: Record) -> None:
         """Build, extend or drop the index as the record needs. The caller holds the gallery's lock."""
@@ -95,10 +101,10 @@ class Index:
                 index, covered = faiss.read_index(str(file)), _last_id(file)
         with task("Indexing", total) as advance:
             # Lists made for a quarter of today's gallery have grown too long.
-            if index is None or total > 4 * index.nlist**2:
+            if index is None or total > 4 * (index.nlist / _LISTS_PER_ROOT) ** 2:
                 index, covered = _trained_index(record, total), 0
             for ids, vectors in record.vectors(covered):
-                index.add_with_ids(vectors, ids)
+                index.add_with_ids(_padded(vectors), ids)
                 covered = int(ids[-1])
                 advance(len(ids))
             _tune_probes(index, _sample(record, _TUNING_QUERIES))
@@ -110,14 +116,15 @@ class Index:
 
 def _sample(record: Record, count: int) -> Vectors:
     chosen = np.random.default_rng(0).permutation(record.ids(Filter()))[:count]
-    return np.concatenate([vectors for _, vectors in record.vectors(among=chosen)])
+    return _padded(np.concatenate([vectors for _, vectors in record.vectors(among=chosen)]))
 
 
 def _trained_index(record: Record, total: int) -> Any:
-    lists = math.isqrt(total)
-    index = _faiss().index_factory(record.dimensions, f"IVF{lists},SQ8")
+    lists = _LISTS_PER_ROOT * math.isqrt(total)
+    sample = _sample(record, _SAMPLES_PER_LIST * lists)
+    index = _faiss().index_factory(sample.shape[1], f"IVF{lists},SQ8")
     index.cp.min_points_per_centroid = 1  # only silences a warning
-    index.train(_sample(record, _SAMPLES_PER_LIST * lists))
+    index.train(sample)
     return index
 
 
