@@ -101,7 +101,9 @@ def test_removal_leaves_no_byte(gallery, people, small_index):
     entries, old_index = gallery.images("Secret Name"), next(gallery.folder.glob("*.faiss"))
     with gallery._read() as record:
         ((_, vectors),) = record.vectors(among=np.array([entry.id for entry in entries]))
-    codes = crossview.gallery.index._faiss().read_index(str(old_index)).sa_encode(vectors)
+    codes = (
+        crossview.gallery.index._faiss().read_index(str(old_index)).sa_encode(crossview.gallery.index._padded(vectors))
+    )
     traces = [b"Secret Name", b"Earlier Name", b"person_0007", *(row.tobytes()[8:40] for row in (*vectors, *codes))]
     traces += [gallery.thumbnail(entry.id)[700:740] for entry in entries]
     crossview.FeatureCache().put(
