@@ -6,11 +6,15 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 import crossview
+from crossview.data.images import read_image
+from crossview.data.splits import make_trials
 from crossview.protocols.results import Result
 from crossview.runtime.resources import job_count
 
@@ -25,6 +29,21 @@ def data(name: str) -> Path:
     if "CROSSVIEW_DATA" not in os.environ:
         sys.exit("Set CROSSVIEW_DATA to the folder that holds viper, cuhk01, cuhk03-pair1 and mpdd.")
     return Path(os.environ["CROSSVIEW_DATA"], name)
+
+
+@cache
+def viper_pixels() -> np.ndarray:
+    return np.stack([read_image(path) for path in crossview.read_dataset(data("viper")).paths])
+
+
+def viper_trial() -> tuple[crossview.Dataset, crossview.Dataset]:
+    """The training images of VIPeR's first trial, and its queries followed by its gallery."""
+    dataset = crossview.read_dataset(data("viper"))
+    trial = make_trials(dataset, "viper")[0]
+    query, gallery = trial.rounds[0]
+    splits = np.array(["query"] * len(query) + ["gallery"] * len(gallery))
+    test = replace(dataset.subset(np.concatenate([query, gallery])), splits=splits, benchmark=None)
+    return dataset.subset(trial.train), test
 
 
 def run(description: str | None, *parts: Callable[[], None]) -> None:

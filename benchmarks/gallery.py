@@ -8,7 +8,7 @@ from pathlib import Path
 
 import faiss
 import numpy as np
-from common import best_times, data, row, run
+from common import best_times, data, row, run, viper_trial
 from sklearn.metrics.cluster import pair_confusion_matrix
 
 import crossview
@@ -20,8 +20,7 @@ SIZE, QUERIES = 1_000_000, 200
 
 def million():
     """CUHK03 crops under a VIPeR model, each repeated with noise of half their own spread. Queries are other crops."""
-    viper, rng = crossview.read_dataset(data("viper")), np.random.default_rng(0)
-    model = crossview.train(viper.subset(make_trials(viper, "viper")[0].train), "lomo+mlapg")
+    model, rng = crossview.train(viper_trial()[0], "lomo+mlapg"), np.random.default_rng(0)
     crops = rng.permutation(crossview.read_dataset(data("cuhk03-pair1")).paths)
     queries, real = model.embed(crops[:QUERIES]), model.embed(crops[QUERIES + 100 :])
     vectors = rng.standard_normal((SIZE, model.dimensions), np.float32)

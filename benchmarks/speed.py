@@ -11,7 +11,7 @@ from subprocess import DEVNULL, check_call
 
 import numpy as np
 import torch
-from common import best_times, command, data, row, run
+from common import best_times, command, data, row, run, viper_pixels, viper_trial
 from PIL import Image
 from skimage.feature import fisher_vector
 from sklearn.mixture import GaussianMixture
@@ -19,7 +19,6 @@ from sklearn.mixture import GaussianMixture
 import crossview
 from crossview.data.images import read_image, resize
 from crossview.data.manifest import write_manifest
-from crossview.data.splits import make_trials
 from crossview.hybrid.descriptors import DESCRIPTORS
 from crossview.hybrid.fisher import fisher_vectors
 from crossview.hybrid.mixture import Mixture
@@ -39,7 +38,6 @@ def versus(work, peer, ours, theirs, count=1):
 
 def descriptors(images, count, length):
     """Principal components of real patch descriptors."""
-
     rgb = to_rgb(torch.tensor(viper_pixels()[:images]))
     values = torch.cat([DESCRIPTORS[name].compute(rgb) for name in crossview.HybridSettings.descriptors], 3)
     values = values.flatten(1, 2)[:, :: 1364 // count][:, :count]
@@ -115,11 +113,6 @@ def scoring():
     )
 
 
-@cache
-def viper_pixels():
-    return np.stack([read_image(path) for path in crossview.read_dataset(data("viper")).paths])
-
-
 def decode(files):
     for file in files:
         with Image.open(file) as image:
@@ -139,9 +132,8 @@ def features():
 @cache
 def trained(method):
     """The model of VIPeR's first trial, and the seconds and gigabytes that `crossview train` took with no cache."""
-    dataset = crossview.read_dataset(data("viper"))
     manifest, file = Path(SCRATCH.name, "train.csv"), Path(SCRATCH.name, method)
-    write_manifest(dataset.subset(make_trials(dataset, "viper")[0].train), manifest)
+    write_manifest(viper_trial()[0], manifest)
     cost = command("train", manifest, "--method", method, "--out", file)
     return crossview.load(file), *cost
 
@@ -186,10 +178,9 @@ def runtimes():
     import onnxruntime
     from onnxruntime.quantization import quantize_dynamic
 
-    dataset, options = crossview.read_dataset(data("viper")), onnxruntime.SessionOptions()
+    test, options = viper_trial()[1], onnxruntime.SessionOptions()
     options.intra_op_num_threads = job_count()
-    rows = np.concatenate(make_trials(dataset, "viper")[0].rounds[0])
-    images, names = viper_pixels()[rows], np.split(dataset.identities[rows], 2)
+    images, names = np.stack([read_image(path) for path in test.paths]), np.split(test.identities, 2)
 
     def rank1(vectors):
         return f"{100 * crossview.evaluate(crossview.squared_distances(*np.split(vectors, 2)), *names).cmc[0]:.2f}"

@@ -37,6 +37,12 @@ class TestEachMethod:
             distances.append(crossview.squared_distances(vectors, vectors))
         np.testing.assert_allclose(*distances, rtol=0.02, atol=1e-4)
 
+    @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+    def test_cuda_training_repeats_under_a_seed(self, method, people, backbones):
+        crossview.configure(device="cuda")
+        first, second = (crossview.train(people, method, backbone=backbones / "dinov2") for _ in range(2))
+        assert first.fingerprint == second.fingerprint
+
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
 def test_asking_for_a_missing_gpu_is_an_error():
