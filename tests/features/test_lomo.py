@@ -56,12 +56,12 @@ def test_retinex_equals_a_plain_version(size):
     x = image + 1.0
     ratio = x / np.prod([gaussian_filter(x, (sigma, sigma, 0), truncate=8) for sigma in (5, 20)], 0) ** 0.25
     expected = np.clip((ratio - ratio.mean() + 2 * ratio.std()) / (4 * ratio.std()), 0, 1) * 255
-    np.testing.assert_allclose(retinex(image), expected, atol=0.52)
+    np.testing.assert_allclose(retinex(image[None])[0], expected, atol=0.52)
 
 
 @pytest.mark.parametrize("level", [0, 77, 255])
 def test_a_flat_image_comes_out_mid_grey(level):
-    assert np.unique(retinex(np.full((128, 48, 3), level, np.uint8))).tolist() == [128]
+    assert np.unique(retinex(np.full((1, 128, 48, 3), level, np.uint8))).tolist() == [128]
 
 
 def test_lengths():

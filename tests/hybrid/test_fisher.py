@@ -8,7 +8,7 @@ from skimage import color
 from sklearn.mixture import GaussianMixture
 
 from crossview.hybrid import descriptors, kernels
-from crossview.hybrid.fisher import FisherEncoder, fisher_vectors, rooted_gradients
+from crossview.hybrid.fisher import FisherEncoder, fisher_vectors, stripe_gradients
 from crossview.hybrid.mixture import Mixture
 from crossview.hybrid.network import to_rgb
 from crossview.hybrid.settings import HybridSettings
@@ -132,15 +132,16 @@ def test_sift_votes_for_the_gradients_direction_and_histograms_for_the_colour():
     assert lightness.argmax(1).tolist() == [17] * 3
 
 
-@pytest.mark.parametrize(("size", "dimensions", "components"), [(1, 1, 1), (88, 16, 16), (705, 19, 7)])
+@pytest.mark.parametrize(("size", "dimensions", "components"), [(1, 1, 1), (88, 16, 16), (705, 19, 7), (90, 40, 130)])
+@pytest.mark.parametrize("bands", [1, 3])
 @pytest.mark.parametrize("threshold", [0.0, 0.2])
-def test_the_fused_kernels_equal_the_differentiable_path(size, dimensions, components, threshold):
+def test_the_fused_kernels_equal_the_differentiable_path(size, dimensions, components, threshold, bands):
     mixture = random_mixture(components, dimensions).float()
-    points, weights = 2 * torch.randn(3, 2, size, dimensions), torch.rand(1, 2, size)
+    points, weights = 2 * torch.randn(37, bands, size, dimensions), torch.rand(1, bands, size)
 
     def encode():
         counts, sums = mixture.statistics(points, weights, 2.0, threshold)
-        return counts, sums, rooted_gradients(counts, sums, mixture, 1e-3)
+        return counts, sums, stripe_gradients(points, weights, mixture, 2.0, threshold, 1e-3)
 
     expected = encode()
     assert expected[2].requires_grad

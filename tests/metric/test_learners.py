@@ -17,6 +17,7 @@ from crossview.metric import span
 from crossview.metric.discriminant import _local_affinity, local_scatters
 from crossview.metric.fusion import HeldOut, matching_weights
 from crossview.metric.pairs import Pairs
+from crossview.metric.projection import Projection
 
 LEARNERS = [MLAPG, XQDA, KISSME, KLFDA, NFST, LDA]
 
@@ -146,3 +147,11 @@ def test_fusion_weights_go_to_the_embedding_that_matches():
     vectors, people, views = two_views(60)
     weights, _ = matching_weights([HeldOut([vectors[:, :8], vectors[:, 8:14]], Pairs.of(people, views))])
     assert weights[0] > 20 * weights[1] >= 0
+
+
+@pytest.mark.parametrize("shape", [(64, 1, 1), (70, 3001, 37), (200, 500, 64)])
+def test_a_projection_of_sparse_rows_equals_the_plain_product(shape):
+    rng, (rows, length, outputs) = np.random.default_rng(0), shape
+    vectors = (rng.random((rows, length)) * (rng.random((rows, length)) < 0.1)).astype(np.float32)
+    mean, matrix = vectors.mean(0), rng.normal(size=(length, outputs)).astype(np.float32)
+    np.testing.assert_allclose(Projection(mean, matrix)(vectors), (vectors.astype(float) - mean) @ matrix, atol=1e-4)

@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so `--help` starts at once."""
 
+import atexit
 import gc
 import io
 import sys
@@ -25,6 +26,7 @@ for commands in (models.commands, galleries.commands, pipelines.commands):
 def main(arguments: list[str] | None = None) -> None:
     """A mistake of the user's, or of the disk, ends in one message and exit status 1."""
     gc.set_threshold(200_000)  # imports make many objects and no garbage; collecting among them slows the start
+    atexit.register(gc.freeze)  # and the last collection would hold up the exit by half a second
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name may be outside the terminal's character set
     try:

@@ -22,6 +22,10 @@ SUFFIXES = frozenset(
     [".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".webp", ".tif", ".tiff", ".gif", ".ppm", ".pgm"]
 )
 TALL, _WIDEST = 1.75, 0.3  # height over width
+#: Linear sRGB to XYZ, relative to the D65 white.
+RGB_TO_XYZ = np.array(
+    [[0.433953, 0.376219, 0.189828], [0.212671, 0.715160, 0.072169], [0.017758, 0.109477, 0.872765]], np.float32
+)
 _FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF", "GIF", "PPM")
 _TOO_LARGE = f"it is over the limit of {MAX_PIXELS // 10**6} megapixels"
 

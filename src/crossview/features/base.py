@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from crossview.data.images import Pixels, Size
 from crossview.runtime.errors import InputError
-from crossview.runtime.resources import thread_map
+from crossview.runtime.resources import thread_runs
 
 Vectors = NDArray[np.float32]
 
@@ -49,16 +49,16 @@ class Extractor(ABC):
 
 @dataclass(frozen=True)
 class KernelExtractor(Extractor):
-    """An extractor whose compiled kernel fills one row per image, without the GIL."""
+    """An extractor whose compiled kernels fill one row per image, on the calling thread and without the GIL."""
 
     @abstractmethod
-    def describe(self, image: Pixels, out: Vectors) -> None: ...
+    def describe(self, images: Pixels, out: Vectors) -> None: ...
 
     def __call__(self, images: Pixels) -> Vectors:
         # One array type for every caller, so that Numba compiles and caches one signature.
         images = np.require(images, np.uint8, ["C", "W"])
         out = np.empty((len(images), self.length), np.float32)
-        thread_map(lambda row: self.describe(images[row], out[row]), range(len(images)))
+        thread_runs(lambda run: self.describe(images[run], out[run]), len(images))
         return out
 
 

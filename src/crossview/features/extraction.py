@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crossview.data.images import ImageLike, Pixels, Size, read_image, resize
-from crossview.features.base import Extractor
+from crossview.features.base import Extractor, KernelExtractor
 from crossview.features.cache import FeatureCache
 from crossview.runtime.progress import task
-from crossview.runtime.resources import thread_map
+from crossview.runtime.resources import thread_runs
 
 Features = dict[Extractor, NDArray[Any]]
 
@@ -25,13 +25,19 @@ def extract_batch(extractors: Sequence[Extractor], images: Sequence[ImageLike]) 
     sizes = list({extractor.size for extractor in extractors})
     resized: dict[Size, Pixels] = {size: np.empty((len(images), *size, 3), np.uint8) for size in sizes}
 
-    def load(row: int) -> None:
-        pixels = read_image(images[row])
-        for size in sizes:
-            resized[size][row] = resize(pixels, size)
+    kernels = [extractor for extractor in extractors if isinstance(extractor, KernelExtractor)]
+    done: Features = {extractor: np.empty((len(images), extractor.length), np.float32) for extractor in kernels}
 
-    thread_map(load, range(len(images)))
-    return {extractor: extractor(resized[extractor.size]) for extractor in extractors}
+    def load(run: slice) -> None:
+        for row, pixels in enumerate(map(read_image, images[run]), run.start):
+            for size in sizes:
+                resized[size][row] = resize(pixels, size)
+        # Decoding small files mostly holds the GIL, so one thread's kernels run while another decodes.
+        for extractor in kernels:
+            extractor.describe(resized[extractor.size][run], done[extractor][run])
+
+    thread_runs(load, len(images))
+    return done | {extractor: extractor(resized[extractor.size]) for extractor in extractors if extractor not in done}
 
 
 def extract(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from crossview.data.images import Pixels
+from crossview.data.images import RGB_TO_XYZ, Pixels
 from crossview.features.base import KernelExtractor, Vectors
 from crossview.features.gaussians import Floats, embed_gaussians, logarithm_poles
 from crossview.runtime.compiled import kernel
@@ -21,10 +21,6 @@ STRIPE_POLES = logarithm_poles(1e-6, 500)
 
 _LEVELS = np.arange(256) / 255
 _LINEAR = np.where(_LEVELS > 0.04045, ((_LEVELS + 0.055) / 1.055) ** 2.4, _LEVELS / 12.92).astype(np.float32)
-#: Linear sRGB to XYZ, relative to the D65 white.
-RGB_TO_XYZ = np.array(
-    [[0.433953, 0.376219, 0.189828], [0.212671, 0.715160, 0.072169], [0.017758, 0.109477, 0.872765]], np.float32
-)
 
 
 def _embedded_length(size: int) -> int:
@@ -47,11 +43,12 @@ class GogExtractor(KernelExtractor):
     def length(self) -> int:
         return sum(self.block_lengths)
 
-    def describe(self, image: Pixels, out: Vectors) -> None:
-        spaces = [patch_vectors(channels, PATCH_POLES) for channels in pixel_features(image)]
-        # The three spaces of equal length share one call, which fills more of the lanes.
-        parts = [stripe_vectors(np.stack(group), STRIPE_POLES) for group in (spaces[:3], spaces[3:])]
-        np.concatenate([part.ravel() for part in parts], out=out)
+    def describe(self, images: Pixels, out: Vectors) -> None:
+        for image, row in zip(images, out, strict=True):
+            spaces = [patch_vectors(channels, PATCH_POLES) for channels in pixel_features(image)]
+            # The three spaces of equal length share one call, which fills more of the lanes.
+            parts = [stripe_vectors(np.stack(group), STRIPE_POLES) for group in (spaces[:3], spaces[3:])]
+            np.concatenate([part.ravel() for part in parts], out=row)
 
 
 def pixel_features(image: Pixels) -> list[Floats]:

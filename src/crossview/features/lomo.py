@@ -35,12 +35,18 @@ class LomoExtractor(KernelExtractor):
         rows = sum((height - WINDOW) // STEP + 1 for height, width in shapes if min(height, width) >= WINDOW)
         return rows * (COLOUR_BINS + len(TEXTURE_RADII) * TEXTURE_BINS)
 
-    def describe(self, image: Pixels, out: Vectors) -> None:
-        lomo(image, retinex(image) if self.retinex else image, out)
+    def describe(self, images: Pixels, out: Vectors) -> None:
+        _lomo_of_each(images, retinex(images) if self.retinex else images, out)
         if self.mirror:
             mirrored = np.empty_like(out)
-            replace(self, mirror=False).describe(image[:, ::-1].copy(), mirrored)
+            replace(self, mirror=False).describe(images[:, :, ::-1].copy(), mirrored)
             out[:] = (out + mirrored) / 2
+
+
+@kernel
+def _lomo_of_each(images: Pixels, lit: Pixels, out: Vectors) -> None:
+    for row in range(len(images)):
+        lomo(images[row], lit[row], out[row])
 
 
 @kernel

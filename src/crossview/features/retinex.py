@@ -7,8 +7,11 @@ from numpy.typing import NDArray
 
 from crossview.data.images import Pixels
 from crossview.runtime.compiled import kernel
+from crossview.runtime.tiles import LANES, ROWS, add_product, aligned_zeros
 
 Plane = NDArray[np.float32]
+#: Analysis and synthesis down the image, and the whole blur across it.
+Blur = tuple[Plane, Plane, Plane]
 
 SIGMAS = (5.0, 20.0)
 NEGLIGIBLE_GAIN = 1e-5  # a frequency damped more than this changes no 8-bit value
@@ -30,34 +33,45 @@ def _blur_factors(length: int, sigma: float) -> tuple[Plane, Plane]:
     return basis.astype(np.float32), np.ascontiguousarray(basis.T * gains[kept], np.float32)
 
 
+def _padded(matrix: Plane, rows: int, columns: int) -> Plane:
+    """With zeros, to multiples of those: `add_product` works on whole tiles."""
+    return np.ascontiguousarray(np.pad(matrix, ((0, -matrix.shape[0] % rows), (0, -matrix.shape[1] % columns))))
+
+
 @cache
-def _blurs(height: int, width: int) -> tuple[tuple[Plane, Plane, Plane], ...]:
+def _blurs(height: int, width: int) -> tuple[Blur, ...]:
     blurs = []
     for sigma in SIGMAS:
         analysis, synthesis = _blur_factors(width, sigma)
-        blurs.append((*_blur_factors(height, sigma), np.ascontiguousarray((synthesis @ analysis).T)))
+        across = (synthesis @ analysis).T
+        analysis, synthesis = _blur_factors(height, sigma)
+        blurs.append((_padded(analysis, ROWS, 1), _padded(synthesis, ROWS, ROWS), _padded(across, LANES, LANES)))
     return tuple(blurs)
 
 
-def retinex(image: Pixels) -> Pixels:
-    """(height, width, 3) to the same. A flat grey image comes out mid-grey."""
-    return _retinex(np.require(image, np.uint8, ["C", "W"]), *_blurs(*image.shape[:2]))
+def retinex(images: Pixels) -> Pixels:
+    """(n, height, width, 3) to the same. A flat grey image comes out mid-grey."""
+    return _retinex_of_each(np.require(images, np.uint8, ["C", "W"]), *_blurs(*images.shape[1:3]))
 
 
 @kernel
-def _product(left: Plane, right: Plane) -> Plane:
-    out = np.zeros((left.shape[0], right.shape[1]), np.float32)
-    for i in range(left.shape[0]):
-        for k in range(left.shape[1]):
-            factor = left[i, k]
-            for j in range(right.shape[1]):
-                out[i, j] += factor * right[k, j]
+def _retinex_of_each(images: Pixels, narrow: Blur, wide: Blur) -> Pixels:
+    out = np.empty_like(images)
+    for row in range(len(images)):
+        _retinex(images[row], narrow, wide, out[row].reshape(images.shape[1], -1))
     return out
 
 
 @kernel
-def _blur(planes: Plane, factors: tuple[Plane, Plane, Plane]) -> Plane:
-    """`planes` is (height, 3 * width): each row holds its three channels one after another."""
+def _product(left: Plane, right: Plane) -> Plane:
+    out = aligned_zeros(len(left), right.shape[1])
+    add_product(out, left, right)
+    return out
+
+
+@kernel
+def _blur(planes: Plane, factors: Blur) -> Plane:
+    """`planes` is (height, 3 * padded width): each row holds its three channels one after another."""
     analysis, synthesis, across = factors
     spectrum = _product(analysis, planes)
     spectrum = _product(spectrum.reshape(-1, len(across)), across).reshape(spectrum.shape)
@@ -65,28 +79,28 @@ def _blur(planes: Plane, factors: tuple[Plane, Plane, Plane]) -> Plane:
 
 
 @kernel
-def _retinex(image: Pixels, narrow: tuple[Plane, Plane, Plane], wide: tuple[Plane, Plane, Plane]) -> Pixels:
+def _retinex(image: Pixels, narrow: Blur, wide: Blur, out: Pixels) -> None:
     height, width, _ = image.shape
-    planes = np.empty((height, 3 * width), np.float32)
+    stride = len(narrow[2])
+    planes, source = aligned_zeros(height, 3 * stride), image.reshape(height, 3 * width)
     for y in range(height):
-        for channel in range(3):
-            for x in range(width):
-                planes[y, channel * width + x] = np.float32(image[y, x, channel]) + np.float32(1)
+        red, green, blue = planes[y], planes[y, stride:], planes[y, 2 * stride :]
+        for x in range(width):
+            red[x], green[x], blue[x] = source[y, 3 * x] + 1, source[y, 3 * x + 1] + 1, source[y, 3 * x + 2] + 1
     near, far, ratio = _blur(planes, narrow).ravel(), _blur(planes, wide).ravel(), planes.ravel()
     total = squares = 0.0
     for i in range(len(ratio)):
-        ratio[i] /= np.sqrt(np.sqrt(near[i] * far[i]))
+        # Pixels are 1 or more, so the floor only keeps the padding at zero.
+        ratio[i] /= np.sqrt(np.sqrt(max(near[i] * far[i], np.float32(0.5))))
         total += np.float64(ratio[i])
         squares += np.float64(ratio[i]) ** 2
-    mean = total / len(ratio)
-    spread = np.sqrt(max(squares / len(ratio) - mean * mean, 0.0))
-    gain = np.float32(255 / (4 * spread) if spread > FLAT_SPREAD else 0)
+    mean = total / image.size
+    spread = np.sqrt(max(squares / image.size - mean * mean, 0.0))
+    gain, levels = np.float32(255 / (4 * spread) if spread > FLAT_SPREAD else 0), np.empty(len(ratio), np.uint8)
     for i in range(len(ratio)):
         level = (ratio[i] - np.float32(mean)) * gain + np.float32(128)  # 127.5, and 0.5 to round
-        ratio[i] = min(max(level, np.float32(0)), np.float32(255))
-    out = np.empty_like(image)
+        levels[i] = np.int32(min(max(level, np.float32(0)), np.float32(255)))
+    lit = levels.reshape(height, 3, stride)
     for y in range(height):
-        for channel in range(3):
-            for x in range(width):
-                out[y, x, channel] = np.uint8(planes[y, channel * width + x])
-    return out
+        for x in range(width):
+            out[y, 3 * x], out[y, 3 * x + 1], out[y, 3 * x + 2] = lit[y, 0, x], lit[y, 1, x], lit[y, 2, x]

@@ -12,10 +12,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from crossview.data.images import Size
+from crossview.data.images import RGB_TO_XYZ, Size
 
 _TINY = 1e-6
-_RGB_TO_XYZ = [[0.433953, 0.376219, 0.189828], [0.212671, 0.715160, 0.072169], [0.017758, 0.109477, 0.872765]]
 
 GAUSSIAN_PATCH, GAUSSIAN_STEP = 5, 2
 _RIDGE, _MIN_TRACE = 1e-3, 1e-2  # as in GOG
@@ -31,7 +30,7 @@ _HISTOGRAM_BINS, _HISTOGRAM_SCALES = 32, (0.5, 0.75, 1.0)
 def lab(rgb: Tensor) -> Tensor:
     """L / 100, (a + 50) / 100 and (b + 50) / 100."""
     linear = torch.where(rgb > 0.04045, (((rgb + 0.055) / 1.055).log() * 2.4).exp(), rgb / 12.92)
-    xyz = (rgb.new_tensor(_RGB_TO_XYZ) @ linear.flatten(2)).reshape_as(rgb)
+    xyz = (rgb.new_tensor(RGB_TO_XYZ.tolist()) @ linear.flatten(2)).reshape_as(rgb)
     x, y, z = torch.where(xyz > 0.008856, (xyz.clamp(min=_TINY).log() / 3).exp(), 7.787 * xyz + 16 / 116).unbind(1)
     return torch.stack([1.16 * y - 0.16, 5 * (x - y) + 0.5, 2 * (y - z) + 0.5], 1)
 

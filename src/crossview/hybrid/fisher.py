@@ -16,15 +16,24 @@ _MIN_SPREAD = 1e-4  # of the largest principal variance: whitening must not magn
 _TINY = 1e-12
 
 
-def rooted_gradients(counts: Tensor, sums: Tensor, mixture: Mixture, floor: float) -> Tensor:
-    """Eq. 1 averaged over the descriptors, then the signed root: (..., 2, K, D), the means' part first."""
+def stripe_gradients(
+    descriptors: Tensor, weights: Tensor | None, mixture: Mixture, temperature: float, threshold: float, floor: float
+) -> Tensor:
+    """Eq. 1 averaged over each stripe, then the signed root: (N, bands, M, D) to (N, stripes, 2, K, D).
+
+    A stripe is two neighbouring bands, or the only one. The means' part comes first.
+    """
     means, variances = mixture.means, mixture.variances
     scales = mixture.weights.clamp(min=_MIN_WEIGHT).rsqrt()[:, None] * torch.stack(
         [variances.rsqrt(), 2**-0.5 / variances]
     )
-    total = counts.sum(-2, keepdim=True).clamp(min=_TINY)
-    if kernels.applies_to(sums):
-        return kernels.rooted_gradients(counts, sums, total, means, variances, scales, floor)
+    if kernels.applies_to(descriptors):
+        tables = *mixture.linear_form(temperature), means, variances, scales
+        return kernels.stripe_gradients(descriptors, weights, tables, threshold, floor)
+    counts, sums = mixture.statistics(descriptors, weights, temperature, threshold)
+    if descriptors.shape[1] > 1:
+        counts, sums = counts[:, 1:] + counts[:, :-1], sums[:, 1:] + sums[:, :-1]
+    total = counts.sum(-2, keepdim=True).clamp(min=kernels.TINY_COUNT)
     first, second = sums.chunk(2, -1)
     centred = first - counts * means
     spread = second - means * (first + centred) - counts * variances
@@ -34,8 +43,7 @@ def rooted_gradients(counts: Tensor, sums: Tensor, mixture: Mixture, floor: floa
 
 def fisher_vectors(descriptors: Tensor, mixture: Mixture, threshold: float = 0.0, root_floor: float = 1e-14) -> Tensor:
     """Eq. 1-2 as written, with one pool and no learnt weights: (N, M, D) to unit vectors (N, 2KD)."""
-    vectors = rooted_gradients(*mixture.statistics(descriptors, threshold=threshold), mixture, root_floor)
-    vectors = vectors.flatten(1)
+    vectors = stripe_gradients(descriptors[:, None], None, mixture, 1.0, threshold, root_floor).flatten(1)
     return functional.normalize(vectors, dim=1, out=None if vectors.requires_grad else vectors)
 
 
@@ -118,15 +126,14 @@ class FisherEncoder(nn.Module):
     def forward(self, descriptors: Tensor, kept: slice = slice(None), mirrored: Tensor | bool = False) -> Tensor:
         """`kept` says which places of each band `descriptors` holds. Each stripe is normalised alone."""
         settings = self.settings
-        counts, sums = self.mixture.statistics(
+        vectors = stripe_gradients(
             self._project(descriptors, kept, mirrored),
             self._place_weights()[:, :, kept],
+            self.mixture,
             settings.temperature,
             settings.posterior_threshold,
+            settings.root_floor,
         )
-        if self.bands > 1:
-            counts, sums = counts[:, 1:] + counts[:, :-1], sums[:, 1:] + sums[:, :-1]
-        vectors = rooted_gradients(counts, sums, self.mixture, settings.root_floor)
         vectors = (vectors * (self.pooling["components"] + self.pooling["dimensions"]).exp()).flatten(2)
         stripes = self.pooling["stripes"]
         return (

@@ -4,17 +4,18 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from crossview.runtime.compiled import kernel
-from crossview.runtime.resources import job_count, thread_map
-from crossview.runtime.tiles import LANES, ROWS, add_product
+from crossview.runtime.resources import thread_runs
+from crossview.runtime.tiles import LANES, ROWS, Floats, add_product, add_sparse_product, aligned_zeros, round_up
 
-Floats = NDArray[np.float32]
-
+TINY_COUNT = 1e-12  # a stripe whose posteriors all fell under the threshold stays zero
 _MAX_BLOCK = 11 * LANES  # descriptors at a time
+_IMAGES = 8
 _LOWEST_LOG = np.float32(-40)  # a posterior this small counts for nothing, and smaller ones turn denormal
+#: Among this many components few of a descriptor's posteriors are above float32's rounding, and the rest are skipped.
+_MANY_COMPONENTS, _NEGLIGIBLE = 128, np.float32(1e-8)
 
 
 def applies_to(values: Tensor) -> bool:
@@ -28,29 +29,33 @@ def statistics(
     """See `Mixture.statistics`."""
     groups = descriptors.shape[:-2]
     counts, sums = descriptors.new_empty(*groups, len(matrix)), descriptors.new_empty(*groups, *matrix.shape)
-    weights = (descriptors.new_ones(()) if weights is None else weights).expand(descriptors.shape[:-1])
-    _share_out(_statistics, len(groups), [descriptors, weights, counts, sums], [matrix, offsets], threshold)
+    by_group = [descriptors, _for_each(weights, descriptors), counts, sums]
+    _share_out(_statistics, [values.flatten(0, len(groups) - 1) for values in by_group], [matrix, offsets], threshold)
     return counts[..., None], sums
 
 
-def rooted_gradients(
-    counts: Tensor, sums: Tensor, total: Tensor, means: Tensor, variances: Tensor, scales: Tensor, floor: float
+def stripe_gradients(
+    descriptors: Tensor, weights: Tensor | None, mixture: Sequence[Tensor], threshold: float, floor: float
 ) -> Tensor:
-    """See `fisher.rooted_gradients`."""
-    out = sums.new_empty(*sums.shape[:-2], *scales.shape)
-    by_group = [counts[..., 0], sums, total[..., 0, 0], out]
-    _share_out(_rooted_gradients, sums.ndim - 2, by_group, [means, variances, scales], floor)
+    """See `fisher.stripe_gradients`. `mixture` is its linear form, its means and variances, and Eq. 1's scales."""
+    images, bands = descriptors.shape[:2]
+    # NumPy asks for huge pages, which makes the first write cheaper than into PyTorch's memory.
+    out = torch.from_numpy(np.empty((images, max(bands - 1, 1), *mixture[-1].shape), np.float32))
+    _share_out(_stripe_gradients, [descriptors, _for_each(weights, descriptors), out], mixture, threshold, floor)
     return out
 
 
+def _for_each(weights: Tensor | None, descriptors: Tensor) -> Tensor:
+    return (descriptors.new_ones(()) if weights is None else weights).expand(descriptors.shape[:-1])
+
+
 def _share_out(
-    function: Callable[..., None], axes: int, by_group: Sequence[Tensor], shared: Sequence[Tensor], setting: float
+    function: Callable[..., None], by_row: Sequence[Tensor], shared: Sequence[Tensor], *settings: float
 ) -> None:
-    """Give each thread a part of the groups, which lie along the first `axes` axes."""
-    arrays = [values.detach().contiguous().view(-1, *values.shape[axes:]).numpy() for values in by_group]
-    tables = [values.detach().contiguous().numpy() for values in shared]
-    parts = list(zip(*(np.array_split(array, job_count()) for array in arrays), strict=True))
-    thread_map(lambda part: function(*part, *tables, np.float32(setting)), parts)
+    """Give each thread some rows of the tensors `by_row`, and the whole of the others."""
+    arrays, tables = ([values.detach().contiguous().numpy() for values in side] for side in (by_row, shared))
+    rest = *tables, *map(np.float32, settings)
+    thread_runs(lambda run: function(*(array[run] for array in arrays), *rest), len(arrays[0]), 2)
 
 
 @kernel
@@ -62,14 +67,6 @@ def _exp(x: np.float32) -> np.float32:
     for _ in range(6):
         y *= y
     return y
-
-
-@kernel
-def _aligned_zeros(rows: int, columns: int) -> Floats:
-    """Starts on a cache line, so that no vector load straddles two."""
-    room = np.zeros(rows * columns + 16, np.float32)
-    first = (64 - np.intp(room.ctypes.data) % 64) % 64 // 4
-    return room[first : first + rows * columns].reshape(rows, columns)
 
 
 @kernel
@@ -108,14 +105,14 @@ def _statistics(
     """(G, M, D) and (G, M) into counts (G, K) and sums (G, K, 2D), under the mixture's linear form."""
     groups, size, length = descriptors.shape
     components = len(matrix)
-    rows, width = -(-components // ROWS) * ROWS, -(-2 * length // LANES) * LANES
+    rows, width = round_up(components, ROWS), round_up(2 * length, LANES)
     blocks = -(-size // _MAX_BLOCK)
     block = -(-size // (blocks * LANES)) * LANES
-    padded, totals, scores = _aligned_zeros(rows, 2 * length), _aligned_zeros(rows, width), _aligned_zeros(rows, block)
-    by_row, by_column = _aligned_zeros(block, width), _aligned_zeros(2 * length, block)
+    padded, totals, scores = aligned_zeros(rows, 2 * length), aligned_zeros(rows, width), aligned_zeros(rows, block)
+    by_row, by_column = aligned_zeros(block, width), aligned_zeros(2 * length, block)
     padded[:components], shares = matrix, np.empty(block, np.float32)
     for group in range(groups):
-        totals[:] = 0
+        totals.fill(0)
         counts[group] = 0
         for start in range(0, size, block):
             shares[:] = 0
@@ -133,38 +130,70 @@ def _statistics(
                 for lane in range(block):
                     squared[lane] = column[lane] * column[lane]
             for k in range(rows):
-                scores[k] = offsets[min(k, components - 1)]
+                row, offset = scores[k], offsets[min(k, components - 1)]
+                for lane in range(block):
+                    row[lane] = offset
             add_product(scores, padded, by_column)
-            _posteriors(scores, shares, threshold, counts[group])
-            add_product(totals, scores, by_row)
+            if components < _MANY_COMPONENTS:
+                _posteriors(scores, shares, threshold, counts[group])
+                add_product(totals, scores, by_row)
+            else:
+                _posteriors(scores, shares, max(threshold, _NEGLIGIBLE), counts[group])
+                add_sparse_product(totals, scores[:components], by_row)
         for k in range(components):
             for i in range(2 * length):
                 sums[group, k, i] = totals[k, i]
 
 
 @kernel
-def _rooted_gradients(
-    counts: Floats,
-    sums: Floats,
-    totals: Floats,
+def _stripe_gradients(
+    descriptors: Floats,
+    weights: Floats,
     out: Floats,
+    matrix: Floats,
+    offsets: Floats,
     means: Floats,
     variances: Floats,
     scales: Floats,
+    threshold: np.float32,
     floor: np.float32,
 ) -> None:
-    """Counts (G, K), sums (G, K, 2D) and totals (G,) into (G, 2, K, D): Eq. 1, then the signed root."""
+    """(N, bands, M, D) into (N, stripes, 2, K, D), a few images at a time so that their sums stay in the cache."""
+    images, bands, size, length = descriptors.shape
+    counts = np.empty((_IMAGES * bands, len(matrix)), np.float32)
+    sums = np.empty((_IMAGES * bands, *matrix.shape), np.float32)
+    for first in range(0, images, _IMAGES):
+        last = min(first + _IMAGES, images)
+        groups = descriptors[first:last].reshape(-1, size, length)
+        _statistics(groups, weights[first:last].reshape(-1, size), counts, sums, matrix, offsets, threshold)
+        for image in range(first, last):
+            for stripe in range(out.shape[1]):
+                band = (image - first) * bands + stripe
+                if bands > 1:
+                    _add(counts[band], counts[band + 1])
+                    _add(sums[band].reshape(-1), sums[band + 1].reshape(-1))
+                _rooted_gradients(counts[band], sums[band], out[image, stripe], means, variances, scales, floor)
+
+
+@kernel
+def _add(total: Floats, values: Floats) -> None:
+    for i in range(len(total)):
+        total[i] += values[i]
+
+
+@kernel
+def _rooted_gradients(
+    counts: Floats, sums: Floats, out: Floats, means: Floats, variances: Floats, scales: Floats, floor: np.float32
+) -> None:
+    """Counts (K,) and sums (K, 2D) into (2, K, D): Eq. 1, then the signed root."""
     components, length = means.shape
-    for group in range(len(out)):
-        share = np.float32(1) / totals[group]
-        for k in range(components):
-            count, first, second = counts[group, k], sums[group, k], sums[group, k, length:]
-            centred, spread = out[group, 0, k], out[group, 1, k]
-            for i in range(length):
-                centred[i] = first[i] - count * means[k, i]
-            for i in range(length):
-                spread[i] = second[i] - means[k, i] * (first[i] + centred[i]) - count * variances[k, i]
-        values, factors = out[group].reshape(-1), scales.reshape(-1)
-        for i in range(len(values)):
-            value = values[i] * factors[i] * share
-            values[i] = value / np.sqrt(np.sqrt(value * value + floor))
+    for k in range(components):
+        count, first, second, centred, spread = counts[k], sums[k], sums[k, length:], out[0, k], out[1, k]
+        for i in range(length):
+            centred[i] = first[i] - count * means[k, i]
+        for i in range(length):
+            spread[i] = second[i] - means[k, i] * (first[i] + centred[i]) - count * variances[k, i]
+    values, factors, share = out.reshape(-1), scales.reshape(-1), np.float32(1 / max(counts.sum(), TINY_COUNT))
+    for i in range(len(values)):
+        value = values[i] * factors[i] * share
+        values[i] = value / np.sqrt(np.sqrt(value * value + floor))

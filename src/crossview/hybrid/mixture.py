@@ -37,17 +37,17 @@ class Mixture(nn.Module):
     def variances(self) -> Tensor:
         return self.log_variances.exp().clamp(min=MIN_VARIANCE)
 
-    def linear_form(self) -> tuple[Tensor, Tensor]:
-        """A (K, 2D) and b (K,) with log(weight * density) = A [x, x^2] + b, up to a constant."""
+    def linear_form(self, temperature: float = 1.0) -> tuple[Tensor, Tensor]:
+        """A (K, 2D) and b (K,) with log(weight * density) / temperature = A [x, x^2] + b, up to a constant."""
         precisions = 1 / self.variances
         offsets = self.log_weights.log_softmax(0) - 0.5 * (self.means**2 * precisions - precisions.log()).sum(1)
-        return torch.cat([self.means * precisions, -0.5 * precisions], 1), offsets
+        return torch.cat([self.means * precisions, -0.5 * precisions], 1) / temperature, offsets / temperature
 
     def statistics(
         self, descriptors: Tensor, weights: Tensor | None = None, temperature: float = 1.0, threshold: float = 0.0
     ) -> tuple[Tensor, Tensor]:
         """Posterior-weighted counts (..., K, 1) and sums of [x, x^2] (..., K, 2D) over (..., M, D)."""
-        matrix, offsets = (values / temperature for values in self.linear_form())
+        matrix, offsets = self.linear_form(temperature)
         if kernels.applies_to(descriptors):
             return kernels.statistics(descriptors, weights, matrix, offsets, threshold)
         expanded = with_squares(descriptors)

@@ -74,17 +74,23 @@ def torch_device() -> str:
     return "cpu"
 
 
-def thread_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """Map over threads, in order. For work that releases the GIL: decoding and Numba kernels."""
-    workers = min(job_count(), len(items)) if len(items) > 1 else 1
-    if workers == 1:
-        return [function(item) for item in items]
-    # A few runs per worker even out the load without paying for a future per item.
-    length = -(-len(items) // (4 * workers))
-    runs = [items[start : start + length] for start in range(0, len(items), length)]
+def thread_runs(function: Callable[[slice], Result], count: int, per_thread: int = 4) -> list[Result]:
+    """Share slices of range(count) among threads. For work that releases the GIL: decoding and Numba kernels.
+
+    A few runs per thread even out the load without paying for a future per item.
+    """
+    workers = min(job_count(), count)
+    if workers <= 1:
+        return [function(slice(0, count))]
+    length = -(-count // (per_thread * workers))
     with ThreadPoolExecutor(workers) as pool:
-        done = pool.map(lambda run: [function(item) for item in run], runs)
-        return [result for run in done for result in run]
+        return list(pool.map(function, [slice(start, min(start + length, count)) for start in range(0, count, length)]))
+
+
+def thread_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """The same for one item at a time, in order."""
+    runs = thread_runs(lambda run: [function(item) for item in items[run]], len(items))
+    return [result for run in runs for result in run]
 
 
 def memory_limit() -> int:

@@ -1,4 +1,4 @@
-"""A matrix product for Numba kernels, on operands small enough to stay in the CPU cache.
+"""Matrix products for Numba kernels, on operands small enough to stay in the CPU cache.
 
 At these sizes BLAS spends much of its time on packing, and Numba's own loops keep no sums in registers.
 The inner loop is therefore written with LLVM's vector types, which compile for any processor.
@@ -15,7 +15,23 @@ from numpy.typing import NDArray
 
 from crossview.runtime.compiled import kernel
 
+Floats = NDArray[np.float32]
+
 ROWS, LANES = 4, 32
+_CACHED_VALUES = 2**16  # of the right operand, while every row of the left passes over them
+
+
+@kernel
+def aligned_zeros(rows: int, columns: int) -> Floats:
+    """Starts on a cache line, so that no vector load straddles two."""
+    room = np.zeros(rows * columns + 16, np.float32)
+    first = (64 - np.intp(room.ctypes.data) % 64) % 64 // 4
+    return room[first : first + rows * columns].reshape(rows, columns)
+
+
+@kernel
+def round_up(count: int, multiple: int) -> int:
+    return -(-count // multiple) * multiple
 
 
 @intrinsic
@@ -46,8 +62,32 @@ def _add_tile(_: Any, matrices: Any, corner: Any) -> Any:
 
 
 @kernel
-def add_product(out: NDArray[np.float32], left: NDArray[np.float32], right: NDArray[np.float32]) -> None:
+def add_product(out: Floats, left: Floats, right: Floats) -> None:
     """out += left @ right, for C-ordered float32. `out` must be a whole number of ROWS by LANES tiles."""
     for start in range(0, out.shape[1], LANES):
         for top in range(0, len(out), ROWS):
             _add_tile((out, left, right), (top, start))
+
+
+@kernel
+def add_sparse_product(out: Floats, left: Floats, right: Floats) -> None:
+    """The same in any shape, passing over the zeros of `left`. It is the quicker if those are two thirds or more."""
+    step = max(_CACHED_VALUES // right.shape[1], 1)
+    places = np.empty(step, np.uintp)
+    for start in range(0, len(right), step):
+        block = right[start : start + step]
+        for row in range(len(left)):
+            factors, total, count = left[row, start : start + step], out[row], np.uintp(0)
+            for place in range(len(factors)):
+                places[count] = place
+                count += np.uintp(factors[place] != 0)
+            whole = np.intp(count) // 4 * 4
+            for n in range(0, whole, 4):
+                a, b, c, d = places[n], places[n + 1], places[n + 2], places[n + 3]
+                fa, fb, fc, fd = factors[a], factors[b], factors[c], factors[d]
+                for i in range(len(total)):
+                    total[i] += fa * block[a, i] + fb * block[b, i] + fc * block[c, i] + fd * block[d, i]
+            for n in range(whole, np.intp(count)):
+                a, fa = places[n], factors[places[n]]
+                for i in range(len(total)):
+                    total[i] += fa * block[a, i]
