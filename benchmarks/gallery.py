@@ -13,7 +13,8 @@ from sklearn.metrics.cluster import pair_confusion_matrix
 
 import crossview
 from crossview.data.splits import make_trials
-from crossview.gallery.clustering import DEFAULT_MERGE_RATE, group_tracks
+from crossview.gallery.clustering import group_tracks
+from crossview.runtime import defaults
 
 SIZE, QUERIES = 1_000_000, 200
 
@@ -79,7 +80,7 @@ def clustering():
         model = crossview.train(training, method)
         for name, images, rates in (
             ("validation", validation, (0.05, 0.2, 0.5)),
-            ("test", dataset.subset(trial.test), (DEFAULT_MERGE_RATE,)),
+            ("test", dataset.subset(trial.test), (defaults.MERGE_RATE,)),
         ):
             vectors = model.embed(images.paths)
             for rate in rates:

@@ -66,7 +66,7 @@ def test_three_identities_with_black_copied_and_single_images(method, tmp_path, 
 
 
 def test_cross_validation_fits_nothing_on_what_it_scores(people, monkeypatch):
-    fitted, original = [], fitting.Fitter._fit_inputs
+    fitted, original = [], fitting.Fitter.fit_inputs
 
     def spy(self, plan, rows, watched=None):
         fitted.append(
@@ -74,7 +74,7 @@ def test_cross_validation_fits_nothing_on_what_it_scores(people, monkeypatch):
         )
         return original(self, plan, rows, watched)
 
-    monkeypatch.setattr(fitting.Fitter, "_fit_inputs", spy)
+    monkeypatch.setattr(fitting.Fitter, "fit_inputs", spy)
     crossview.train(people, "lomo+xqda")
     assert [len(taught | asked) for taught, asked in fitted] == [40] * 4
     assert [len(taught) + len(asked) for taught, asked in fitted] == [40] * 4

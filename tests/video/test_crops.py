@@ -7,8 +7,9 @@ import pytest
 import crossview
 from crossview import InputError
 from crossview.data.images import read_image
+from crossview.runtime import defaults
 from crossview.video import crops as crops_module
-from crossview.video.detection import DEFAULT_DETECTOR, Detector
+from crossview.video.detection import Detector
 from crossview.video.frames import read_frames
 from crossview.video.selection import choose
 from crossview.video.tracks import Boxes, read_tracks
@@ -156,7 +157,7 @@ def test_without_tracks_detections_are_linked(tmp_path, monkeypatch):
 
 
 def test_the_pretrained_detector_finds_a_person_and_only_then(real_data):
-    detector = Detector(DEFAULT_DETECTOR, "person")
+    detector = Detector(defaults.DETECTOR, "person")
     frames = read_frames(real_data / "video/one-by-one-person-detection.mp4", "")
     assert [int((detector(frame.pixels)[1] > 0.9).sum()) for frame in frames if frame.number in (1, 100)] == [0, 1]
 

@@ -8,6 +8,7 @@ from typer import Argument, Option, Typer
 import crossview
 from crossview.cli import options
 from crossview.cli.output import aligned, check_outputs, show
+from crossview.runtime import defaults
 from crossview.runtime.errors import InputError
 
 if TYPE_CHECKING:
@@ -102,8 +103,8 @@ def _answer_lines(answer: "Answer") -> list[str]:
 def search(
     gallery: options.GalleryFolder,
     images: options.Images,
-    top: Annotated[int, Option(help="Results per query.")] = 10,
-    false_alarm: options.FalseAlarm = 0.05,
+    top: Annotated[int, Option(help="Results per query.")] = defaults.TOP,
+    false_alarm: options.FalseAlarm = defaults.FALSE_ALARM,
     json: options.Json = None,
     as_track: Annotated[
         bool, Option("--as-track", help="The images show one individual: pool them into one query.")
@@ -156,8 +157,8 @@ def calibrate(
 @commands.command()
 def serve(
     gallery: options.GalleryFolder,
-    port: Annotated[int, Option(min=1, max=65535)] = 8000,
-    host: Annotated[str, Option(help="Any address but loopback needs a token.")] = "127.0.0.1",
+    port: Annotated[int, Option(min=1, max=65535)] = defaults.PORT,
+    host: Annotated[str, Option(help="Any address but loopback needs a token.")] = defaults.HOST,
     token: Annotated[str | None, Option(envvar="CROSSVIEW_TOKEN", help="What callers must present.")] = None,
     jobs: options.Jobs = None,
     device: options.Device = "auto",

@@ -9,6 +9,7 @@ from typer import Exit, Option, Typer
 import crossview
 from crossview.cli import options
 from crossview.cli.output import aligned, check_outputs, show
+from crossview.runtime import defaults
 
 if TYPE_CHECKING:
     from crossview.protocols.results import Result
@@ -69,7 +70,7 @@ def inspect(data: options.Data, protocol: options.Protocol = None, json: options
 def train(
     data: options.Data,
     out: Annotated[Path, Option(help="The model file to write.")],
-    method: Annotated[str, Option(help=options.METHOD_HELP)] = "fusion",
+    method: Annotated[str, Option(help=options.METHOD_HELP)] = defaults.METHOD,
     seed: options.Seed = 0,
     backbone: options.Backbone = None,
     protocol: Annotated[str | None, Option(help="For CUHK03: cuhk03-labelled or cuhk03-detected.")] = None,
@@ -106,7 +107,7 @@ def evaluate(
     report: options.Report = None,
     rerank: options.Rerank = False,
     by_track: options.ByTrack = False,
-    false_alarm: options.FalseAlarm = 0.05,
+    false_alarm: options.FalseAlarm = defaults.FALSE_ALARM,
     skip_unreadable: options.SkipUnreadable = False,
     skip_trained: options.SkipTrained = False,
     jobs: options.Jobs = None,
@@ -143,7 +144,7 @@ def benchmark(
     open_set: Annotated[
         bool, Option("--open-set", help="Also calibrate each model, and score it with strangers.")
     ] = False,
-    false_alarm: options.FalseAlarm = 0.05,
+    false_alarm: options.FalseAlarm = defaults.FALSE_ALARM,
     backbone: options.Backbone = None,
     skip_unreadable: options.SkipUnreadable = False,
     jobs: options.Jobs = None,
@@ -154,7 +155,7 @@ def benchmark(
     check_outputs(json, report, inputs=[data, splits])
     results = crossview.benchmark(
         data,
-        method or "fusion",
+        method or defaults.METHOD,
         protocol=protocol,
         splits=splits,
         trials=trials,

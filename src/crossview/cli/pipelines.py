@@ -8,6 +8,7 @@ from typer import Argument, Option, Typer
 import crossview
 from crossview.cli import options
 from crossview.cli.output import check_outputs, show
+from crossview.runtime import defaults
 
 commands = Typer()
 
@@ -23,10 +24,12 @@ def crops(
     start: Annotated[
         str | None, Option(help="When the video begins (ISO 8601). Without it, times are seconds.")
     ] = None,
-    per_track: Annotated[int, Option(help="The most crops to keep of each track.")] = 8,
-    detector: Annotated[str, Option(help="A DETR model: a hub name or a local folder.")] = "facebook/detr-resnet-50",
-    label: Annotated[str, Option(help="What the detector looks for: person, dog, zebra, ...")] = "person",
-    rate: Annotated[float, Option(help="Frames a second that the detector sees.")] = 3.0,
+    per_track: Annotated[int, Option(help="The most crops to keep of each track.")] = defaults.CROPS_PER_TRACK,
+    detector: Annotated[str, Option(help="A DETR model: a hub name or a local folder.")] = defaults.DETECTOR,
+    label: Annotated[
+        str, Option(help="What the detector looks for: person, dog, zebra, ...")
+    ] = defaults.DETECTOR_LABEL,
+    rate: Annotated[float, Option(help="Frames a second that the detector sees.")] = defaults.DETECTOR_RATE,
     jobs: options.Jobs = None,
     device: options.Device = "auto",
 ) -> None:
@@ -43,7 +46,7 @@ def cluster(
     model: options.ModelFile,
     images: options.Images,
     out: Annotated[Path, Option(help="The CSV manifest to write. The contact sheet gets the same name with .html.")],
-    false_alarm: Annotated[float, Option(help="Higher merges more; lower splits more.")] = 0.2,
+    false_alarm: Annotated[float, Option(help="Higher merges more; lower splits more.")] = defaults.MERGE_RATE,
     skip_unreadable: options.SkipUnreadable = False,
     jobs: options.Jobs = None,
     device: options.Device = "auto",

@@ -16,10 +16,11 @@ from crossview.runtime.errors import InputError
 #: Embeddings of images that the model was not fitted on, and their identities.
 Sample = tuple[NDArray[np.float32], Codes]
 
-DEFAULT_FALSE_ALARM = 0.05
 #: Shares of different-identity pairs at which a distance is stored. The first two lie on the fitted tail.
-_RATES = (1e-15, 0.02, 0.05, 0.1, 0.25, 0.5, 0.9)
-_MIN_TAIL = 20
+_RATES = (1e-15, 0.001, 0.02, 0.05, 0.1, 0.25, 0.5, 0.9)
+#: Look-alikes make the far tail heavier than the near one, so it is fitted to few pairs: those under the second
+#: rate. Where that leaves under 100 it widens to 100, but not past the third rate unless that leaves under 20.
+_AMPLE_TAIL, _MIN_TAIL = 100, 20
 _MIN_EVIDENCE = 5  # a cut-off with fewer calibration pairs expected under it is an extrapolation
 _CLUMP_ALARM_RATE = 0.15  # high enough to count, low enough to resemble use
 #: Strangers under the training cameras stay over this share of their calibrated distance.
@@ -50,7 +51,7 @@ def _log_quantiles(matrices: Sequence[NDArray[np.float32]]) -> tuple[NDArray[np.
     logs = np.sort(np.log(values[np.isfinite(values)].astype(float)))
     if len(logs) < 2:
         return np.full(len(_RATES), math.log(_TINY)), len(logs)
-    tail = logs[: max(int(_RATES[1] * len(logs)), _MIN_TAIL)]
+    tail = logs[: max(int(_RATES[1] * len(logs)), min(_AMPLE_TAIL, int(_RATES[2] * len(logs))), _MIN_TAIL)]
     line = np.polyfit(_normal_scores((np.arange(len(tail)) + 0.5) / len(logs)), tail, 1)
     fitted = np.polyval(line, _normal_scores(_RATES))
     observed = np.where(np.array(_RATES) * len(logs) > len(tail) + 1, np.quantile(logs, _RATES), fitted)
@@ -99,6 +100,7 @@ class Calibration:
         logs, pairs = _log_quantiles(matrices)
         if weaker:
             change = logs - _log_quantiles([_stranger_distances(sample) for sample in weaker])[0]
+            change[0] = change[1]  # a difference between two fitted slopes is mostly noise, and grows along the tail
             logs = logs + onward * change
         logs = np.minimum.accumulate(logs[::-1])[::-1]
         return cls(list(_RATES), logs.tolist(), pairs, *_clumping(samples, matrices))

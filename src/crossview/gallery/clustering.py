@@ -20,12 +20,12 @@ from crossview.evaluation.calibration import Calibration, check_false_alarm
 from crossview.evaluation.distances import pool, squared_distances
 from crossview.features.base import Vectors
 from crossview.model.model import Model
+from crossview.runtime import defaults
 from crossview.runtime.errors import InputError
 from crossview.runtime.files import StrPath, check_writable
 from crossview.runtime.pages import data_url, write_page
 
 MAX_TRACKS = 20_000  # the linkage holds every pair
-DEFAULT_MERGE_RATE = 0.2
 _SHEET_GROUPS, _SHEET_IMAGES = 500, 18
 #: The far pairs of a pile are strangers, unless it shows one individual, which must not be cut to pieces.
 _CROWD_SAMPLE, _STRANGER_QUANTILE, _MOST_TIGHTENING = 500, 0.9, 0.5
@@ -37,7 +37,7 @@ def cluster(
     images: StrPath | Iterable[StrPath] | Dataset,
     out: StrPath | None = None,
     *,
-    false_alarm: float = DEFAULT_MERGE_RATE,
+    false_alarm: float = defaults.MERGE_RATE,
     skip_unreadable: bool = False,
 ) -> Dataset:
     """The images with identities filled in, the largest group first.

@@ -17,7 +17,7 @@ from crossview.data.labels import codes_or_apart
 from crossview.data.reading import gather
 from crossview.data.survey import survey
 from crossview.data.times import moment
-from crossview.evaluation.calibration import DEFAULT_FALSE_ALARM, Calibration, check_false_alarm
+from crossview.evaluation.calibration import Calibration, check_false_alarm
 from crossview.evaluation.distances import pool
 from crossview.features.base import Vectors
 from crossview.features.cache import FeatureCache
@@ -28,6 +28,7 @@ from crossview.gallery.record import Entry, Filter, Record
 from crossview.gallery.searching import MAX_TOP, Answer, Search, fitted_to_gallery
 from crossview.model.batch import EmbeddedBatch, embed_batch
 from crossview.model.model import Model, load
+from crossview.runtime import defaults
 from crossview.runtime.errors import InputError, require
 from crossview.runtime.files import StrPath
 from crossview.runtime.progress import log, task
@@ -240,7 +241,13 @@ class Gallery:
         return calibration
 
     def search(
-        self, images: Images, top: int = 10, *, as_track: bool = False, skip_unreadable: bool = False, **options: Any
+        self,
+        images: Images,
+        top: int = defaults.TOP,
+        *,
+        as_track: bool = False,
+        skip_unreadable: bool = False,
+        **options: Any,
     ) -> list[Answer]:
         """One answer per image, or per track where the images name tracks. `as_track` pools them all into one.
 
@@ -260,7 +267,7 @@ class Gallery:
         names, (means, spreads) = dataset.paths[first[order]].tolist(), pool(vectors, groups)
         return self.search_vectors(means[order], top, names=names, spreads=spreads[order], **options)
 
-    def search_from(self, image_id: int, top: int = 10, **options: Any) -> Answer:
+    def search_from(self, image_id: int, top: int = defaults.TOP, **options: Any) -> Answer:
         """Search with a stored image, which is left out of its own answer."""
         with self._read() as record:
             found = list(record.vectors(among=np.array([image_id])))
@@ -272,9 +279,9 @@ class Gallery:
     def search_vectors(
         self,
         vectors: ArrayLike,
-        top: int = 10,
+        top: int = defaults.TOP,
         *,
-        false_alarm: float = DEFAULT_FALSE_ALARM,
+        false_alarm: float = defaults.FALSE_ALARM,
         cameras: str | Sequence[str] = (),
         since: str | None = None,
         until: str | None = None,

@@ -66,7 +66,7 @@ class Learner(Embedder):
         return linear_span(vectors, self._span_limit(len(vectors)), self.random_state)
 
     def _span_limit(self, rows: int) -> int:
-        return self.max_span or (2000 if rows <= 3000 else 1000)
+        return self.max_span or rows
 
     def _directions(self, span: Span, pairs: Pairs) -> Matrix:
         """(k, r) in the span's coordinates, the most useful column first."""

@@ -53,6 +53,10 @@ class MLAPG(Learner):
         self.max_span = max_span
         self.random_state = random_state
 
+    def _span_limit(self, rows: int) -> int:
+        """Each iteration costs rows squared times the span, so a large set gets a narrower one."""
+        return self.max_span or (2000 if rows <= 3000 else 1000)
+
     def _directions(self, span: Span, pairs: Pairs) -> Matrix:
         from crossview.metric.proximal import LogisticObjective, minimise
 

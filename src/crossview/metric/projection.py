@@ -52,7 +52,7 @@ class Projection:
         """Centring would fill the zeros in, so it comes after the product."""
         from crossview.runtime.tiles import add_sparse_product
 
-        (matrix, origin), rows = self._tiled, np.require(vectors, requirements="CW")
+        (matrix, origin), rows = self._tiled, np.require(vectors, requirements=["C", "W"])
         out = np.tile(origin, (len(rows), 1))
         thread_runs(lambda run: add_sparse_product(out[run], rows[run], matrix), len(rows), 1)
         return out[:, : self.matrix.shape[1]].copy()

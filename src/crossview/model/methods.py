@@ -1,8 +1,11 @@
 """The table of named methods, and what a name means for a given set of crops."""
 
 import importlib
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
+
+import numpy as np
 
 from crossview.data.images import Size, shape_like
 from crossview.features.backbone import DEFAULT_BACKBONES, BackboneExtractor
@@ -10,8 +13,8 @@ from crossview.features.base import PEDESTRIAN_SIZE, Extractor, RawPixels
 from crossview.hybrid.settings import BRANCH, HYBRID, PAPER, HybridSettings
 from crossview.model.encoder import Source
 from crossview.runtime.errors import InputError
+from crossview.runtime.resources import check_memory
 
-DEFAULT_METHOD = "fusion"
 PRESETS = ("fusion", "fusion-pretrained", "hybrid", "hybrid-paper")
 FEATURES = ("lomo", "gog", *DEFAULT_BACKBONES, "pixels")
 LEARNERS = {
@@ -27,6 +30,7 @@ LEARNERS = {
 _RIDGES = (3e-4, 1e-3, 4e-3)
 #: Of one branch of a preset. These bound the size of an embedding, and the time of a large fit.
 BRANCH_COMPONENTS, BRANCH_SPAN = 384, 2000
+_FISHER_LENGTH = 23_040
 
 #: A name, settings for a hybrid, or (to benchmark) any scikit-learn transformer.
 MethodLike = Any
@@ -54,6 +58,22 @@ class Method:
     def needs_validation(self) -> bool:
         """Whether it has weights or a ridge to choose."""
         return len(self.branches) > 1 or len(self.branches[0].ridges) > 1
+
+
+def check_training_memory(methods: Sequence[Method], images: int, all_images: int = 0) -> None:
+    """Features are held for all images, and one branch at a time needs two working copies."""
+    extractors = {extractor for method in methods for extractor in method.extractors}
+    held = sum(extractor.length * np.dtype(extractor.dtype).itemsize for extractor in extractors)
+    widest = max(
+        sum(_FISHER_LENGTH if source.hybrid else source.extractor.length for source in branch.sources)
+        for method in methods
+        for branch in method.branches
+    )
+    check_memory(
+        max(images, all_images) * held + images * 2 * 4 * widest,
+        f"Training on {images:,} images",
+        "Use fewer images of each identity.",
+    )
 
 
 def make_learner(name: str) -> Any:

@@ -5,16 +5,16 @@ from pathlib import Path
 import numpy as np
 
 from crossview.data.dataset import Dataset
-from crossview.data.labels import Codes
 from crossview.data.reading import read_dataset
 from crossview.data.survey import survey, usual_aspect
 from crossview.features.extraction import extract
 from crossview.hybrid.settings import HybridSettings
 from crossview.metric.pairs import Pairs
-from crossview.model import validation
-from crossview.model.fitting import Fitter, check_training_memory
-from crossview.model.methods import DEFAULT_METHOD, Method, Planner, canonical_name
+from crossview.model.fitting import Fitter
+from crossview.model.methods import Method, Planner, canonical_name, check_training_memory
 from crossview.model.model import Model
+from crossview.model.validation import CrossValidation
+from crossview.runtime import defaults
 from crossview.runtime.errors import InputError
 from crossview.runtime.files import StrPath
 from crossview.runtime.progress import log
@@ -29,22 +29,20 @@ def check_seed(seed: int) -> None:
         raise InputError(f"The seed must be a whole number from 0 to {2**32 - 1}, not {seed}.")
 
 
-def fit_model(fitter: Fitter, method: Method, rows: Codes, hashes: np.ndarray, validate: bool = True) -> Model:
-    """Without `validate` there is no accuracy or calibration, and folds are run only to choose settings."""
-    choice = fitter.choose(method, fitter.folds(rows, validate) if validate or method.needs_validation else [])
-    encoder, spread = fitter.fit(method, rows, choice)
-    model = Model(
-        method.name, encoder, fitter.embed(encoder, rows[:1]).shape[1], fitter.seed, frozenset(hashes[rows].tolist())
-    )
-    if validate:
-        model.accuracy = validation.accuracy(fitter, choice, hashes)
-        model.calibration = validation.calibration(fitter, choice, spread)
+def fit_model(validation: CrossValidation, method: Method, hashes: np.ndarray) -> Model:
+    """Fit all of the validation's rows. The model has an accuracy and a calibration if the validation is full."""
+    fitter, rows, choice = validation.fitter, validation.rows, validation.choose(method)
+    encoder, spread = fitter.fit(method, rows, choice.ridges, choice.weights)
+    dimensions = fitter.embed(encoder, rows[:1]).shape[1]
+    model = Model(method.name, encoder, dimensions, fitter.seed, frozenset(hashes[rows].tolist()))
+    if validation.full:
+        model.accuracy, model.calibration = validation.accuracy(choice, hashes), validation.calibration(choice, spread)
     return model
 
 
 def train(
     data: StrPath | Dataset,
-    method: str | HybridSettings = DEFAULT_METHOD,
+    method: str | HybridSettings = defaults.METHOD,
     seed: int = 0,
     *,
     backbone: StrPath | None = None,
@@ -73,7 +71,7 @@ def train(
     log.info("Training %s on %d images of %d identities", plan.name, len(dataset), len(dataset.identity_names))
     features = extract(plan.extractors, dataset.paths.tolist(), images.hashes.tolist())
     folder = None if checkpoints is None else Path(checkpoints)
-    model = fit_model(Fitter(features, dataset, seed, folder), plan, rows, images.hashes)
+    model = fit_model(CrossValidation(Fitter(features, dataset, seed, folder), rows), plan, images.hashes)
     if model.calibration is None:
         log.warning(
             "Too few identities to cross-validate: the model ranks, but cannot tell strangers until it is calibrated."

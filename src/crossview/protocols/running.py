@@ -14,19 +14,29 @@ from crossview.data.images import Pixels
 from crossview.data.reading import read_dataset
 from crossview.data.splits import choose_protocol, make_trials, whole_trial
 from crossview.data.survey import Survey, survey
-from crossview.evaluation.calibration import DEFAULT_FALSE_ALARM, check_false_alarm
+from crossview.evaluation.calibration import check_false_alarm
 from crossview.features.base import Extractor
 from crossview.features.estimators import ImageTransformer
 from crossview.features.extraction import Features, batches, extract
 from crossview.hybrid.settings import HybridSettings
 from crossview.model.encoder import Source
-from crossview.model.fitting import Fitter, check_training_memory
-from crossview.model.methods import DEFAULT_METHOD, LEARNERS, BranchPlan, Method, MethodLike, Planner, canonical_name
+from crossview.model.fitting import Fitter
+from crossview.model.methods import (
+    LEARNERS,
+    BranchPlan,
+    Method,
+    MethodLike,
+    Planner,
+    canonical_name,
+    check_training_memory,
+)
 from crossview.model.model import Model
 from crossview.model.training import check_seed, fit_model, planner_for
+from crossview.model.validation import CrossValidation
 from crossview.protocols.published import published_rank1
 from crossview.protocols.results import Result
 from crossview.protocols.scoring import Scoring, score_trial
+from crossview.runtime import defaults
 from crossview.runtime.errors import InputError
 from crossview.runtime.files import StrPath
 from crossview.runtime.progress import log, task
@@ -39,7 +49,7 @@ def evaluate_model(
     protocol: str | None = None,
     rerank: bool = False,
     by_track: bool = False,
-    false_alarm: float = DEFAULT_FALSE_ALARM,
+    false_alarm: float = defaults.FALSE_ALARM,
     skip_unreadable: bool = False,
     skip_trained: bool = False,
 ) -> Result:
@@ -103,7 +113,7 @@ def _plan(method: MethodLike, planner: Planner, features: str | _Given) -> Metho
 
 def benchmark(
     data: StrPath | Dataset,
-    methods: MethodLike | Sequence[MethodLike] = DEFAULT_METHOD,
+    methods: MethodLike | Sequence[MethodLike] = defaults.METHOD,
     *,
     protocol: str | None = None,
     splits: StrPath | None = None,
@@ -114,7 +124,7 @@ def benchmark(
     rerank: bool = False,
     by_track: bool = False,
     open_set: bool = False,
-    false_alarm: float = DEFAULT_FALSE_ALARM,
+    false_alarm: float = defaults.FALSE_ALARM,
     skip_unreadable: bool = False,
 ) -> list[Result]:
     """Train and score each method on the same identity-disjoint splits. Features are extracted once.
@@ -157,9 +167,10 @@ def benchmark(
     with task("Trials", len(runs) * len(plans)) as advance:
         for number, trial in enumerate(runs):
             fitter = Fitter(extracted, images.dataset, seed + number)
+            validation = CrossValidation(fitter, trial.train, full=open_set)
             for plan, result in zip(plans, results, strict=True):
                 started = time.perf_counter()
-                model = fit_model(fitter, plan, trial.train, images.hashes, validate=open_set)
+                model = fit_model(validation, plan, images.hashes)
                 seconds = time.perf_counter() - started
                 vectors = fitter.embed(model.encoder, trial.test)
                 score, example = score_trial(

@@ -9,13 +9,14 @@ import numpy as np
 from crossview.data.labels import Codes, codes
 from crossview.data.splits import Trial
 from crossview.data.survey import Survey
-from crossview.evaluation.calibration import DEFAULT_FALSE_ALARM, Calibration
+from crossview.evaluation.calibration import Calibration
 from crossview.evaluation.distances import Distances, DistancesTo, pool
 from crossview.evaluation.open_set import score_open_set
 from crossview.evaluation.retrieval import Rules, score_rows
 from crossview.evaluation.scores import NoMatchError, Scores, evaluate
 from crossview.features.base import Vectors
 from crossview.protocols.results import TrialScore
+from crossview.runtime import defaults
 from crossview.runtime.errors import InputError
 
 
@@ -23,7 +24,7 @@ from crossview.runtime.errors import InputError
 class Scoring:
     rerank: bool = False
     by_track: bool = False
-    false_alarm: float = DEFAULT_FALSE_ALARM
+    false_alarm: float = defaults.FALSE_ALARM
 
 
 @dataclass(frozen=True)

@@ -14,15 +14,15 @@ from crossview.data.images import Size
 from crossview.data.manifest import FOLDER_MANIFEST, read_manifest, write_manifest
 from crossview.data.times import moment, seconds_text
 from crossview.model.boxes import crop
+from crossview.runtime import defaults
 from crossview.runtime.errors import InputError
 from crossview.runtime.files import StrPath, atomic_path, check_writable
 from crossview.runtime.progress import log
 from crossview.video import selection
-from crossview.video.detection import DEFAULT_DETECTOR, Detector, Linker
+from crossview.video.detection import Detector, Linker
 from crossview.video.frames import DamagedVideoError, read_frames
 from crossview.video.tracks import UNTRACKED, Boxes, read_tracks, write_tracks
 
-DEFAULT_PER_TRACK, DEFAULT_RATE = 8, 3.0
 _MOST_OUTSIDE = 0.2  # the share of boxes that may lie mostly outside the frame
 
 
@@ -33,10 +33,10 @@ def crops(
     *,
     camera: str | None = None,
     start: str | None = None,
-    per_track: int = DEFAULT_PER_TRACK,
-    detector: str = DEFAULT_DETECTOR,
-    label: str = "person",
-    rate: float = DEFAULT_RATE,
+    per_track: int = defaults.CROPS_PER_TRACK,
+    detector: str = defaults.DETECTOR,
+    label: str = defaults.DETECTOR_LABEL,
+    rate: float = defaults.DETECTOR_RATE,
 ) -> Dataset:
     """Write crops and `manifest.csv` to the folder `out`, and return this video's rows.
 

@@ -15,7 +15,6 @@ from crossview.runtime.errors import InputError, require
 from crossview.runtime.resources import torch_device
 from crossview.video.tracks import UNTRACKED, Boxes
 
-DEFAULT_DETECTOR = "facebook/detr-resnet-50"
 _SHORT_SIDE = 480  # DETR was trained on 480 to 800, and the time grows with the area
 _MIN_CONFIDENCE, _SURE = 0.5, 0.9
 _LOST_SECONDS = 1.5

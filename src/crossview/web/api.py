@@ -8,10 +8,10 @@ from fastapi import Depends, FastAPI, Form, HTTPException, Path, Query, Request,
 from fastapi.responses import HTMLResponse, JSONResponse
 from pydantic import BaseModel
 
-from crossview.evaluation.calibration import DEFAULT_FALSE_ALARM
 from crossview.gallery.gallery import Added, Gallery, Removed
 from crossview.gallery.record import Entry
 from crossview.gallery.searching import Answer
+from crossview.runtime import defaults
 from crossview.runtime.errors import InputError
 from crossview.runtime.pages import render_page
 from crossview.web.guard import Guard
@@ -35,7 +35,7 @@ class Renaming(BaseModel):
 
 def _search_options(
     top: Annotated[int, Query(ge=1, le=200)] = 24,
-    false_alarm: float = DEFAULT_FALSE_ALARM,
+    false_alarm: float = defaults.FALSE_ALARM,
     camera: Annotated[list[str] | None, Query()] = None,
     since: str | None = None,
     until: str | None = None,
@@ -67,7 +67,7 @@ def _removal(done: Removed) -> dict[str, Any]:
     return {"images": done.images, "trained_the_model": done.trained_the_model, "caveat": done.caveat}
 
 
-def create_app(gallery: Gallery, host: str = "127.0.0.1", token: str | None = None) -> FastAPI:
+def create_app(gallery: Gallery, host: str = defaults.HOST, token: str | None = None) -> FastAPI:
     # FastAPI's own documentation pages load their scripts from other sites.
     app = FastAPI(title="crossview", docs_url=None, redoc_url=None)
     app.middleware("http")(Guard(host, token).check)

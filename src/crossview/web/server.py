@@ -3,6 +3,7 @@
 import socket
 
 from crossview.gallery.gallery import Gallery
+from crossview.runtime import defaults
 from crossview.runtime.errors import InputError, require
 from crossview.runtime.files import StrPath
 from crossview.runtime.progress import log
@@ -10,7 +11,9 @@ from crossview.runtime.progress import log
 _MIN_TOKEN_LENGTH = 8
 
 
-def serve(gallery: Gallery | StrPath, port: int = 8000, host: str = "127.0.0.1", token: str | None = None) -> None:
+def serve(
+    gallery: Gallery | StrPath, port: int = defaults.PORT, host: str = defaults.HOST, token: str | None = None
+) -> None:
     """Run until interrupted. Any `host` but loopback needs a `token`."""
     for module in ("fastapi", "python_multipart"):
         require(module, "gallery")

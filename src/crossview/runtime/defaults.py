@@ -1,0 +1,12 @@
+"""Defaults that the command line and Python share. They stand apart so that `--help` imports nothing heavy."""
+
+METHOD = "fusion"
+FALSE_ALARM = 0.05
+#: Clustering's false-alarm rate. A wrong split is as bad as a wrong merge there, so it is higher than a search's.
+MERGE_RATE = 0.2
+TOP = 10
+HOST, PORT = "127.0.0.1", 8000
+
+DETECTOR, DETECTOR_LABEL = "facebook/detr-resnet-50", "person"
+DETECTOR_RATE = 3.0  # frames a second
+CROPS_PER_TRACK = 8
