@@ -36,6 +36,16 @@ class UnreadableImageError(InputError):
 
 def read_image(image: ImageLike) -> Pixels:
     """Decode a path, an open binary file, a PIL image or a uint8 array to (height, width, 3)."""
+    return np.asarray(_decode(image))
+
+
+def read_resized(image: ImageLike, sizes: Sequence[Size]) -> list[Pixels]:
+    """The same at each of these sizes, without a copy of the full picture."""
+    decoded = _decode(image)
+    return [resize(decoded, size) for size in sizes]
+
+
+def _decode(image: ImageLike) -> Pixels | Image.Image:
     if isinstance(image, np.ndarray):
         return _from_array(image)
     if isinstance(image, Image.Image):
@@ -62,7 +72,7 @@ def name_of(image: ImageLike, otherwise: str) -> str:
     return os.fspath(image) if isinstance(image, str | os.PathLike) else str(getattr(image, "name", otherwise))
 
 
-def _from_array(array: NDArray[Any]) -> Pixels:
+def _from_array(array: NDArray[Any]) -> Pixels | Image.Image:
     channels = array.shape[2] if array.ndim == 3 else 1
     if array.dtype != np.uint8 or array.ndim not in (2, 3) or channels not in (1, 3, 4) or not array.size:
         raise InputError(
@@ -73,7 +83,7 @@ def _from_array(array: NDArray[Any]) -> Pixels:
     return _from_pil(Image.fromarray(array.reshape(array.shape[:2]) if channels == 1 else array))
 
 
-def _from_pil(image: Image.Image) -> Pixels:
+def _from_pil(image: Image.Image) -> Image.Image:
     if image.width * image.height > MAX_PIXELS:
         raise InputError(f"at {image.width}x{image.height}, {_TOO_LARGE}")
     image.load()
@@ -84,14 +94,16 @@ def _from_pil(image: Image.Image) -> Pixels:
         image = Image.fromarray(np.rint(np.clip(np.asarray(image) / white, 0, 1) * 255).astype(np.uint8))
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+    return image if image.mode == "RGB" else image.convert("RGB")
 
 
-def resize(pixels: Pixels, size: Size) -> Pixels:
+def resize(image: Pixels | Image.Image, size: Size) -> Pixels:
     """Antialiased bilinear resampling to (height, width)."""
-    if pixels.shape[:2] == tuple(size):
-        return pixels
-    return np.asarray(Image.fromarray(pixels).resize((size[1], size[0]), Image.Resampling.BILINEAR))
+    if isinstance(image, np.ndarray):
+        if image.shape[:2] == tuple(size):
+            return image
+        image = Image.fromarray(image)
+    return np.asarray(image.resize((size[1], size[0]), Image.Resampling.BILINEAR))
 
 
 def shape_like(pedestrian: Size, aspect: float, multiple: int) -> Size:

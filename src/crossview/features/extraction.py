@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from crossview.data.images import ImageLike, Pixels, Size, read_image, resize
+from crossview.data.images import ImageLike, Pixels, Size, read_resized
 from crossview.features.base import Extractor, KernelExtractor
 from crossview.features.cache import FeatureCache
 from crossview.runtime.progress import task
@@ -29,9 +29,9 @@ def extract_batch(extractors: Sequence[Extractor], images: Sequence[ImageLike]) 
     done: Features = {extractor: np.empty((len(images), extractor.length), np.float32) for extractor in kernels}
 
     def load(run: slice) -> None:
-        for row, pixels in enumerate(map(read_image, images[run]), run.start):
-            for size in sizes:
-                resized[size][row] = resize(pixels, size)
+        for row, image in enumerate(images[run], run.start):
+            for size, pixels in zip(sizes, read_resized(image, sizes), strict=True):
+                resized[size][row] = pixels
         # Decoding small files mostly holds the GIL, so one thread's kernels run while another decodes.
         for extractor in kernels:
             extractor.describe(resized[extractor.size][run], done[extractor][run])

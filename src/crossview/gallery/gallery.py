@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -25,7 +25,7 @@ from crossview.features.extraction import batches
 from crossview.gallery import record as records
 from crossview.gallery.index import Index
 from crossview.gallery.record import Entry, Filter, Record
-from crossview.gallery.searching import MAX_TOP, Answer, Search, fitted_to_gallery
+from crossview.gallery.searching import MAX_TOP, Answer, Scope, Search
 from crossview.model.batch import EmbeddedBatch, embed_batch
 from crossview.model.model import Model, load
 from crossview.runtime import defaults
@@ -71,7 +71,7 @@ class Gallery:
         self.folder = Path(folder)
         self._index, self._lock = Index(self.folder), FileLock(self.folder / _LOCK)
         self._model: tuple[int, Model] | None = None
-        self._make_up: tuple[Any, Any, Any] = None, None, None
+        self._scope: tuple[object, Scope] | None = None
         given = model if model is None or isinstance(model, Model) else load(model)
         if not (self.folder / _RECORD).is_file():
             self._create(given)
@@ -99,7 +99,7 @@ class Gallery:
                 "Use the gallery's own model, or start a new gallery."
             )
 
-    def _read(self) -> Any:
+    def _read(self) -> AbstractContextManager[Record]:
         return records.transaction(self.folder / _RECORD)
 
     @contextmanager
@@ -163,9 +163,7 @@ class Gallery:
             for part, batch in work:
                 batch.report_unreadable(skip_unreadable)
                 with self._write() as record:
-                    added += record.insert(
-                        batch.hashes, _labels(part.subset(batch.rows)), batch.vectors, batch.thumbnails
-                    )
+                    added += record.insert(batch.hashes, part.subset(batch.rows), batch.vectors, batch.thumbnails)
                 readable += len(part) - len(batch.unreadable)
                 advance(len(part))
         self._tidy()
@@ -192,7 +190,7 @@ class Gallery:
     def stored_hashes(self) -> dict[str, str]:
         """The content hash of what was added from each path."""
         with self._read() as record:
-            return dict(record.run("SELECT path, hash FROM images"))
+            return record.hashes_by_path()
 
     def remove(self, identity: str | None = None, *, ids: Sequence[int] = ()) -> Removed:
         """Erase an identity, or single images, from every byte of the folder and from the feature cache."""
@@ -302,24 +300,17 @@ class Gallery:
         with self._read() as record:
             queries = _checked(vectors, record.dimensions)
             state = record.revision, chosen, calibration
-            if (known := self._make_up)[0] != state:
-                sizes = np.unique(record.images_per_individual(chosen), return_counts=True)
-                known = self._make_up = state, sizes, calibration and fitted_to_gallery(calibration, record)
-            _, sizes, calibration = known
-            cutoff = calibration.cutoff(false_alarm, *sizes) if calibration else None
-            among, available = record.ids(chosen) if chosen else None, int(np.dot(*sizes))
-            search = Search(record, self._index, cutoff, top, by_identity, among, available, left_out)
-            return search.answers(
-                list(names or map(str, range(len(queries)))), queries, np.broadcast_to(spreads, len(queries))
-            )
+            if (known := self._scope) is None or known[0] != state:
+                known = self._scope = state, Scope.of(record, chosen, calibration)
+            scope = known[1]
+            cutoff = scope.cutoff(false_alarm) if scope.cutoff else None
+            search = Search(record, self._index, scope, cutoff, top, by_identity, left_out)
+            return search.answers(list(names or map(str, range(len(queries)))), queries, np.full(len(queries), spreads))
 
     def info(self) -> dict[str, Any]:
         model = self.model
         with self._read() as record:
-            names, cameras = (
-                dict(record.run(f"SELECT {column}, count(*) FROM images GROUP BY 1 ORDER BY 1"))
-                for column in ("identity", "camera")
-            )
+            names, cameras = record.counts("identity"), record.counts("camera")
             indexed = self._index.file(record) is not None
         images, unlabelled = sum(names.values()), names.pop("", 0)
         return {
@@ -337,19 +328,17 @@ class Gallery:
 
     def identities(self, containing: str = "", offset: int = 0, limit: int = -1) -> list[tuple[str, int, int]]:
         """(name, number of images, id of the first) in order of name. Unlabelled images go under ""."""
-        query = "SELECT identity, count(*), min(id) FROM images WHERE instr(lower(identity), lower(?))"
         with self._read() as record:
-            return record.run(f"{query} GROUP BY 1 ORDER BY 1 LIMIT ? OFFSET ?", (containing, limit, offset)).fetchall()
+            return record.identities(containing, offset, limit)
 
     def images(self, identity: str, offset: int = 0, limit: int = -1) -> list[Entry]:
         with self._read() as record:
-            return record.entries("identity = ? ORDER BY id LIMIT ? OFFSET ?", (label(identity), limit, offset))
+            return record.entries_of(label(identity), offset, limit)
 
     def thumbnail(self, image_id: int) -> bytes | None:
         """A JPEG."""
         with self._read() as record:
-            row = record.run("SELECT jpeg FROM thumbnails WHERE id = ?", (image_id,)).fetchone()
-        return row and row[0]
+            return record.thumbnail(image_id)
 
 
 def _checked(vectors: ArrayLike, dimensions: int) -> Vectors:
@@ -359,14 +348,6 @@ def _checked(vectors: ArrayLike, dimensions: int) -> Vectors:
             f"Expected finite vectors of length {dimensions} from the gallery's model, not of shape {rows.shape}."
         )
     return rows
-
-
-def _labels(dataset: Dataset) -> list[tuple[str, ...]]:
-    columns = (dataset.paths, dataset.identities, dataset.cameras, dataset.tracks, dataset.times)
-    # SQLite takes only valid Unicode, which a file name need not be.
-    return list(
-        zip(*([text.encode(errors="replace").decode() for text in column.tolist()] for column in columns), strict=True)
-    )
 
 
 def _note_conflicts(dataset: Dataset, hashes: list[str], owners: dict[str, str]) -> None:

@@ -33,7 +33,15 @@ def _faiss() -> Any:
 
 
 def _padded(vectors: Vectors) -> Vectors:
-    return np.pad(vectors, ((0, 0), (0, -vectors.shape[1] % _PADDED_TO)))
+    return np.hstack([vectors, np.zeros((len(vectors), -vectors.shape[1] % _PADDED_TO), np.float32)])
+
+
+def _map(file: Path) -> Any:
+    faiss = _faiss()
+    index = faiss.read_index(str(file), faiss.IO_FLAG_MMAP | faiss.IO_FLAG_READ_ONLY)
+    # FAISS would start a thread per list to read ahead, which takes longer than the search.
+    faiss.downcast_InvertedLists(index.invlists).prefetch_nthread = 0
+    return index
 
 
 def _last_id(file: Path) -> int:
@@ -60,10 +68,7 @@ class Index:
             return None, 0
         if (opened := self._open) is None or opened[0] != file:
             try:
-                opened = self._open = (
-                    file,
-                    _faiss().read_index(str(file), _faiss().IO_FLAG_MMAP | _faiss().IO_FLAG_READ_ONLY),
-                )
+                opened = self._open = file, _map(file)
             except RuntimeError:
                 log.warning("Cannot read %s, so this search is exact and slow. Run: crossview gallery reindex", file)
                 return None, 0

@@ -6,11 +6,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from crossview.data.dataset import Dataset
 from crossview.data.times import moment
 from crossview.features.base import Vectors
 from crossview.runtime.errors import InputError
@@ -126,12 +127,13 @@ class Record:
     def _changed(self, removal: bool = False) -> None:
         self.run("UPDATE state SET revision = revision + 1, removals = removals + ?", (removal,))
 
-    def insert(
-        self, hashes: Sequence[str], labels: Sequence[Sequence[str]], vectors: Vectors, thumbnails: Sequence[bytes]
-    ) -> int:
-        """`labels` rows are (path, identity, camera, track, time). Returns how many of the hashes were new."""
-        added = 0
-        for image, row, vector, thumbnail in zip(hashes, labels, vectors, thumbnails, strict=True):
+    def insert(self, hashes: Sequence[str], labels: Dataset, vectors: Vectors, thumbnails: Sequence[bytes]) -> int:
+        """Returns how many of the hashes were new."""
+        columns = (labels.paths, labels.identities, labels.cameras, labels.tracks, labels.times)
+        # SQLite takes only valid Unicode, which a file name need not be.
+        texts = ([text.encode(errors="replace").decode() for text in column.tolist()] for column in columns)
+        rows, added = zip(*texts, strict=True), 0
+        for image, row, vector, thumbnail in zip(hashes, rows, vectors, thumbnails, strict=True):
             if self.run("SELECT 1 FROM images WHERE hash = ?", (image,)).fetchone():
                 continue
             when = moment(row[4]) if row[4] else None
@@ -166,14 +168,31 @@ class Record:
         """For those of the hashes that are stored."""
         return dict(self.run(f"SELECT hash, identity FROM images WHERE hash IN {_LISTED}", (json.dumps(list(hashes)),)))
 
-    def entries(self, where: str, values: Sequence[Any]) -> list[Entry]:
+    def hashes_by_path(self) -> dict[str, str]:
+        return dict(self.run("SELECT path, hash FROM images"))
+
+    def counts(self, column: Literal["identity", "camera"]) -> dict[str, int]:
+        return dict(self.run(f"SELECT {column}, count(*) FROM images GROUP BY 1 ORDER BY 1"))
+
+    def identities(self, containing: str, offset: int, limit: int) -> list[tuple[str, int, int]]:
+        query = "SELECT identity, count(*), min(id) FROM images WHERE instr(lower(identity), lower(?))"
+        return self.run(f"{query} GROUP BY 1 ORDER BY 1 LIMIT ? OFFSET ?", (containing, limit, offset)).fetchall()
+
+    def thumbnail(self, image_id: int) -> bytes | None:
+        row = self.run("SELECT jpeg FROM thumbnails WHERE id = ?", (image_id,)).fetchone()
+        return row and row[0]
+
+    def _entries(self, where: str, values: Sequence[Any]) -> list[Entry]:
         return [
             Entry(*row)
             for row in self.run(f"SELECT id, path, identity, camera, track, time FROM images WHERE {where}", values)
         ]
 
+    def entries_of(self, identity: str, offset: int, limit: int) -> list[Entry]:
+        return self._entries("identity = ? ORDER BY id LIMIT ? OFFSET ?", (identity, limit, offset))
+
     def entries_by_id(self, ids: Sequence[int]) -> dict[int, Entry]:
-        return {entry.id: entry for entry in self.entries(f"id IN {_LISTED}", [json.dumps(list(ids))])}
+        return {entry.id: entry for entry in self._entries(f"id IN {_LISTED}", [json.dumps(list(ids))])}
 
     def ids(self, chosen: Filter) -> Ids:
         where, values = chosen.sql()

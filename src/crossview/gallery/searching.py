@@ -1,7 +1,9 @@
 """Ranked answers to query vectors."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
-from typing import Any
+from functools import lru_cache, partial
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +13,7 @@ from crossview.evaluation.distances import squared_distances
 from crossview.features.base import Vectors
 from crossview.features.extraction import batches
 from crossview.gallery.index import Index
-from crossview.gallery.record import Entry, Ids, Record
+from crossview.gallery.record import Entry, Filter, Ids, Record
 
 MAX_TOP = 10_000
 _DECIMALS = 6  # the same picture is then at distance 0, whatever its batch did to the rounding
@@ -41,7 +43,7 @@ class Answer:
         return asdict(self)
 
 
-def fitted_to_gallery(calibration: Calibration, record: Record) -> Calibration:
+def _fitted_to_gallery(calibration: Calibration, record: Record) -> Calibration:
     """Tightened if the gallery's own identities lie far closer together than the calibration expects."""
     if len(ids := record.strangers(_MOST_STRANGERS)) < _FEWEST_STRANGERS:
         return calibration
@@ -50,15 +52,31 @@ def fitted_to_gallery(calibration: Calibration, record: Record) -> Calibration:
 
 
 @dataclass(frozen=True)
+class Scope:
+    """What a filter lets through at one revision of the record. Working it out scans the record, so it is kept."""
+
+    #: The ids, or None for all; and their number.
+    among: Ids | None
+    available: int
+    cutoff: Callable[[float], Cutoff] | None
+
+    @classmethod
+    def of(cls, record: Record, chosen: Filter, calibration: Calibration | None) -> Self:
+        sizes, counts = np.unique(record.images_per_individual(chosen), return_counts=True)
+        cutoff = None
+        if calibration is not None:
+            cutoff = lru_cache(partial(_fitted_to_gallery(calibration, record).cutoff, sizes=sizes, counts=counts))
+        return cls(record.ids(chosen) if chosen else None, int(sizes @ counts), cutoff)
+
+
+@dataclass(frozen=True)
 class Search:
     record: Record
     index: Index
+    scope: Scope
     cutoff: Cutoff | None
     top: int
     by_identity: bool
-    #: The ids that a filter lets through, and how many rows can be returned at most.
-    among: Ids | None
-    available: int
     left_out: int | None = None
 
     def answers(self, names: list[str], vectors: Vectors, spreads: NDArray[np.float64]) -> list[Answer]:
@@ -70,25 +88,23 @@ class Search:
         return [Answer(name, found, limit, extrapolated) for name, found in zip(names, hits, strict=True)]
 
     def _hits(self, queries: Vectors, spreads: NDArray[np.float64], count: int) -> list[list[Hit]]:
-        candidates = self.index.nearest(self.record, queries, min(count, self.available), self.among)
+        candidates = self.index.nearest(self.record, queries, min(count, self.scope.available), self.scope.among)
         hits = [
             self._ranked(query, spread, ids[ids >= 0], count)
             for query, spread, ids in zip(queries, spreads, candidates, strict=True)
         ]
         # One identity can fill the candidates, so grouped answers that fall short look further.
-        if count < self.available and (short := [row for row, found in enumerate(hits) if len(found) < self.top]):
+        if count < self.scope.available and (short := [row for row, found in enumerate(hits) if len(found) < self.top]):
             for row, found in zip(short, self._hits(queries[short], spreads[short], 8 * count), strict=True):
                 hits[row] = found
         return hits
 
     def _ranked(self, query: Vectors, spread: float, candidates: Ids, count: int) -> list[Hit]:
-        nearest = sorted(
-            pair
-            for ids, vectors in self.record.vectors(among=candidates)
-            for pair in zip(
-                (spread + np.square(vectors - query).sum(1, dtype=np.float64)).tolist(), ids.tolist(), strict=True
-            )
-        )[:count]
+        scored: list[tuple[float, int]] = []
+        for ids, vectors in self.record.vectors(among=candidates):
+            distances = spread + np.square(vectors - query).sum(1, dtype=np.float64)
+            scored += zip(distances.tolist(), ids.tolist(), strict=True)
+        nearest = sorted(scored)[:count]
         entries, hits = self.record.entries_by_id([number for _, number in nearest]), dict[str | int, Hit]()
         for distance, number in nearest:
             entry = entries[number]
