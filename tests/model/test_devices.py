@@ -7,6 +7,7 @@ import torch
 from helpers import QUICK_HYBRID
 
 import crossview
+from crossview.evaluation import distances
 
 
 @pytest.fixture(autouse=True)
@@ -30,12 +31,12 @@ class TestEachMethod:
     def test_a_model_moves_between_devices(self, method, devices, people, unseen, backbones, tmp_path):
         crossview.configure(device=devices[0])
         crossview.train(people, method, backbone=backbones / "dinov2").save(tmp_path / "m")
-        distances = []
+        matrices = []
         for device in devices:
             crossview.configure(device=device)
             vectors = crossview.load(tmp_path / "m").embed(crossview.read_dataset(unseen).paths)
-            distances.append(crossview.squared_distances(vectors, vectors))
-        np.testing.assert_allclose(*distances, rtol=0.02, atol=1e-4)
+            matrices.append(crossview.squared_distances(vectors, vectors))
+        np.testing.assert_allclose(*matrices, rtol=0.02, atol=1e-4)
 
     @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
     def test_cuda_training_repeats_under_a_seed(self, method, people, backbones):
@@ -48,6 +49,13 @@ class TestEachMethod:
 def test_asking_for_a_missing_gpu_is_an_error():
     with pytest.raises(crossview.InputError, match="--device cpu"):
         crossview.configure(device="cuda")
+
+
+def test_distances_stay_on_the_device_that_holds_their_gallery(monkeypatch):
+    crossview.configure(device="cpu")
+    to_gallery = distances.DistancesTo([[0.0, 0.0], [3.0, 4.0]])
+    monkeypatch.setattr(distances, "cuda_in_use", lambda: True)
+    assert to_gallery([[3.0, 0.0]]).tolist() == [[9, 16]]
 
 
 def test_jobs_reaches_libraries_loaded_before_and_after():

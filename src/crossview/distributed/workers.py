@@ -22,7 +22,7 @@ class _Worker:
     def __init__(self, model_bytes: Any, thumbnails: bool) -> None:
         import ray
 
-        configure(jobs=1)  # Ray runs one worker per core
+        configure(jobs=1, device="cpu")  # Ray gives each worker one core, and no GPU
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, "model").write_bytes(ray.get(model_bytes))
             self.model, self.thumbnails = load(Path(folder, "model")), thumbnails

@@ -20,9 +20,9 @@ def row_blocks(rows: int, columns: int) -> Iterator[slice]:
     return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
 
 
-def _precise(vectors: ArrayLike) -> Any:
-    array = np.asarray(vectors, np.float64)
-    if not cuda_in_use():
+def _precise(vectors: ArrayLike, on_cuda: bool) -> Any:
+    array = np.ascontiguousarray(vectors, np.float64)
+    if not on_cuda:
         return array
     import torch
 
@@ -33,11 +33,12 @@ class DistancesTo:
     """Distances to a fixed gallery. They are computed in float64, so that equal vectors tie exactly."""
 
     def __init__(self, gallery: ArrayLike) -> None:
-        self._gallery = _precise(gallery)
+        self._on_cuda = cuda_in_use()  # asked once: the answer changes when something imports PyTorch
+        self._gallery = _precise(gallery, self._on_cuda)
         self._norms = (self._gallery**2).sum(1)
 
     def __call__(self, queries: ArrayLike) -> Distances:
-        rows = _precise(queries)
+        rows = _precise(queries, self._on_cuda)
         out = np.empty((len(rows), len(self._gallery)), np.float32)
         for part in row_blocks(*out.shape):
             norms = (rows[part] ** 2).sum(1)[:, None]
