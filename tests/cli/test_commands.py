@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from helpers import write_images
 from PIL import Image
 
 import crossview
@@ -58,6 +59,18 @@ def test_json_on_stdout_is_all_that_is_there(run, model_file, gallery, unseen):
     )
     assert (answer["query"], len(answer["results"])) == (str(query), 2)
     assert {"path": str(query), "identity": "person_0100", "match": True}.items() <= answer["results"][0].items()
+
+
+def test_inspect_names_an_unreadable_image_once(run, tmp_path):
+    write_images(tmp_path, ["a/1.png", "a/2.png", "b/1.png"])
+    (tmp_path / "b/broken.png").touch()
+    status, out, err = run("inspect", tmp_path)
+    assert (status, (out + err).count("broken.png")) == (1, 1)
+
+
+def test_adding_images_without_an_identity_says_so(run, gallery, people):
+    status, out, err = run("gallery", "add", gallery.folder, people / "person_0001/cam_1")
+    assert (status, out.split(";")[0], "No identity is known for 1 image." in err) == (0, "Added 1 image", True)
 
 
 def test_embed_keeps_rows_with_their_paths(run, model, model_file, unseen, tmp_path):

@@ -10,6 +10,7 @@ from crossview.cli import options
 from crossview.cli.output import aligned, check_outputs, show
 from crossview.runtime import defaults
 from crossview.runtime.errors import InputError
+from crossview.runtime.progress import counted
 
 if TYPE_CHECKING:
     from crossview.gallery.searching import Answer
@@ -40,7 +41,7 @@ def add(
         done = crossview.add_on_ray(
             opened, images, ray, identity=identity, camera=camera, skip_unreadable=skip_unreadable
         )
-    show([f"Added {done.added:,} images; {done.already_there:,} were already there. It now holds {len(opened):,}."])
+    show([f"Added {counted(done.added, 'image')}; {done.already_there:,} already there. It now holds {len(opened):,}."])
 
 
 @gallery_commands.command()
@@ -53,13 +54,13 @@ def remove(
     if identity is None and not ids:
         raise InputError("Say what to remove, with --identity NAME or --id N.")
     done = crossview.Gallery(gallery).remove(identity, ids=ids or ())
-    show([f"Removed {done.images:,} images.", *filter(None, [done.caveat])])
+    show([f"Removed {counted(done.images, 'image')}.", *filter(None, [done.caveat])])
 
 
 @gallery_commands.command()
 def rename(gallery: options.GalleryFolder, old: str, new: str) -> None:
     """Rename an identity. A name that is already in use merges the two."""
-    show([f"Renamed {crossview.Gallery(gallery).rename(old, new):,} images."])
+    show([f"Renamed {counted(crossview.Gallery(gallery).rename(old, new), 'image')}."])
 
 
 @gallery_commands.command()

@@ -10,6 +10,7 @@ import crossview
 from crossview.cli import options
 from crossview.cli.output import aligned, check_outputs, show
 from crossview.runtime import defaults
+from crossview.runtime.progress import counted
 
 if TYPE_CHECKING:
     from crossview.protocols.results import Result
@@ -41,16 +42,16 @@ def inspect(data: options.Data, protocol: options.Protocol = None, json: options
     """Show how the data is understood, and check every image."""
     found = crossview.inspect(data, protocol)
 
-    def counted(counts: dict[str, int]) -> str:
+    def listed(counts: dict[str, int]) -> str:
         return ", ".join(f"{name} ({count:,})" for name, count in counts.items())
 
     rows = {
         "layout": found["layout"],
         "images": f"{found['images']:,}",
         "identities": f"{found['identities']:,}",
-        "cameras": f"{len(found['cameras'])}: {counted(found['cameras'])}" if found["cameras"] else "none",
+        "cameras": f"{len(found['cameras'])}: {listed(found['cameras'])}" if found["cameras"] else "none",
         "images per identity": "{0} to {2}, usually {1}".format(*found["images_per_identity"] or [0] * 3),
-        "splits": counted(found["splits"]),
+        "splits": listed(found["splits"]),
         "distractors": found["distractors"],
         "identities with one image": len(found["one_image_identities"]),
         "exact copies": found["copies"],
@@ -188,7 +189,7 @@ def embed(
         count = crossview.embed_files(loaded, images, out, skip_unreadable=skip_unreadable)
     else:
         count = crossview.embed_on_ray(loaded, images, out, ray, skip_unreadable=skip_unreadable)
-    show([f"Wrote {count:,} embeddings of {loaded.dimensions} dimensions to {out}"])
+    show([f"Wrote {counted(count, 'embedding')} of {loaded.dimensions} dimensions to {out}"])
 
 
 @commands.command("cache")

@@ -9,6 +9,7 @@ import crossview
 from crossview.cli import options
 from crossview.cli.output import check_outputs, show
 from crossview.runtime import defaults
+from crossview.runtime.progress import counted
 
 commands = Typer()
 
@@ -38,7 +39,8 @@ def crops(
     rows = crossview.crops(
         video, out, tracks, camera=camera, start=start, per_track=per_track, detector=detector, label=label, rate=rate
     )
-    show([f"Wrote {len(rows):,} crops of {len(set(rows.tracks)):,} tracks, listed in {out / 'manifest.csv'}"])
+    found = f"{counted(len(rows), 'crop')} of {counted(len(set(rows.tracks)), 'track')}"
+    show([f"Wrote {found}, listed in {out / 'manifest.csv'}"])
 
 
 @commands.command()
@@ -59,7 +61,7 @@ def cluster(
     )
     show(
         [
-            f"{(count := len(rows.identity_names)):,} individual{'s' * (count > 1)} in {len(rows):,} images.",
+            f"{counted(len(rows.identity_names), 'individual')} in {counted(len(rows), 'image')}.",
             f"Wrote {out}; check it in {out.with_suffix('.html')}",
         ]
     )

@@ -6,6 +6,7 @@ from pathlib import Path
 from crossview.data.dataset import SPLIT_NAMES, Dataset, label
 from crossview.data.listing import Parts, join
 from crossview.runtime.errors import InputError
+from crossview.runtime.progress import counted
 
 _MARKET_STYLE = re.compile(r"(-1|\d+)_c(\d+)(?=[s_.])", re.I)
 _CAMERA_NAME = re.compile(r"(cam(era)?|view|cctv)([ _-]?(\d+|[a-z])|[ _-].+|\d.*)|.+[ _-]cam(era)?[ _-]?\d*", re.I)
@@ -54,7 +55,8 @@ def _read_levels(root: Path, images: list[Parts], files: list[Parts]) -> tuple[s
         odd = next(row for row, depth in enumerate(depths) if depth != usual)
         raise InputError(
             f"{root.joinpath(*images[odd])} does not lie as deep as most images, such as "
-            f"{root.joinpath(*images[depths.index(usual)])}. Move or remove it, {_USE_A_MANIFEST}"
+            f"{root.joinpath(*images[depths.index(usual)])}. "
+            f"Move or remove {counted(len(depths) - depths.count(usual), 'such image')}, {_USE_A_MANIFEST}"
         )
     levels = [[label(name) for name in level] for level in list(zip(*files, strict=True))[:-1]]
     if not levels or (len(levels) == 1 and _are_cameras(set(levels[0]))):

@@ -16,7 +16,7 @@ from crossview.data.images import ImageLike, as_sequence, name_of
 from crossview.data.listing import Parts, is_image, join, list_files
 from crossview.runtime.errors import InputError
 from crossview.runtime.files import StrPath
-from crossview.runtime.progress import log
+from crossview.runtime.progress import counted, log
 
 _UNSUPPORTED = (".heic", ".heif", ".avif", ".jxl", ".cr2", ".nef", ".dng")
 
@@ -94,7 +94,7 @@ def _read(path: Path, boxes: str, need_identities: bool = True) -> Dataset:
 
 def _images(folder: Path, files: list[Parts]) -> list[Parts]:
     if others := [parts for parts in files if parts[-1].lower().endswith(_UNSUPPORTED)]:
-        log.warning("Left out %d pictures in formats that are not read, such as %s", len(others), others[0][-1])
+        log.warning("Left out %s of a format that is not read, such as %s", counted(len(others), "file"), others[0][-1])
     if not (images := [parts for parts in files if is_image(parts)]):
         raise InputError(f"{folder} holds no images (JPEG, PNG, BMP, WebP or TIFF).")
     return images

@@ -42,6 +42,13 @@ def _look(path: str) -> tuple[str, int, int] | str:
 
 def survey(dataset: Dataset, skip_unreadable: bool = False) -> Survey:
     """Unreadable images are named in an error, or with `skip_unreadable` dropped with their labels."""
+    images = _survey(dataset, skip_unreadable)
+    for problem in images.unreadable:
+        log.warning("Skipped. %s", problem)
+    return images
+
+
+def _survey(dataset: Dataset, skip_unreadable: bool) -> Survey:
     seen = []
     with task("Checking images", len(dataset)) as advance:
         for start in range(0, len(dataset), _BATCH):
@@ -54,8 +61,6 @@ def survey(dataset: Dataset, skip_unreadable: bool = False) -> Survey:
         more = [f"... and {len(problems) - _NAMED} more."] if len(problems) > _NAMED else []
         fix = "Replace or remove them, or pass --skip-unreadable." if good else "No image could be read."
         raise UnreadableImageError("\n".join([*problems[:_NAMED], *more, fix]))
-    for problem in problems:
-        log.warning("Skipped. %s", problem)
     return Survey(
         dataset.subset(np.array([not isinstance(result, str) for result in seen], bool)),
         np.array([result[0] for result in good], str),
@@ -72,7 +77,7 @@ def usual_aspect(dataset: Dataset) -> float:
 def inspect(data: StrPath | Dataset, protocol: str | None = None) -> dict[str, Any]:
     """What crossview makes of some data, and what in it deserves a look before training."""
     dataset = read_dataset(data, protocol)
-    images = survey(dataset, skip_unreadable=True)
+    images = _survey(dataset, skip_unreadable=True)
     people, sizes = np.unique(dataset.identities[dataset.identities != ""], return_counts=True)
     owners: dict[str, dict[str, str]] = {}
     for image, identity, path in zip(images.hashes, images.dataset.identities, images.dataset.paths, strict=True):

@@ -31,7 +31,7 @@ from crossview.model.model import Model, load
 from crossview.runtime import defaults
 from crossview.runtime.errors import InputError, require
 from crossview.runtime.files import StrPath
-from crossview.runtime.progress import log, task
+from crossview.runtime.progress import counted, log, task
 
 Images = ImageLike | Iterable[ImageLike] | Dataset
 
@@ -167,6 +167,8 @@ class Gallery:
                 readable += len(part) - len(batch.unreadable)
                 advance(len(part))
         self._tidy()
+        if added and (unlabelled := int((dataset.identities == "").sum())):
+            log.info("No identity is known for %s. --identity NAME gives one.", counted(unlabelled, "image"))
         return Added(added, readable - added)
 
     def add_vectors(self, vectors: ArrayLike, labels: Dataset, *, fingerprint: str) -> Added:
@@ -358,5 +360,5 @@ def _note_conflicts(dataset: Dataset, hashes: list[str], owners: dict[str, str])
         if owners.setdefault(image, identity) != identity and identity
     ]:
         log.warning(
-            "%d images keep the identity that they were first added with, such as %s (%r).", len(clashes), *clashes[0]
+            "The identity given first stays for %s, such as %s (%r).", counted(len(clashes), "image"), *clashes[0]
         )

@@ -21,7 +21,7 @@ from crossview.model.boxes import crop_boxes
 from crossview.model.encoder import Encoder
 from crossview.runtime.errors import InputError
 from crossview.runtime.files import StrPath
-from crossview.runtime.progress import log, task
+from crossview.runtime.progress import counted, log, task
 
 _MAX_CALIBRATION_IMAGES = 4000
 _MIN_CALIBRATION_IDENTITIES = 3
@@ -42,7 +42,7 @@ class Accuracy:
     def __str__(self) -> str:
         return (
             f"rank-1 {self.rank1:.1%}, mAP {self.mean_ap:.1%} among {self.identities} unseen identities "
-            f"({self.images} images), over {self.folds} fold{'s' * (self.folds > 1)}"
+            f"({self.images} images), over {counted(self.folds, 'fold')}"
         )
 
 

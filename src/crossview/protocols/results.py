@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crossview.evaluation.open_set import OpenSetScores
+from crossview.runtime.progress import counted
 
 if TYPE_CHECKING:
     from crossview.protocols.scoring import Retrieval
@@ -123,9 +124,9 @@ def table(results: Sequence[Result]) -> list[list[str]]:
 
 def notes(results: Sequence[Result]) -> list[str]:
     """The sentences that belong under the table."""
-    first, count = results[0], len(results[0].trials)
+    first = results[0]
     lines = [
-        f"Percent; protocol {first.protocol}, {count} trial{'s' * (count > 1)}, "
+        f"Percent; protocol {first.protocol}, {counted(len(first.trials), 'trial')}, "
         f"{first.trials[0].queries:,} queries against a gallery of {first.trials[0].gallery:,}."
     ]
     if first.unmatched:

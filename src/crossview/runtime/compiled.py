@@ -4,8 +4,28 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from numba import njit
+from numba.core import event
+
+from crossview.runtime.progress import log
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class _FirstCompile(event.Listener):
+    """Explains the pause, once."""
+
+    told = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.told and started.data["dispatcher"].py_func.__module__.startswith("crossview."):
+            self.told = True
+            log.info("Compiling for this processor. That takes up to a minute, and happens only once.")
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _FirstCompile())
 
 
 def kernel(function: Function) -> Function:

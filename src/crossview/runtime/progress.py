@@ -68,3 +68,8 @@ def show_progress() -> Iterator[None]:
         _display.reset(token)
         log.removeHandler(handler)
         log.setLevel(level)
+
+
+def counted(count: int, noun: str) -> str:
+    """Such as "1 image" or "1,200 images"."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
