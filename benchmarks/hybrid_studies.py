@@ -62,6 +62,13 @@ def parts():
         "mixture not learnt": replace(HYBRID, learn=("projection", "pooling", "layers")),
         "no layers": replace(HYBRID, layers=()),
         "no eigenvalue loss": replace(HYBRID, eigenvalue_weight=0.0),
+    }
+    compare("viper", variants, trials=3)
+
+
+def trained_departures():
+    variants = {
+        "hybrid": HYBRID,
         "Eq. 10 on the batch itself": replace(HYBRID, objective="lda"),
         "layers from random weights": replace(HYBRID, residual=False, layers=(1024, 256), fisher_components=256),
     }
@@ -250,4 +257,4 @@ def eigenvalues():
 
 
 if __name__ == "__main__":
-    run(__doc__, paper, losses, kernels, eigenvalues, tune_frozen, end_to_end, parts, departures)
+    run(__doc__, paper, losses, kernels, eigenvalues, tune_frozen, end_to_end, parts, trained_departures, departures)

@@ -24,6 +24,7 @@ from crossview.metric.whitening import StripeWhitening
 from crossview.model.encoder import Branch, Encoder, Input, Source, side_by_side
 from crossview.model.methods import BRANCH_COMPONENTS, BRANCH_SPAN, BranchPlan, Method, make_learner
 from crossview.runtime.progress import is_shown, task
+from crossview.runtime.resources import release_memory
 
 if TYPE_CHECKING:
     from crossview.hybrid.network import FisherNetwork
@@ -75,6 +76,7 @@ class Fitter:
         inputs, parts = [], []
         for source in plan.sources:
             part = Input(source, self._train_network(source, rows, watched) if source.hybrid else None)
+            release_memory()
             raw = part.raw(self.features, rows)
             if source.block_lengths(raw.shape[-1]):
                 part = replace(part, mean=raw.mean(0, dtype=np.float64).astype(np.float32))
@@ -102,6 +104,7 @@ class Fitter:
         A fit on a `share` of the identities keeps that share of the dimensions: a cap that only the final
         fit reached would bend the learning curve that the calibration follows.
         """
+        release_memory()
         with task(f"Fitting {plan.name}", None):
             if plan.learner is not None:
                 branches = [Branch(plan.name, inputs, self._fit_learner(plan.learner, vectors, rows))]

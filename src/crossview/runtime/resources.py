@@ -1,5 +1,6 @@
 """How many threads, how much memory and which device the work may use."""
 
+import ctypes
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -99,6 +100,12 @@ def memory_limit() -> int:
 
     texts = [Path(name).read_text().strip() for name in _CGROUP_MEMORY_LIMITS if Path(name).is_file()]
     return min([psutil.virtual_memory().total, *(int(text) for text in texts if text.isdigit())])
+
+
+def release_memory() -> None:
+    """Hand freed memory back. glibc keeps gigabytes of small blocks, which the large arrays that follow cannot use."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def check_memory(needed: float, work: str, fix: str) -> None:
