@@ -1,6 +1,8 @@
+import gc
 import json
 import pickle
 import shutil
+import weakref
 from dataclasses import replace
 from pathlib import Path
 
@@ -63,6 +65,26 @@ def test_three_identities_with_black_copied_and_single_images(method, tmp_path, 
     model = crossview.train(folder, method)
     assert np.isfinite(model.embed(crossview.read_dataset(folder).paths)).all()
     assert (model.accuracy, model.calibration) == (None, None)
+
+
+def test_a_fit_does_not_hold_the_vectors_of_an_earlier_one(people, monkeypatch):
+    earlier, alive, original = [], [], fitting.Fitter.fit_heads
+
+    def spy(self, plan, inputs, vectors, rows, ridges, share=1.0):
+        if share == 1:
+            alive.extend(reference() is not None for reference in earlier)
+        earlier.append(weakref.ref(vectors))
+        cycle = [vectors]  # as an import leaves one
+        cycle.append(cycle)
+        return original(self, plan, inputs, vectors, rows, ridges, share)
+
+    monkeypatch.setattr(fitting.Fitter, "fit_heads", spy)
+    gc.disable()
+    try:
+        crossview.train(people, "lomo+xqda")
+    finally:
+        gc.enable()
+    assert alive == [False] * 6
 
 
 def test_cross_validation_fits_nothing_on_what_it_scores(people, monkeypatch):

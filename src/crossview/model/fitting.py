@@ -104,7 +104,6 @@ class Fitter:
         A fit on a `share` of the identities keeps that share of the dimensions: a cap that only the final
         fit reached would bend the learning curve that the calibration follows.
         """
-        release_memory()
         with task(f"Fitting {plan.name}", None):
             if plan.learner is not None:
                 branches = [Branch(plan.name, inputs, self._fit_learner(plan.learner, vectors, rows))]

@@ -1,6 +1,7 @@
 """How many threads, how much memory and which device the work may use."""
 
 import ctypes
+import gc
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -103,7 +104,10 @@ def memory_limit() -> int:
 
 
 def release_memory() -> None:
-    """Hand freed memory back. glibc keeps gigabytes of small blocks, which the large arrays that follow cannot use."""
+    """Call it before making large arrays."""
+    # PyTorch's imports leave cycles that hold the callers' frames, and with them whole feature matrices.
+    gc.collect()
+    # glibc keeps the small blocks that it has freed, which large arrays cannot use.
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(0)
 
