@@ -11,21 +11,28 @@ from crossview.features.backbone import BackboneExtractor
 from crossview.metric.projection import ROW_SQUARED_NORM, TINY_NORM, Projection
 from crossview.model.encoder import Branch, Encoder, Input
 
+_HALF_PRECISION = 2**11  # Pillow's filter weights are whole multiples of one over its square
 
-def _resampling(source: int, target: int) -> Tensor:
-    """(target, source) weights of Pillow's antialiased bilinear filter. `source` is known only at run time."""
-    positions = torch.arange(source, dtype=torch.float32) + 0.5
-    scale = (positions[-1] + 0.5) / target
-    centres = (torch.arange(target, dtype=torch.float32)[:, None] + 0.5) * scale
-    weights = (1 - (positions - centres).abs() / scale.clamp(min=1.0)).relu()
-    return weights / weights.sum(1, keepdim=True)
+
+def _resample(planes: Tensor, target: int) -> Tensor:
+    """Pillow's antialiased bilinear filter along the last axis, whose length is known only at run time.
+
+    It is exact, since one level moves a hue or a backbone's output: the weights are whole numbers as
+    Pillow's are, and are applied in two halves so that float32 holds every sum.
+    """
+    positions = 2 * torch.arange(planes.shape[-1]) + 1
+    source = (positions[-1] + 1) // 2
+    apart = (positions[:, None] * target - (2 * torch.arange(target) + 1) * source).abs()
+    weights = (2 * source.clamp(min=target) - apart).clamp(min=0)
+    weights = (2 * _HALF_PRECISION**2 * weights + weights.sum(0)) // (2 * weights.sum(0))
+    high, low = (planes @ half.float() for half in (weights // _HALF_PRECISION, weights % _HALF_PRECISION))
+    return ((high + (low / _HALF_PRECISION).floor()) / _HALF_PRECISION + 0.5).floor()
 
 
 def resize(images: Tensor, size: Size) -> Tensor:
-    """Across and then down, rounding after each as Pillow does: hue reacts to a single level."""
-    planes = images.float().permute(0, 3, 1, 2)
-    planes = (planes @ _resampling(images.shape[2], size[1]).T + 0.5).floor()
-    return (_resampling(images.shape[1], size[0]) @ planes + 0.5).floor().permute(0, 2, 3, 1)
+    """Across and then down. Newer Pillows shrink some shapes in the other order, which differs by a level at most."""
+    planes = _resample(images.float().permute(0, 3, 1, 2), size[1])
+    return _resample(planes.transpose(2, 3), size[0]).permute(0, 3, 2, 1)
 
 
 def _unit(rows: Tensor) -> Tensor:
