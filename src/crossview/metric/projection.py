@@ -14,7 +14,7 @@ Matrix = NDArray[Any]
 TINY_NORM = 1e-12  # a zero vector stays zero when it is normalised
 ROW_SQUARED_NORM = 3.0  # LOMO's, which the learners' ridges and steps were made for
 _ROWS = 1024
-#: Zeros are skipped if under this share of values is not one (LOMO has a fifth), and enough rows repay the set-up.
+#: Zeros are skipped where under this share of values is nonzero (LOMO has a fifth), and enough rows repay the set-up.
 _SPARSE_SHARE, _SPARSE_ROWS = 0.25, 64
 
 
