@@ -79,6 +79,7 @@ def test_a_fit_does_not_hold_the_vectors_of_an_earlier_one(people, monkeypatch):
         return original(self, plan, inputs, vectors, rows, ridges, share)
 
     monkeypatch.setattr(fitting.Fitter, "fit_heads", spy)
+    monkeypatch.setattr(fitting, "_LARGE_FIT", 0)
     gc.disable()
     try:
         crossview.train(people, "lomo+xqda")

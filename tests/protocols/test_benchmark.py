@@ -21,7 +21,9 @@ from crossview.protocols.scoring import Scoring, score_trial
 
 def test_learning_beats_plain_distance_and_features_are_extracted_once(people, monkeypatch):
     described, original = [], LomoExtractor.describe
-    monkeypatch.setattr(LomoExtractor, "describe", lambda *arguments: described.append(original(*arguments)))
+    monkeypatch.setattr(
+        LomoExtractor, "describe", lambda self, images, out: described.extend(images) or original(self, images, out)
+    )
     learnt, plain = benchmark(people, ["lomo+xqda", "lomo+euclidean"], trials=3)
     assert len(described) == 120
     assert learnt.rank1 > plain.rank1 + 0.1

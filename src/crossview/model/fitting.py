@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 
 _MONITORED_IMAGES, _MONITOR_RIDGE = 200, 2e-4
 _SPREAD_IMAGES = 2000
+_LARGE_FIT = 2000  # images; under this, releasing memory takes more time than it is worth
 
 
 def _spread(branch: Branch, training: NDArray[Any]) -> float:
@@ -76,7 +77,8 @@ class Fitter:
         inputs, parts = [], []
         for source in plan.sources:
             part = Input(source, self._train_network(source, rows, watched) if source.hybrid else None)
-            release_memory()
+            if len(rows) >= _LARGE_FIT:
+                release_memory()
             raw = part.raw(self.features, rows)
             if source.block_lengths(raw.shape[-1]):
                 part = replace(part, mean=raw.mean(0, dtype=np.float64).astype(np.float32))
