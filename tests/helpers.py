@@ -1,11 +1,15 @@
+from dataclasses import replace
+
 import numpy as np
 from PIL import Image
 
 from crossview import HybridSettings
+from crossview.hybrid.settings import PAPER
 
 QUICK_HYBRID = HybridSettings(
     ("gaussians-lab",), (6,), components=4, fisher_components=8, epochs=2, steps_per_epoch=(2, 2)
 )
+QUICK_PAPER = replace(PAPER, components=4, layers=(32, 16), epochs=2, alternate_every=1)
 AWKWARD_NAMES = ["<script>alert(1)</script>", "=1+1", "../x", "O'Brien", "'=quoted", 'a,b;"c"', "Zoë", "007", "NA"]
 
 

@@ -4,10 +4,12 @@ import sys
 import numpy as np
 import pytest
 import torch
-from helpers import QUICK_HYBRID
+from helpers import QUICK_HYBRID, QUICK_PAPER
+from simulated_cuda import SimulatedCuda
 
 import crossview
 from crossview.evaluation import distances
+from crossview.features import backbone
 
 
 @pytest.fixture(autouse=True)
@@ -43,6 +45,43 @@ class TestEachMethod:
         crossview.configure(device="cuda")
         first, second = (crossview.train(people, method, backbone=backbones / "dinov2") for _ in range(2))
         assert first.fingerprint == second.fingerprint
+
+
+@pytest.fixture
+def simulated_cuda(monkeypatch):
+    monkeypatch.setenv("CROSSVIEW_CACHE_GB", "0")
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    yield SimulatedCuda()
+    backbone._network.cache_clear()
+
+
+def test_the_simulation_catches_a_tensor_on_the_wrong_device(simulated_cuda):
+    with simulated_cuda:
+        layer = torch.nn.Linear(2, 2).to("cuda").requires_grad_(False)
+        with pytest.raises(RuntimeError, match="two devices"):
+            layer(torch.ones(2))
+        with pytest.raises(RuntimeError, match="NumPy"):
+            layer(torch.ones(2, device="cuda")).numpy()
+
+
+@pytest.mark.parametrize(
+    "method",
+    ["lomo+mlapg", "dinov2+xqda", "resnet+xqda", QUICK_HYBRID, QUICK_PAPER],
+    ids=["mlapg", "dinov2", "resnet", "hybrid", "paper"],
+)
+def test_tensors_stay_together_on_a_simulated_gpu(method, simulated_cuda, unseen, backbones, tmp_path):
+    paths, folder = crossview.read_dataset(unseen).paths[:12], "resnet" if method == "resnet+xqda" else "dinov2"
+
+    def distances_under_the_saved_model():
+        vectors = crossview.load(tmp_path / "m").embed(paths)
+        return crossview.squared_distances(vectors, vectors)
+
+    with simulated_cuda:
+        crossview.train(unseen, method, backbone=backbones / folder).save(tmp_path / "m")
+        assert simulated_cuda.operations > 100
+        on_gpu = distances_under_the_saved_model()
+    crossview.configure(device="cpu")
+    np.testing.assert_allclose(on_gpu, distances_under_the_saved_model(), rtol=0.02, atol=1e-4)
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")

@@ -100,7 +100,7 @@ class Trainer:
         }
         done = 0
         if checkpoint is not None and checkpoint.exists():
-            saved = torch.load(checkpoint, map_location=self.network.device, weights_only=True)
+            saved = torch.load(checkpoint, map_location="cpu", weights_only=True)
             for name, holder in holders.items():
                 holder.load_state_dict(saved[name])
             done = saved["epochs"]
