@@ -3,12 +3,11 @@ import json
 import pickle
 import shutil
 import weakref
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import QUICK_HYBRID, noise, write_images
+from helpers import QUICK_HYBRID, QUICK_PAPER, noise, touch, write_images
 from PIL import Image
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
@@ -25,9 +24,7 @@ from crossview.runtime import resources
 def quick_presets(monkeypatch):
     monkeypatch.setattr(methods, "HYBRID", QUICK_HYBRID)
     monkeypatch.setattr(methods, "BRANCH", QUICK_HYBRID)
-    monkeypatch.setattr(
-        methods, "PAPER", replace(methods.PAPER, components=4, layers=(32, 16), epochs=2, alternate_every=1)
-    )
+    monkeypatch.setattr(methods, "PAPER", QUICK_PAPER)
 
 
 @pytest.mark.parametrize(
@@ -176,3 +173,9 @@ def test_boxes_in_either_channel_order(model):
     assert model.embed_boxes(frame, [], channels="rgb").shape == (0, model.dimensions)
     with pytest.raises(InputError, match="Box 0"):
         model.embed_boxes(frame, [[400, 0, 450, 90]], channels="rgb")
+
+
+def test_training_deletes_only_its_own_checkpoints(unseen, tmp_path):
+    own = ["0123456789abcdef.checkpoint", ".0123456789abcdef.checkpoint.00ff00ff.tmp"]
+    crossview.train(unseen, QUICK_HYBRID, checkpoints=touch(tmp_path, [*own, "resnet.checkpoint"]))
+    assert [file.name for file in tmp_path.iterdir()] == ["resnet.checkpoint"]

@@ -19,6 +19,9 @@ from crossview.runtime.errors import InputError
 from crossview.runtime.files import StrPath
 from crossview.runtime.progress import log
 
+#: Whole or half written. The folder may hold the user's own files too.
+_OWN_CHECKPOINTS = f"*{'[0-9a-f]' * 16}.checkpoint*"
+
 
 def planner_for(training: Dataset, backbone: StrPath | None) -> Planner:
     return Planner(usual_aspect(training), training.image_size, None if backbone is None else str(backbone))
@@ -77,7 +80,7 @@ def train(
             "Too few identities to cross-validate: the model ranks, but cannot tell strangers until it is calibrated."
         )
     if folder is not None and folder.is_dir():
-        for file in folder.glob("*.checkpoint*"):
+        for file in folder.glob(_OWN_CHECKPOINTS):
             file.unlink()
         if not any(folder.iterdir()):
             folder.rmdir()
