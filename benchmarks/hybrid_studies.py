@@ -64,6 +64,7 @@ def parts():
         "no eigenvalue loss": replace(HYBRID, eigenvalue_weight=0.0),
     }
     compare("viper", variants, trials=3)
+    compare("cuhk01", variants, protocol="cuhk01-100", trials=3)
 
 
 def trained_departures():
