@@ -9,6 +9,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from crossview.runtime.progress import counted
+
 COLUMNS = ("paths", "identities", "cameras", "tracks", "splits", "times", "spans")
 #: What users call a split, and what it is used for. Validation images are training data.
 SPLIT_NAMES = {
@@ -96,8 +98,6 @@ class Dataset:
         return np.flatnonzero((named if named.any() else self.splits == "") & (self.identities != ""))
 
     def describe(self) -> str:
-        cameras = len(self.camera_names)
-        return (
-            f"{self.layout}: {len(self):,} images, {len(self.identity_names):,} identities, "
-            f"{cameras or 'no'} camera{'' if cameras == 1 else 's'}"
-        )
+        identities = counted(len(self.identity_names), "identity", "identities")
+        cameras = counted(len(self.camera_names), "camera") if len(self.camera_names) else "no cameras"
+        return f"{self.layout}: {counted(len(self), 'image')}, {identities}, {cameras}"

@@ -10,9 +10,7 @@ and does not vectorise, a short loop of constant length.
 import numpy as np
 from numpy.typing import NDArray
 
-from crossview.runtime.compiled import kernel
-
-Floats = NDArray[np.float32]
+from crossview.runtime.compiled import Floats, kernel
 
 POLE_SPACING = 2.0  # in log units; the error is about 1e-3 here and falls as exp(-2 pi^2 / spacing)
 RIDGE, MIN_TRACE = 1e-3, 1e-2  # every covariance gets RIDGE * max(trace, MIN_TRACE) on its diagonal

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from crossview.data.images import RGB_TO_XYZ, Pixels
 from crossview.features.base import KernelExtractor, Vectors
-from crossview.features.gaussians import Floats, embed_gaussians, logarithm_poles
-from crossview.runtime.compiled import kernel
+from crossview.features.gaussians import embed_gaussians, logarithm_poles
+from crossview.runtime.compiled import Floats, kernel
 
 PATCH, STEP = 5, 2
 STRIPES = 7

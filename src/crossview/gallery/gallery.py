@@ -305,8 +305,7 @@ class Gallery:
             if (known := self._scope) is None or known[0] != state:
                 known = self._scope = state, Scope.of(record, chosen, calibration)
             scope = known[1]
-            cutoff = scope.cutoff(false_alarm) if scope.cutoff else None
-            search = Search(record, self._index, scope, cutoff, top, by_identity, left_out)
+            search = Search(record, self._index, scope, scope.cutoff(false_alarm), top, by_identity, left_out)
             return search.answers(list(names or map(str, range(len(queries)))), queries, np.full(len(queries), spreads))
 
     def info(self) -> dict[str, Any]:

@@ -1,8 +1,6 @@
 """Ranked answers to query vectors."""
 
-from collections.abc import Callable
 from dataclasses import asdict, dataclass
-from functools import lru_cache, partial
 from typing import Any, Self
 
 import numpy as np
@@ -58,15 +56,19 @@ class Scope:
     #: The ids, or None for all; and their number.
     among: Ids | None
     available: int
-    cutoff: Callable[[float], Cutoff] | None
+    calibration: Calibration | None
+    #: The individuals' distinct numbers of images, and how many individuals have each.
+    sizes: NDArray[np.intp]
+    counts: NDArray[np.intp]
 
     @classmethod
     def of(cls, record: Record, chosen: Filter, calibration: Calibration | None) -> Self:
         sizes, counts = np.unique(record.images_per_individual(chosen), return_counts=True)
-        cutoff = None
-        if calibration is not None:
-            cutoff = lru_cache(partial(_fitted_to_gallery(calibration, record).cutoff, sizes=sizes, counts=counts))
-        return cls(record.ids(chosen) if chosen else None, int(sizes @ counts), cutoff)
+        fitted = calibration and _fitted_to_gallery(calibration, record)
+        return cls(record.ids(chosen) if chosen else None, int(sizes @ counts), fitted, sizes, counts)
+
+    def cutoff(self, false_alarm: float) -> Cutoff | None:
+        return self.calibration.cutoff(false_alarm, self.sizes, self.counts) if self.calibration else None
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from crossview.runtime.compiled import kernel
+from crossview.runtime.compiled import Floats, kernel
 from crossview.runtime.resources import thread_runs
-from crossview.runtime.tiles import LANES, ROWS, Floats, add_product, add_sparse_product, aligned_zeros, round_up
+from crossview.runtime.tiles import LANES, ROWS, add_product, add_sparse_product, aligned_zeros, round_up
 
 TINY_COUNT = 1e-12  # a stripe whose posteriors all fell under the threshold stays zero
 _MAX_BLOCK = 11 * LANES  # descriptors at a time
@@ -104,7 +104,7 @@ def _statistics(
 ) -> None:
     """(G, M, D) and (G, M) into counts (G, K) and sums (G, K, 2D), under the mixture's linear form."""
     groups, size, length = descriptors.shape
-    components = len(matrix)
+    components, sparse = len(matrix), len(matrix) >= _MANY_COMPONENTS
     rows, width = round_up(components, ROWS), round_up(2 * length, LANES)
     blocks = -(-size // _MAX_BLOCK)
     block = -(-size // (blocks * LANES)) * LANES
@@ -134,12 +134,11 @@ def _statistics(
                 for lane in range(block):
                     row[lane] = offset
             add_product(scores, padded, by_column)
-            if components < _MANY_COMPONENTS:
-                _posteriors(scores, shares, threshold, counts[group])
-                add_product(totals, scores, by_row)
-            else:
-                _posteriors(scores, shares, max(threshold, _NEGLIGIBLE), counts[group])
+            _posteriors(scores, shares, max(threshold, _NEGLIGIBLE) if sparse else threshold, counts[group])
+            if sparse:
                 add_sparse_product(totals, scores[:components], by_row)
+            else:
+                add_product(totals, scores, by_row)
         for k in range(components):
             for i in range(2 * length):
                 sums[group, k, i] = totals[k, i]

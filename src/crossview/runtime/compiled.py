@@ -3,12 +3,15 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+import numpy as np
 from numba import njit
 from numba.core import event
+from numpy.typing import NDArray
 
 from crossview.runtime.progress import log
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Floats = NDArray[np.float32]
 
 
 class _FirstCompile(event.Listener):

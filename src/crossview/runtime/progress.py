@@ -70,6 +70,6 @@ def show_progress() -> Iterator[None]:
         log.setLevel(level)
 
 
-def counted(count: int, noun: str) -> str:
+def counted(count: int, noun: str, plural: str | None = None) -> str:
     """Such as "1 image" or "1,200 images"."""
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"

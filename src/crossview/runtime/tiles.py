@@ -11,11 +11,8 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
-from numpy.typing import NDArray
 
-from crossview.runtime.compiled import kernel
-
-Floats = NDArray[np.float32]
+from crossview.runtime.compiled import Floats, kernel
 
 ROWS, LANES = 4, 32
 _CACHED_VALUES = 2**16  # of the right operand, while every row of the left passes over them
