@@ -1,13 +1,21 @@
 import os
-import signal
+import shutil
+import socket
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+from threading import Thread
 
 import numpy as np
 import psutil
 import pyarrow.parquet
 import pytest
+from helpers import touch
 
 import crossview
 from crossview.distributed import jobs
+from crossview.distributed.shards import Shards, file_stamp
 
 
 @pytest.fixture(scope="module")
@@ -16,47 +24,92 @@ def address():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("RAY_USAGE_STATS_ENABLED", "0")
         patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # on any system, this keeps Ray on 127.0.0.1
-        import ray
         from ray.cluster_utils import Cluster
 
         cluster, node = Cluster(), {"num_cpus": 1, "object_store_memory": 10**8, "node_ip_address": "127.0.0.1"}
         try:
             cluster.add_node(**node, include_dashboard=False)
             cluster.add_node(**node)
-            ray.init(cluster.address, log_to_driver=False)
             yield cluster.address
         finally:
-            ray.shutdown()
             cluster.shutdown()
 
 
-def kill_a_worker():
-    workers = [
-        child for child in psutil.Process().children(recursive=True) if "ray::MapWorker" in " ".join(child.cmdline())
-    ]
-    os.kill(workers[0].pid, signal.SIGKILL)
+@pytest.fixture
+def images(people, tmp_path):
+    return shutil.copytree(people, tmp_path / "images")
 
 
-def test_embedding_survives_a_killed_worker_and_resumes(address, model, people, tmp_path, monkeypatch):
-    original, finished = jobs.run_on_ray, []
-
-    def sabotaged(*arguments, **options):
-        for result in original(*arguments, **options):
-            finished.append(result[0])
-            if len(finished) == 1:
-                kill_a_worker()
-            yield result
-
-    monkeypatch.setattr(jobs, "SHARD_IMAGES", 6)
-    monkeypatch.setattr(jobs, "run_on_ray", sabotaged)
-    assert crossview.embed_on_ray(model, people, tmp_path, address) == 120
-    monkeypatch.setattr(jobs, "run_on_ray", original)
-    for shard in list(tmp_path.glob("*.parquet"))[:2]:
-        shard.unlink()
-    assert crossview.embed_on_ray(model, people, tmp_path, address) == 12
-    table = pyarrow.parquet.read_table(tmp_path).sort_by("path").to_pydict()
-    assert table["path"] == crossview.read_dataset(people).paths.tolist()
+def assert_holds_what_one_process_gives(folder, model, images):
+    table = pyarrow.parquet.read_table(folder).sort_by("path").to_pydict()
+    assert table["path"] == crossview.read_dataset(images).paths.tolist()
     np.testing.assert_allclose(table["embedding"], model.embed(table["path"]), atol=1e-3)
+
+
+def kill_the_worker_that_opens(image):
+    """The image becomes a pipe, which holds its reader still. It is restored before the kill."""
+    original = image.rename(image.with_suffix(".kept"))
+    os.mkfifo(image)
+
+    def kill():
+        with image.open("wb"):
+            for _ in range(100):
+                for child in psutil.Process().children(recursive=True):
+                    with suppress(OSError):
+                        if any(link.readlink() == image for link in Path(f"/proc/{child.pid}/fd").iterdir()):
+                            original.replace(image)
+                            return child.kill()
+                time.sleep(0.05)
+
+    (killer := Thread(target=kill, daemon=True)).start()
+    return killer
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="finds the worker through /proc")
+def test_embedding_survives_a_worker_killed_in_mid_job(address, model, images, tmp_path, monkeypatch):
+    dataset = crossview.read_dataset(images)
+    monkeypatch.setattr(jobs, "SHARD_IMAGES", 6)
+    killer = kill_the_worker_that_opens(Path(dataset.paths[57]))
+    assert crossview.embed_on_ray(model, dataset, tmp_path / "out", address) == 120
+    killer.join()
+    assert Path(dataset.paths[57]).is_file()
+    assert_holds_what_one_process_gives(tmp_path / "out", model, images)
+
+
+def test_a_rerun_embeds_only_missing_and_replaced_files(address, model, images, tmp_path):
+    paths, out = crossview.read_dataset(images).paths.tolist(), tmp_path / "out"
+    out.mkdir()
+    for part in (paths[:50], paths[50:51], paths[60:]):
+        Shards(out, model).add({path: file_stamp(path) for path in part}, model.embed(part))
+    for path in (paths[0], paths[50]):
+        shutil.copy(paths[100], path)
+    assert crossview.embed_on_ray(model, paths[:70], out, address) == 11
+    assert crossview.embed_on_ray(model, images, out, address) == 0
+    assert_holds_what_one_process_gives(out, model, images)
+
+
+def test_rows_without_a_stamp_are_kept_until_their_file_is_embedded_again(model, tmp_path):
+    vectors = pyarrow.FixedSizeListArray.from_arrays(np.ones(2 * model.dimensions, np.float32), model.dimensions)
+    table = pyarrow.table({"path": ["a", "b"], "embedding": vectors}, metadata={"crossview_model": model.fingerprint})
+    pyarrow.parquet.write_table(table, tmp_path / "0.parquet")
+    assert Shards(tmp_path, model).keep_current({"a": "1:2"}) == {"b"}
+    assert pyarrow.parquet.read_table(tmp_path).select(table.column_names).to_pydict() == table.slice(1).to_pydict()
+
+
+@pytest.mark.parametrize(
+    ("name", "message"), [("out/0.parquet", r"0\.parquet is damaged"), ("images/caf\udce9.png", "caf.* is not UTF-8")]
+)
+def test_a_file_that_parquet_cannot_take_is_named(name, message, model, images, tmp_path):
+    touch(tmp_path, [name])
+    with pytest.raises(crossview.InputError, match=message):
+        crossview.embed_on_ray(model, images, tmp_path / "out", "unused")
+
+
+def test_an_address_without_a_cluster_is_an_error(model, unseen, tmp_path):
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        with pytest.raises(crossview.InputError, match="Cannot reach a Ray cluster"):
+            crossview.embed_on_ray(model, unseen, tmp_path, f"127.0.0.1:{held.getsockname()[1]}")
 
 
 def test_a_gallery_gets_what_one_process_would_add(address, gallery, model, people, unseen, monkeypatch):

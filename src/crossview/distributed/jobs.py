@@ -1,6 +1,5 @@
 """`embed` and `gallery add` on a cluster. Workers read the images, and only this process writes."""
 
-import hashlib
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -8,16 +7,16 @@ from filelock import FileLock
 
 from crossview.data.dataset import Dataset
 from crossview.data.reading import collect_images, gather
+from crossview.distributed.shards import Shards, file_stamp
 from crossview.distributed.workers import run_on_ray
 from crossview.features.extraction import batches
 from crossview.gallery.gallery import Added, Gallery
 from crossview.model.model import Model
-from crossview.runtime.errors import InputError, require
-from crossview.runtime.files import StrPath, atomic_path
+from crossview.runtime.errors import InputError
+from crossview.runtime.files import StrPath
 from crossview.runtime.progress import log, task
 
 SHARD_IMAGES = 512
-_MODEL_KEY = b"crossview_model"
 
 Sources = StrPath | Iterable[StrPath] | Dataset
 
@@ -25,35 +24,26 @@ Sources = StrPath | Iterable[StrPath] | Dataset
 def embed_on_ray(model: Model, sources: Sources, out: StrPath, address: str, *, skip_unreadable: bool = False) -> int:
     """Write Parquet shards with the columns `path` and `embedding` to the folder `out`; return the new rows.
 
-    Paths that the folder already holds are passed over, so a rerun resumes.
+    Unchanged files that the folder already holds are passed over, so a rerun resumes.
     """
-    arrow, parquet = require("pyarrow", "ray"), require("pyarrow.parquet", "ray")
     folder = Path(out)
+    shards = Shards(folder, model)
     if folder.is_file() or folder.suffix == ".npz":
         raise InputError(f"With --ray, the output is a folder of Parquet shards. Give a folder, not {folder}.")
-    todo = dict.fromkeys(collect_images(sources, labels=False).with_absolute_paths().paths.tolist())
+    dataset = collect_images(sources, labels=False).with_absolute_paths()
+    stamps = {path: file_stamp(path) for path in dataset.paths.tolist()}
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / ".lock"):
-        total = len(todo)
-        for shard in folder.glob("*.parquet"):
-            if (parquet.read_schema(shard).metadata or {}).get(_MODEL_KEY) != model.fingerprint.encode():
-                raise InputError(f"{shard} was not written with this model. Give another folder.")
-            for path in parquet.read_table(shard, columns=["path"])["path"].to_pylist():
-                todo.pop(path, None)
-        if len(todo) < total:
-            log.info("Resuming: %d of %d images are done", total - len(todo), total)
-        paths, written = list(todo), 0
+        done = shards.keep_current(stamps)
+        paths, written = [path for path in stamps if path not in done], 0
+        if len(paths) < len(stamps):
+            log.info("Resuming: %d of %d images are done", len(stamps) - len(paths), len(stamps))
         jobs = [(paths[part], list[str]()) for part in batches(len(paths), SHARD_IMAGES)]
         with task("Embedding", len(paths)) as advance:
             for number, batch in run_on_ray(model, jobs, address, thumbnails=False):
                 batch.report_unreadable(skip_unreadable)
                 if names := [jobs[number][0][row] for row in batch.rows]:
-                    vectors = arrow.FixedSizeListArray.from_arrays(batch.vectors.ravel(), model.dimensions)
-                    table = arrow.table({"path": names, "embedding": vectors}, metadata={_MODEL_KEY: model.fingerprint})
-                    with atomic_path(
-                        folder / f"{hashlib.sha256(names[0].encode()).hexdigest()[:24]}.parquet"
-                    ) as temporary:
-                        parquet.write_table(table, temporary)
+                    shards.add({name: stamps[name] for name in names}, batch.vectors)
                 written += len(names)
                 advance(len(jobs[number][0]))
     return written

@@ -3,11 +3,13 @@
 import logging
 import os
 import pickle
+import socket
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from crossview.model.batch import EmbeddedBatch, embed_batch
 from crossview.model.model import Model, load
@@ -16,6 +18,8 @@ from crossview.runtime.resources import configure
 
 #: Absolute paths, and the content hashes that need no embedding.
 Job = tuple[list[str], list[str]]
+
+_CONNECT_SECONDS = 10
 
 
 class _Worker:
@@ -44,8 +48,11 @@ def _connected(address: str) -> Iterator[Any]:
         return
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     try:
+        # Ray itself would retry a wrong address for many minutes.
+        if port := (place := urlsplit(f"//{address.removeprefix('ray://')}")).port:
+            socket.create_connection((place.hostname, port), _CONNECT_SECONDS).close()
         ray.init(address, log_to_driver=False, logging_level="error")
-    except (ConnectionError, ValueError) as error:
+    except (OSError, ValueError) as error:
         raise InputError(
             f"Cannot reach a Ray cluster at {address}. Start one with `ray start --head`, or check the address."
         ) from error
