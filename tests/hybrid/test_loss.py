@@ -80,3 +80,16 @@ def test_an_episodes_gradients_match_finite_differences():
         return matching_loss(cosines, torch.tensor(5.0)) - query_eigenvalues(cosines, 0.01).log1p().mean()
 
     assert torch.autograd.gradcheck(loss, rows(14, 9).requires_grad_())
+
+
+def test_half_precision_gives_the_single_precision_loss():
+    features = (8 * rows(12, 64)).half()
+    assert float(LDALoss()(features, LABELS.tolist())) == float(LDALoss()(features.float(), LABELS)) < -65_504
+
+
+@pytest.mark.parametrize("value", [math.nan, math.inf])
+def test_an_overflow_gives_gradients_that_a_scaler_will_skip(value):
+    features = rows(12, 6)
+    features[3, 2] = value
+    LDALoss()(features.requires_grad_(), LABELS).backward()
+    assert features.grad.isnan().all()

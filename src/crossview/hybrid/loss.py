@@ -46,8 +46,12 @@ class LDALoss(nn.Module):
         self.ridge, self.margin = ridge, margin
 
     def forward(self, features: Tensor, labels: Tensor) -> Tensor:
-        if features.ndim != 2 or labels.shape != features.shape[:1]:
+        labels = torch.as_tensor(labels, device=features.device)
+        if features.ndim != 2 or labels.shape != features.shape[:1] or not features.numel():
             raise ValueError(f"Expected features (N, d) and labels (N,), not {features.shape} and {labels.shape}.")
+        features = features.to(torch.promote_types(features.dtype, torch.float32))  # eigenvalues overflow float16
+        if not features.isfinite().all():
+            return features.sum() * torch.nan  # as PyTorch's losses do, so that a GradScaler skips the step
         values = lda_eigenvalues(features, labels, self.ridge)
         return -values[values - values[0] < self.margin].mean().to(features.dtype)
 
