@@ -54,6 +54,7 @@ def end_to_end():
     variants = {"hybrid": HYBRID, "frozen, tuned": TUNED_FROZEN}
     compare("viper", variants)
     compare("cuhk01", variants, protocol="cuhk01-100", trials=3)
+    compare("cuhk03-pair1", {"hybrid": HYBRID, "lomo+mlapg": "lomo+mlapg"}, protocol="single-shot", trials=3)
 
 
 def parts():
@@ -71,6 +72,16 @@ def trained_departures():
     variants = {
         "hybrid": HYBRID,
         "Eq. 10 on the batch itself": replace(HYBRID, objective="lda"),
+        "no matching loss": replace(HYBRID, matching_weight=0.0),
+        "projection and pooling not learnt": replace(HYBRID, learn=PAPER.learn),
+        "those, and Algorithm 1 by SGD": replace(
+            HYBRID,
+            learn=PAPER.learn,
+            alternate_every=1,
+            optimizer=PAPER.optimizer,
+            learning_rate=PAPER.learning_rate,
+            weight_decay=PAPER.weight_decay,
+        ),
         "layers from random weights": replace(HYBRID, residual=False, layers=(1024, 256), fisher_components=256),
     }
     compare("viper", variants, trials=3)
@@ -89,6 +100,8 @@ def departures():
         "temperature 1": replace(FROZEN, temperature=1.0),
         "no variance weights": replace(FROZEN, variance_power=0.0),
         "no mirroring": replace(FROZEN, mirror=False),
+        "256 components": replace(FROZEN, components=PAPER.components),
+        "a final LDA": replace(FROZEN, residual=False),
     }
     compare("viper", variants, trials=3)
 
