@@ -1,9 +1,11 @@
+import re
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
 from helpers import QUICK_HYBRID
+from rich.progress import Progress
 
 import crossview
 from crossview.data.images import read_image
@@ -92,3 +94,48 @@ def test_a_large_set_is_thinned_to_cross_view_pairs(data):
 def test_the_schedule_grows_with_the_images_within_its_bounds(data, bounds, steps):
     settings = replace(QUICK_HYBRID, passes=2, batch_identities=8, steps_per_epoch=bounds)
     assert Trainer(settings, *data, 0, "cpu").steps == steps
+
+
+def test_a_damaged_checkpoint_is_named(data, tmp_path):
+    train_network(QUICK_HYBRID, *data, 0, tmp_path)
+    (file,) = tmp_path.iterdir()
+    file.write_bytes(file.read_bytes()[:5000])
+    with pytest.raises(crossview.InputError, match=f"{file.name} is damaged"):
+        train_network(QUICK_HYBRID, *data, 0, tmp_path)
+
+
+@pytest.mark.parametrize("settings", [QUICK_HYBRID, SMALL_PAPER], ids=["hybrid", "paper"])
+def test_divergence_names_the_learning_rate(data, settings):
+    with pytest.raises(crossview.InputError, match="learning_rate"):
+        train_network(replace(settings, learning_rate=1e30), *data, 0)
+
+
+def test_too_few_identities_to_train_on_are_noted(data, caplog):
+    caplog.set_level("INFO", "crossview")
+    assert Trainer(QUICK_HYBRID, data[0][:21], Pairs.of(data[1].identities[:21]), 0, "cpu").epochs == 0
+    assert "7 identities leaves the hybrid at its EM start" in caplog.text
+
+
+def test_a_terminal_shows_validation_rank1(unseen, monkeypatch, capsys):
+    monkeypatch.setenv("TTY_COMPATIBLE", "1")
+    texts = []
+    monkeypatch.setattr(Progress, "update", lambda *_, description, **__: texts.append(description))
+    with crossview.show_progress():
+        crossview.train(unseen, QUICK_HYBRID)
+    shown = re.findall(r"validation rank-1 ([\d.]+)%", str(texts))
+    assert len(shown) == 3 * QUICK_HYBRID.epochs
+    assert min(map(float, shown)) > 30
+
+
+def test_a_failed_save_keeps_the_checkpoints_for_the_rerun(unseen, tmp_path, monkeypatch):
+    def full_disk(*_):
+        raise OSError("No space left on device")
+
+    places = {"checkpoints": tmp_path / "checkpoints", "out": tmp_path / "m"}
+    with monkeypatch.context() as patch:
+        patch.setattr(crossview.Model, "save", full_disk)
+        with pytest.raises(OSError, match="No space"):
+            crossview.train(unseen, QUICK_HYBRID, **places)
+    monkeypatch.setattr(Trainer, "_step", lambda *_: pytest.fail("A step was repeated"))
+    assert crossview.train(unseen, QUICK_HYBRID, **places).fingerprint == crossview.load(tmp_path / "m").fingerprint
+    assert not places["checkpoints"].exists()

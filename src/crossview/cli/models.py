@@ -91,8 +91,8 @@ def train(
         protocol=protocol,
         skip_unreadable=skip_unreadable,
         checkpoints=checkpoints,
+        out=out,
     )
-    model.save(out)
     lines = [f"Wrote {out}: {model.method}, {model.dimensions} dimensions"]
     if len(model.weights) > 1:
         lines.append("Weights: " + ", ".join(f"{name} {weight:.0%}" for name, weight in model.weights.items()))

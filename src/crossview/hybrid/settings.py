@@ -1,8 +1,24 @@
 """Everything that distinguishes one hybrid from another. Importing this does not import PyTorch."""
 
+import math
+import sys
 from dataclasses import dataclass
 
+import numpy as np
+
 from crossview.runtime.errors import InputError
+
+#: The lowest value of each numeric setting, and the value that it must stay under.
+_RANGES: dict[tuple[float, float], str] = {
+    (0, math.inf): "band_rows root_floor matching_weight eigenvalue_weight alternate_every "
+    "learning_rate weight_decay epochs passes",
+    (1e-12, math.inf): "temperature lda_ridge lda_margin",
+    (1, math.inf): "dimensions components fisher_components layers halve_every steps_per_epoch pool_megabytes "
+    "subsampling",
+    (2, math.inf): "batch_identities",
+    (-10, 10): "variance_power",
+    (0, 1): "posterior_threshold dropout",
+}
 
 
 @dataclass(frozen=True)
@@ -35,6 +51,7 @@ class HybridSettings:
     layers: tuple[int, ...] = (128,)
     dropout: float = 0.2
     #: Add the layers' output, which starts at zero, to the Fisher vector instead of replacing it.
+    #: The model then ends in XQDA; otherwise in the paper's LDA, on 128x48 crops.
     residual: bool = True
 
     #: "episodes", "lda" (Eq. 10 on the batch itself) or "cross-entropy".
@@ -67,22 +84,36 @@ class HybridSettings:
     subsampling: int = 4
 
     def __post_init__(self) -> None:
-        for name in ("descriptors", "dimensions", "layers", "learn", "steps_per_epoch"):
-            object.__setattr__(self, name, tuple(getattr(self, name)))
+        # A model file holds the settings as JSON, which has neither NumPy's numbers nor infinity.
+        for name, given in vars(self).items():
+            if isinstance(getattr(HybridSettings, name), tuple):
+                items = [given] if np.isscalar(given) else given
+                object.__setattr__(self, name, tuple(np.asarray(item).tolist() for item in items))
+            else:
+                object.__setattr__(self, name, np.asarray(given).tolist())
+        object.__setattr__(self, "lda_margin", min(self.lda_margin, sys.float_info.max))
         rules = {
             "one dimension per descriptor": 0 < len(self.descriptors) == len(self.dimensions),
             "objective episodes, lda or cross-entropy": self.objective in ("episodes", "lda", "cross-entropy"),
             "optimizer adam or sgd": self.optimizer in ("adam", "sgd"),
             "learn within projection, mixture, pooling, layers": set(self.learn) <= set(HybridSettings.learn),
             "layers, in order to alternate": not self.alternate_every or (bool(self.layers) and "layers" in self.learn),
-            "positive sizes": min(
-                *self.steps_per_epoch, *self.dimensions, *self.layers, self.components, self.subsampling
-            )
-            > 0,
+            "two bounds in steps_per_epoch": len(self.steps_per_epoch) == 2,
         }
         for rule, holds in rules.items():
             if not holds:
                 raise InputError(f"Hybrid settings need {rule}.")
+
+    def check_ranges(self) -> None:
+        """Training asks this. Loading does not, so that a saved model opens whatever trained it."""
+        for (lowest, limit), names in _RANGES.items():
+            for name in names.split():
+                values, whole = np.ravel(getattr(self, name)), np.ravel(getattr(HybridSettings, name)).dtype.kind == "i"
+                if values.size and not (
+                    values.dtype.kind in ("i" if whole else "if") and lowest <= values.min() <= values.max() < limit
+                ):
+                    span = f"of at least {lowest}" if limit == math.inf else f"from {lowest} to under {limit}"
+                    raise InputError(f"{name} takes {'whole ' * whole}numbers {span}, not {getattr(self, name)!r}.")
 
 
 HYBRID = HybridSettings()

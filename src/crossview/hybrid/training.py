@@ -2,7 +2,9 @@
 
 import hashlib
 import math
+import pickle
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +18,7 @@ from crossview.hybrid.network import FisherNetwork
 from crossview.hybrid.objective import MIN_EPISODE_IDENTITIES, Objective
 from crossview.hybrid.settings import HybridSettings
 from crossview.metric.pairs import Pairs
+from crossview.runtime.errors import InputError
 from crossview.runtime.files import atomic_path
 from crossview.runtime.progress import log, task
 from crossview.runtime.resources import torch_device
@@ -66,7 +69,10 @@ class Trainer:
             name: values for name, values in self.network.parts().items() if name in settings.learn and values
         }
         fewest = MIN_EPISODE_IDENTITIES if settings.objective == "episodes" else 2
-        self.epochs = settings.epochs if self.learnt and len(self.pool.members) >= fewest else 0
+        self.epochs = settings.epochs if self.learnt else 0
+        if self.epochs and (seen := len(self.pool.members)) < fewest:
+            log.info("A fit on %d identities leaves the hybrid at its EM start: training takes %d.", seen, fewest)
+            self.epochs = 0
         self.optimizer = self._optimizer()
         self._fixed: tuple[Tensor, Tensor] | None = None
 
@@ -100,7 +106,10 @@ class Trainer:
         }
         done = 0
         if checkpoint is not None and checkpoint.exists():
-            saved = torch.load(checkpoint, map_location="cpu", weights_only=True)
+            try:
+                saved = torch.load(checkpoint, map_location="cpu", weights_only=True)
+            except (RuntimeError, EOFError, OSError, pickle.UnpicklingError) as error:
+                raise InputError(f"The checkpoint {checkpoint} is damaged. Delete it, and train again.") from error
             for name, holder in holders.items():
                 holder.load_state_dict(saved[name])
             done = saved["epochs"]
@@ -156,6 +165,12 @@ class Trainer:
             self._fixed = torch.cat([part[0] for part in kept]), torch.cat([part[1] for part in kept])
         return layers(self._fixed[0][rows], self._fixed[1][rows])
 
+    def _loss(self, hidden: Tensor, rows: Codes) -> Tensor:
+        with suppress(torch.linalg.LinAlgError):
+            if not (loss := self.objective(hidden, self.labels[rows])).isnan():
+                return loss
+        raise InputError("The hybrid's training diverged. Lower learning_rate, or change fewer of its settings.")
+
     def _step(self, elapsed_epochs: float, rng: np.random.Generator) -> float:
         settings = self.settings
         decay = 0.5 ** (elapsed_epochs // settings.halve_every)
@@ -165,7 +180,7 @@ class Trainer:
             group["lr"] = settings.learning_rate * group["share"] * decay
         self.network.train()
         rows = draw_pairs(self.pool.members, self.pool.pairs.views, settings.batch_identities, rng)
-        loss = self.objective(self._hidden(rows, rng), self.labels[rows])
+        loss = self._loss(self._hidden(rows, rng), rows)
         self.optimizer.zero_grad()
         loss.backward()
         stepped = [value for group in self.optimizer.param_groups for value in group["params"]]
@@ -180,7 +195,7 @@ class Trainer:
         values = self.learnt["mixture"]
 
         def loss(kept: slice) -> Tensor:
-            return self.objective(self.network.supervise(self.pool.encode(rows, kept)), self.labels[rows])
+            return self._loss(self.network.supervise(self.pool.encode(rows, kept)), rows)
 
         gradient = nn.utils.parameters_to_vector(torch.autograd.grad(loss(self._subsample(rng)), values)).nan_to_num(
             0, 0, 0
@@ -192,6 +207,6 @@ class Trainer:
             for candidate in candidates:
                 nn.utils.vector_to_parameters(candidate, values)
                 losses.append(float(loss(slice(None))))
-            nn.utils.vector_to_parameters(candidates[int(np.nanargmin(losses))], values)
+            nn.utils.vector_to_parameters(candidates[int(np.argmin(losses))], values)
         self._fixed = None
         return losses

@@ -31,6 +31,8 @@ _RIDGES = (3e-4, 1e-3, 4e-3)
 #: Of one branch of a preset. These bound the size of an embedding, and the time of a large fit.
 BRANCH_COMPONENTS, BRANCH_SPAN = 384, 2000
 _FISHER_LENGTH = 23_040
+#: The libraries and the solvers' matrices, in bytes. They stop growing at about this many images.
+_WORKSPACE, _WORKSPACE_IMAGES = 1.4e9, 5000
 
 #: A name, settings for a hybrid, or (to benchmark) any scikit-learn transformer.
 MethodLike = Any
@@ -70,7 +72,7 @@ def check_training_memory(methods: Sequence[Method], images: int, all_images: in
         for branch in method.branches
     )
     check_memory(
-        max(images, all_images) * held + images * 2 * 4 * widest,
+        max(images, all_images) * held + images * 2 * 4 * widest + _WORKSPACE * min(images / _WORKSPACE_IMAGES, 1),
         f"Training on {images:,} images",
         "Use fewer images of each identity.",
     )
@@ -138,6 +140,7 @@ class Planner:
         raise InputError(f"Unknown features {name!r}. Choose from {', '.join(FEATURES)}.")
 
     def _hybrid(self, settings: HybridSettings) -> BranchPlan:
+        settings.check_ranges()
         if settings.residual:
             return BranchPlan("hybrid", (Source(RawPixels(self._size), hybrid=settings),))
         return BranchPlan("hybrid", (Source(RawPixels(PEDESTRIAN_SIZE), hybrid=settings),), "lda")

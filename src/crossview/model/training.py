@@ -16,7 +16,7 @@ from crossview.model.model import Model
 from crossview.model.validation import CrossValidation
 from crossview.runtime import defaults
 from crossview.runtime.errors import InputError
-from crossview.runtime.files import StrPath
+from crossview.runtime.files import StrPath, check_writable
 from crossview.runtime.progress import log
 
 #: Whole or half written. The folder may hold the user's own files too.
@@ -52,14 +52,17 @@ def train(
     protocol: str | None = None,
     skip_unreadable: bool = False,
     checkpoints: StrPath | None = None,
+    out: StrPath | None = None,
 ) -> Model:
     """Fit every identity in `data`, or its train split where it names one.
 
     The model's accuracy and calibration come from cross-validation over those identities. With a
-    `checkpoints` folder an interrupted run resumes; the checkpoints are deleted on success.
-    `protocol` chooses CUHK03's boxes.
+    `checkpoints` folder of its own an interrupted run resumes. The checkpoints are deleted last,
+    after the model is saved to `out` if that is given. `protocol` chooses CUHK03's boxes.
     """
     check_seed(seed)
+    if out is not None:
+        check_writable(out)
     if isinstance(method, str):
         canonical_name(method)
     dataset = read_dataset(data, protocol)
@@ -79,6 +82,8 @@ def train(
         log.warning(
             "Too few identities to cross-validate: the model ranks, but cannot tell strangers until it is calibrated."
         )
+    if out is not None:
+        model.save(out)
     if folder is not None and folder.is_dir():
         for file in folder.glob(_OWN_CHECKPOINTS):
             file.unlink()
