@@ -34,7 +34,8 @@ def tune_frozen():
     """On the training identities of the first VIPeR trial alone."""
     dataset = crossview.read_dataset(data("viper"))
     training = dataset.subset(make_trials(dataset, "viper")[0].train)
-    changes = [{}, {"variance_power": 0.2}, {"temperature": 8.0}, {"components": 32}, {"dimensions": (28,) * 3}]
+    changes = [{}, {"variance_power": 0.2}, {"temperature": 8.0}, {"dimensions": (28,) * 3}]
+    changes += [{"components": count, "dimensions": (size,) * 3} for count in (32, 64, 256) for size in (16, 28)]
     changes.append({"variance_power": 0.2, "temperature": 8.0, "components": 32, "dimensions": (28,) * 3})
     for change, result in zip(
         changes, crossview.benchmark(training, [replace(FROZEN, **c) for c in changes], trials=4), strict=True
@@ -264,7 +265,8 @@ def eigenvalues():
         for side, label in enumerate(("training identities", "unseen identities")):
             axes[0].plot(epochs, curves[2 * side], marker=".", label=label)
             axes[1].plot(epochs, curves[2 * side + 1], marker=".")
-        axes[0].set(title=name, ylabel="Mean LDA eigenvalue of a batch")
+        axes[0].set(title=name, ylabel="Mean LDA eigenvalue", ylim=(0, 1.1 * max(curves[0])))
+        axes[1].locator_params("x", integer=True)
         axes[1].set(xlabel="Epoch", ylabel="Rank-1 (%)", ylim=(0, 103))
     grid[0, 0].legend(frameon=False)
     figure.savefig(Path("eigenvalues.png"))
