@@ -54,7 +54,7 @@ def compare(source, variants, **options):
 def end_to_end():
     variants = {"hybrid": HYBRID, "frozen, tuned": TUNED_FROZEN}
     compare("viper", variants)
-    compare("cuhk01", variants, protocol="cuhk01-100", trials=3)
+    compare("cuhk01", variants, protocol="cuhk01-100", trials=10)
     compare("cuhk03-pair1", {"hybrid": HYBRID, "lomo+mlapg": "lomo+mlapg"}, protocol="single-shot", trials=3)
 
 
