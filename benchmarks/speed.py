@@ -27,8 +27,8 @@ from crossview.runtime.resources import job_count
 
 _VL_FLOAT, _VL_IMPROVED = 1, 3
 SCRATCH = tempfile.TemporaryDirectory()
-METHODS = [f"lomo+{learner}" for learner in ("mlapg", "xqda", "kissme", "klfda", "nfst")]
-METHODS += ["gog+xqda", "resnet+xqda", "dinov2+xqda", "hybrid", "fusion", "fusion-pretrained"]
+METHODS = [f"lomo+{learner}" for learner in ("mlapg", "xqda", "kissme", "klfda", "nfst", "euclidean")]
+METHODS += ["gog+xqda", "resnet+xqda", "dinov2+xqda", "hybrid", "hybrid-paper", "fusion", "fusion-pretrained"]
 SHAPES = ((1364, 40, 32), (341, 80, 256))
 
 
