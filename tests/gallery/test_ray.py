@@ -88,12 +88,16 @@ def test_a_rerun_embeds_only_missing_and_replaced_files(address, model, images, 
     assert_holds_what_one_process_gives(out, model, images)
 
 
-def test_rows_without_a_stamp_are_kept_until_their_file_is_embedded_again(model, tmp_path):
-    vectors = pyarrow.FixedSizeListArray.from_arrays(np.ones(2 * model.dimensions, np.float32), model.dimensions)
-    table = pyarrow.table({"path": ["a", "b"], "embedding": vectors}, metadata={"crossview_model": model.fingerprint})
+def test_rows_stay_unless_their_file_is_known_to_have_changed(model, tmp_path):
+    shards, vectors = Shards(tmp_path, model), np.ones((3, model.dimensions), np.float32)
+    column = pyarrow.FixedSizeListArray.from_arrays(vectors[0], model.dimensions)
+    table = pyarrow.table({"path": ["unstamped"], "embedding": column}, metadata={"crossview_model": model.fingerprint})
     pyarrow.parquet.write_table(table, tmp_path / "0.parquet")
-    assert Shards(tmp_path, model).keep_current({"a": "1:2"}) == {"b"}
-    assert pyarrow.parquet.read_table(tmp_path).select(table.column_names).to_pydict() == table.slice(1).to_pydict()
+    shards.add(dict.fromkeys(["changed", "gone", "not asked for"], "1:1"), vectors)
+    kept = shards.keep_current({"unstamped": "1:2", "changed": "1:2", "gone": file_stamp("gone")})
+    assert (
+        kept == set(pyarrow.parquet.read_table(tmp_path)["path"].to_pylist()) == {"unstamped", "gone", "not asked for"}
+    )
 
 
 @pytest.mark.parametrize(

@@ -33,11 +33,11 @@ class Shards:
         )
 
     def keep_current(self, stamps: Mapping[str, str]) -> set[str]:
-        """Drop the rows of those files whose stamp has changed, and return the paths that remain."""
+        """Drop the rows of files that are known to have changed, and return the paths that remain."""
         held = set[str]()
         # Every shard is checked before any is changed.
         for shard, rows in [(shard, self._stamped_paths(shard)) for shard in self.folder.glob("*.parquet")]:
-            current = [stamps.get(path, stamp) == stamp for path, stamp in rows]
+            current = [not stamp or stamps.get(path) in (stamp, "", None) for path, stamp in rows]
             if not any(current):
                 shard.unlink()
             elif not all(current):
