@@ -8,17 +8,15 @@ import numpy as np
 
 from crossview.runtime.errors import InputError
 
-#: The lowest value of each numeric setting, and the value that it must stay under.
-_RANGES: dict[tuple[float, float], str] = {
-    (0, math.inf): "band_rows root_floor matching_weight eigenvalue_weight alternate_every "
-    "learning_rate weight_decay epochs passes",
-    (1e-12, math.inf): "temperature lda_ridge lda_margin",
-    (1, math.inf): "dimensions components fisher_components layers halve_every steps_per_epoch pool_megabytes "
-    "subsampling",
-    (2, math.inf): "batch_identities",
-    (-10, 10): "variance_power",
-    (0, 1): "posterior_threshold dropout",
+#: Numeric settings run from zero to under infinity, except these.
+_LOWEST = {
+    "variance_power": -10,
+    **dict.fromkeys(("temperature", "lda_ridge", "lda_margin"), 1e-12),
+    **dict.fromkeys(("dimensions", "components", "fisher_components", "layers"), 1),
+    **dict.fromkeys(("halve_every", "steps_per_epoch", "pool_megabytes", "subsampling"), 1),
+    "batch_identities": 2,
 }
+_LIMITS = {"variance_power": 10, "posterior_threshold": 1, "dropout": 1}
 
 
 @dataclass(frozen=True)
@@ -106,14 +104,14 @@ class HybridSettings:
 
     def check_ranges(self) -> None:
         """Training asks this. Loading does not, so that a saved model opens whatever trained it."""
-        for (lowest, limit), names in _RANGES.items():
-            for name in names.split():
-                values, whole = np.ravel(getattr(self, name)), np.ravel(getattr(HybridSettings, name)).dtype.kind == "i"
-                if values.size and not (
-                    values.dtype.kind in ("i" if whole else "if") and lowest <= values.min() <= values.max() < limit
-                ):
-                    span = f"of at least {lowest}" if limit == math.inf else f"from {lowest} to under {limit}"
-                    raise InputError(f"{name} takes {'whole ' * whole}numbers {span}, not {getattr(self, name)!r}.")
+        for name, given in vars(self).items():
+            kind, values = np.asarray(getattr(HybridSettings, name)).dtype.kind, np.ravel(given)
+            if kind not in "if" or not values.size:
+                continue
+            lowest, limit = _LOWEST.get(name, 0), _LIMITS.get(name, math.inf)
+            if values.dtype.kind not in ("i", kind) or not lowest <= values.min() <= values.max() < limit:
+                numbers = "whole numbers" if kind == "i" else "numbers"
+                raise InputError(f"{name} takes {numbers} from {lowest} to under {limit}, not {given!r}.")
 
 
 HYBRID = HybridSettings()
