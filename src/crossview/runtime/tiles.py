@@ -7,14 +7,16 @@ The inner loop is therefore written with LLVM's vector types, which compile for 
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
+from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic
 
 from crossview.runtime.compiled import Floats, kernel
 
-ROWS, LANES = 4, 32
+ROWS, LANES = 8, 32
+_TILE_ROWS = ROWS if binding.get_host_cpu_features().get("avx512f") else ROWS // 2  # whose sums fit in registers
 _CACHED_VALUES = 2**16  # of the right operand, while every row of the left passes over them
 
 
@@ -42,7 +44,7 @@ def _add_tile(_: Any, matrices: Any, corner: Any) -> Any:
             offset = builder.add(builder.mul(row, builder.extract_value(array.shape, 1)), column)
             return builder.bitcast(builder.gep(array.data, [offset]), kind.as_pointer())
 
-        rows = [builder.add(top, top.type(row)) for row in range(ROWS)]
+        rows = [builder.add(top, top.type(row)) for row in range(_TILE_ROWS)]
         sums = [cgutils.alloca_once_value(builder, builder.load(address(out, row, start), align=4)) for row in rows]
         first_lane = ir.VectorType(ir.IntType(32), LANES)(None)
         with cgutils.for_range(builder, builder.extract_value(left.shape, 1)) as loop:
@@ -62,8 +64,24 @@ def _add_tile(_: Any, matrices: Any, corner: Any) -> Any:
 def add_product(out: Floats, left: Floats, right: Floats) -> None:
     """out += left @ right, for C-ordered float32. `out` must be a whole number of ROWS by LANES tiles."""
     for start in range(0, out.shape[1], LANES):
-        for top in range(0, len(out), ROWS):
+        for top in range(0, len(out), _TILE_ROWS):
             _add_tile((out, left, right), (top, start))
+
+
+@intrinsic
+def _nonzero_bits(_: Any, values: Any, start: Any) -> Any:
+    """One bit for each of the LANES values from `start`, the first in the lowest."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data, vector = (
+            context.make_array(values)(context, builder, arguments[0]).data,
+            ir.VectorType(ir.FloatType(), LANES),
+        )
+        lanes = builder.load(builder.bitcast(builder.gep(data, [arguments[1]]), vector.as_pointer()), align=4)
+        bits = builder.bitcast(builder.fcmp_unordered("!=", lanes, vector(None)), ir.IntType(LANES))
+        return builder.zext(bits, ir.IntType(64))
+
+    return types.int64(values, start), build
 
 
 @kernel
@@ -75,7 +93,14 @@ def add_sparse_product(out: Floats, left: Floats, right: Floats) -> None:
         block = right[start : start + step]
         for row in range(len(left)):
             factors, total, count = left[row, start : start + step], out[row], np.uintp(0)
-            for place in range(len(factors)):
+            tail = len(factors) // LANES * LANES
+            for first in range(0, tail, LANES):
+                bits = _nonzero_bits(factors, first)
+                while bits:
+                    places[count] = first + trailing_zeros(bits)
+                    count += np.uintp(1)
+                    bits &= bits - 1
+            for place in range(tail, len(factors)):
                 places[count] = place
                 count += np.uintp(factors[place] != 0)
             whole = np.intp(count) // 4 * 4
