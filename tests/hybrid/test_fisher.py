@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import torch
@@ -148,3 +151,13 @@ def test_the_fused_kernels_equal_the_differentiable_path(size, dimensions, compo
     with torch.no_grad():
         assert kernels.applies_to(points)
         torch.testing.assert_close(encode(), expected, atol=1e-3, rtol=1e-4)
+
+
+def test_the_run_that_compiles_rounds_as_later_runs_do(tmp_path, monkeypatch):
+    program = (
+        "import torch; from crossview.hybrid.kernels import statistics; torch.manual_seed(0);"
+        "print(statistics(torch.randn(4, 88, 16), None, torch.randn(16, 32) / 5, torch.randn(16), 0)[0].tolist())"
+    )
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    first, second = (subprocess.check_output([sys.executable, "-c", program]) for _ in range(2))
+    assert first == second

@@ -36,5 +36,8 @@ def kernel(function: Function) -> Function:
 
     Kernels release the GIL and are spread by ordinary threads: Numba's own thread pool
     would compete with BLAS and PyTorch, and is not safe to enter from two threads.
+    Kernels are inlined into one another. Otherwise the copy of a callee that runs, and so the
+    rounding of its sums, depends on whether it was just compiled or read from disk.
     """
-    return njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc", "nsz"})(function)
+    fastmath = {"contract", "reassoc", "nsz"}
+    return njit(cache=True, nogil=True, forceinline=True, error_model="numpy", fastmath=fastmath)(function)
