@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from crossview.data.dataset import Dataset as Dataset
+    from crossview.data.inspection import inspect as inspect
     from crossview.data.reading import collect_images as collect_images
     from crossview.data.reading import read_dataset as read_dataset
-    from crossview.data.survey import inspect as inspect
     from crossview.distributed.jobs import add_on_ray as add_on_ray
     from crossview.distributed.jobs import embed_on_ray as embed_on_ray
     from crossview.evaluation.distances import squared_distances as squared_distances
@@ -52,7 +52,7 @@ _MODULES = {
     "Dataset": "data.dataset",
     "read_dataset": "data.reading",
     "collect_images": "data.reading",
-    "inspect": "data.survey",
+    "inspect": "data.inspection",
     "add_on_ray": "distributed.jobs",
     "embed_on_ray": "distributed.jobs",
     "squared_distances": "evaluation.distances",

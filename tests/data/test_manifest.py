@@ -6,6 +6,7 @@ from helpers import AWKWARD_NAMES
 from crossview import Dataset, InputError, read_dataset
 from crossview.data.manifest import write_manifest
 from crossview.data.times import moment
+from crossview.runtime.outputs import sealed_kind
 
 CLEAN = "path,identity,camera\nx/a.jpg,007,door\nx/b.jpg,7,hall\nx/c d.jpg,NA,hall\nx/e.jpg,Zoë,door\n"
 
@@ -67,9 +68,9 @@ def test_another_encoding_says_how_to_save(tmp_path, encoding):
 
 def test_names_survive_a_round_trip_and_none_becomes_a_formula(tmp_path):
     paths = [str(tmp_path / f"={number}.jpg") for number in range(len(AWKWARD_NAMES))]
-    write_manifest(Dataset.from_columns(paths, AWKWARD_NAMES), tmp_path / "m.csv")
+    write_manifest(Dataset.from_columns(paths, AWKWARD_NAMES), tmp_path / "m.csv", sealed_kind("manifest"))
     with (tmp_path / "m.csv").open(encoding="utf-8-sig") as file:
-        assert not [cell for row in csv.reader(file) for cell in row if cell[0] in "=+-@"]
+        assert not [cell for row in csv.reader(file) for cell in row if cell.startswith(tuple("=+-@"))]
     dataset = read_dataset(tmp_path / "m.csv")
     assert (dataset.paths.tolist(), dataset.identities.tolist()) == (paths, AWKWARD_NAMES)
 

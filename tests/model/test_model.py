@@ -161,7 +161,7 @@ def test_a_failed_write_leaves_the_old_file(model, tmp_path):
     (out := tmp_path / "out.npz").write_bytes(b"old")
     (tmp_path / "bad.png").touch()
     with pytest.raises(InputError, match=r"bad\.png"):
-        crossview.embed_files(model, tmp_path / "bad.png", out)
+        crossview.embed_files(model, tmp_path / "bad.png", out, overwrite=True)
     assert (out.read_bytes(), len(list(tmp_path.iterdir()))) == (b"old", 2)
 
 

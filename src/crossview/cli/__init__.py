@@ -3,13 +3,15 @@
 import atexit
 import gc
 import io
+import signal
 import sys
 
 import typer
 
-from crossview.cli import galleries, models, pipelines
+from crossview.cli import galleries, models, pipelines, video
 from crossview.runtime.errors import InputError, MissingExtraError
 from crossview.runtime.progress import show_progress
+from crossview.runtime.text import printable_lines
 
 app = typer.Typer(
     help="Learn what makes an individual recognisable across cameras, then find them again.",
@@ -19,7 +21,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for commands in (models.commands, galleries.commands, pipelines.commands):
+for commands in (models.commands, galleries.commands, video.commands, pipelines.commands):
     app.add_typer(commands)
 
 
@@ -27,13 +29,17 @@ def main(arguments: list[str] | None = None) -> None:
     """A mistake of the user's, or of the disk, ends in one message and exit status 1."""
     gc.set_threshold(200_000)  # imports make many objects and no garbage; collecting among them slows the start
     atexit.register(gc.freeze)  # and the last collection would hold up the exit by half a second
+    for name in {"SIGTERM", "SIGHUP"} & set(dir(signal)):
+        if signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:  # under nohup it is ignored, and stays so
+            # An ordinary exit unwinds the stack, which deletes any half-written file.
+            signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name may be outside the terminal's character set
     try:
         with show_progress():
             app(arguments, prog_name="crossview")
     except (InputError, MissingExtraError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print(printable_lines(f"Error: {error}"), file=sys.stderr)
         sys.exit(1)
     except MemoryError:
         print("Error: out of memory. Use fewer images, or a machine with more.", file=sys.stderr)

@@ -7,9 +7,10 @@ from typer import Argument, Option, Typer
 
 import crossview
 from crossview.cli import options
-from crossview.cli.output import aligned, check_outputs, show
+from crossview.cli.output import aligned, json_output, show
 from crossview.runtime import defaults
 from crossview.runtime.errors import InputError
+from crossview.runtime.outputs import check_outputs
 from crossview.runtime.progress import counted
 
 if TYPE_CHECKING:
@@ -120,7 +121,7 @@ def search(
 ) -> None:
     """Find the gallery images nearest to each query, and say whether they are near enough to match."""
     crossview.configure(jobs, device)
-    check_outputs(json, inputs=images)
+    check_outputs([json_output(json, "query", "results")], images)
     answers = crossview.Gallery(gallery).search(
         images,
         top,

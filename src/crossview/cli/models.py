@@ -1,6 +1,6 @@
 """Commands that make, score and apply models."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,8 +8,10 @@ from typer import Exit, Option, Typer
 
 import crossview
 from crossview.cli import options
-from crossview.cli.output import aligned, check_outputs, show
+from crossview.cli.output import aligned, json_output, show
 from crossview.runtime import defaults
+from crossview.runtime.files import StrPath, check_writable
+from crossview.runtime.outputs import check_outputs
 from crossview.runtime.progress import counted
 
 if TYPE_CHECKING:
@@ -19,15 +21,27 @@ commands = Typer()
 _LISTED = 10
 
 
+def _check_result_files(
+    json_file: Path | None, report: Path | None, inputs: Iterable[StrPath | None], overwrite: bool
+) -> None:
+    from crossview.protocols.report import REPORT
+
+    check_outputs([json_output(json_file, "method", "rank1", "trials"), (report, REPORT)], inputs, overwrite)
+
+
 def _show_results(
-    results: Sequence["Result"], json_file: Path | None = None, report: Path | None = None, one: bool = False
+    results: Sequence["Result"],
+    json_file: Path | None = None,
+    report: Path | None = None,
+    overwrite: bool = False,
+    one: bool = False,
 ) -> None:
     from crossview.protocols.results import notes, table
 
     documents = [result.to_json() for result in results]
     show([*aligned(table(results)), *notes(results)], json_file, documents[0] if one else documents)
     if report is not None:
-        crossview.write_report(results, report)
+        crossview.write_report(results, report, overwrite=overwrite)
 
 
 @commands.command()
@@ -38,9 +52,17 @@ def demo(out: Annotated[Path, Option(help="The folder to write to.")] = Path("cr
 
 
 @commands.command()
-def inspect(data: options.Data, protocol: options.Protocol = None, json: options.Json = None) -> None:
+def inspect(
+    data: options.Data,
+    protocol: options.Protocol = None,
+    json: options.Json = None,
+    layout: options.Layout = None,
+    overwrite: options.Overwrite = False,
+) -> None:
     """Show how the data is understood, and check every image."""
-    found = crossview.inspect(data, protocol)
+    dataset = crossview.read_dataset(data, protocol, layout)
+    check_outputs([json_output(json, "layout", "images", "unreadable")], dataset.files, overwrite)
+    found = crossview.inspect(dataset, protocol)
 
     def listed(counts: dict[str, int]) -> str:
         return ", ".join(f"{name} ({count:,})" for name, count in counts.items())
@@ -75,16 +97,18 @@ def train(
     seed: options.Seed = 0,
     backbone: options.Backbone = None,
     protocol: Annotated[str | None, Option(help="For CUHK03: cuhk03-labelled or cuhk03-detected.")] = None,
+    layout: options.Layout = None,
+    overwrite: options.Overwrite = False,
     skip_unreadable: options.SkipUnreadable = False,
     jobs: options.Jobs = None,
     device: options.Device = "auto",
 ) -> None:
     """Fit a model on every identity given. If it is interrupted, run it again and it resumes."""
     crossview.configure(jobs, device)
-    check_outputs(out, inputs=[data])
+    check_writable(out)
     checkpoints = out.with_name(f"{out.name}.checkpoints")
     model = crossview.train(
-        data,
+        crossview.read_dataset(data, protocol, layout),
         method,
         seed,
         backbone=backbone,
@@ -92,6 +116,7 @@ def train(
         skip_unreadable=skip_unreadable,
         checkpoints=checkpoints,
         out=out,
+        overwrite=overwrite,
     )
     lines = [f"Wrote {out}: {model.method}, {model.dimensions} dimensions"]
     if len(model.weights) > 1:
@@ -109,6 +134,8 @@ def evaluate(
     rerank: options.Rerank = False,
     by_track: options.ByTrack = False,
     false_alarm: options.FalseAlarm = defaults.FALSE_ALARM,
+    layout: options.Layout = None,
+    overwrite: options.Overwrite = False,
     skip_unreadable: options.SkipUnreadable = False,
     skip_trained: options.SkipTrained = False,
     jobs: options.Jobs = None,
@@ -116,10 +143,11 @@ def evaluate(
 ) -> None:
     """Score a model on individuals that it was not trained on."""
     crossview.configure(jobs, device)
-    check_outputs(json, report, inputs=[model, data])
+    loaded, dataset = crossview.load(model), crossview.read_dataset(data, protocol, layout)
+    _check_result_files(json, report, [model, *dataset.files], overwrite)
     result = crossview.evaluate_model(
-        crossview.load(model),
-        data,
+        loaded,
+        dataset,
         protocol=protocol,
         rerank=rerank,
         by_track=by_track,
@@ -127,7 +155,7 @@ def evaluate(
         skip_unreadable=skip_unreadable,
         skip_trained=skip_trained,
     )
-    _show_results([result], json, report, one=True)
+    _show_results([result], json, report, overwrite, one=True)
 
 
 @commands.command()
@@ -147,15 +175,18 @@ def benchmark(
     ] = False,
     false_alarm: options.FalseAlarm = defaults.FALSE_ALARM,
     backbone: options.Backbone = None,
+    layout: options.Layout = None,
+    overwrite: options.Overwrite = False,
     skip_unreadable: options.SkipUnreadable = False,
     jobs: options.Jobs = None,
     device: options.Device = "auto",
 ) -> None:
     """Split the identities, then train and score methods over several trials."""
     crossview.configure(jobs, device)
-    check_outputs(json, report, inputs=[data, splits])
+    dataset = crossview.read_dataset(data, protocol, layout)
+    _check_result_files(json, report, [splits, *dataset.files], overwrite)
     results = crossview.benchmark(
-        data,
+        dataset,
         method or defaults.METHOD,
         protocol=protocol,
         splits=splits,
@@ -168,7 +199,7 @@ def benchmark(
         false_alarm=false_alarm,
         skip_unreadable=skip_unreadable,
     )
-    _show_results(results, json, report)
+    _show_results(results, json, report, overwrite)
 
 
 @commands.command()
@@ -177,16 +208,19 @@ def embed(
     images: options.Images,
     out: Annotated[Path, Option(help="An .npz file; with --ray, a folder for Parquet shards.")],
     ray: options.Ray = None,
+    overwrite: options.Overwrite = False,
     skip_unreadable: options.SkipUnreadable = False,
     jobs: options.Jobs = None,
     device: options.Device = "auto",
 ) -> None:
     """Write one vector per image. Squared Euclidean distance between vectors is the score."""
+    from crossview.model.embedding_file import EMBEDDING_FILE
+
     crossview.configure(jobs, device)
     loaded = crossview.load(model)
     if ray is None:
-        check_outputs(out, inputs=[model, *images])
-        count = crossview.embed_files(loaded, images, out, skip_unreadable=skip_unreadable)
+        check_outputs([(out, EMBEDDING_FILE)], [model], overwrite=True)
+        count = crossview.embed_files(loaded, images, out, skip_unreadable=skip_unreadable, overwrite=overwrite)
     else:
         count = crossview.embed_on_ray(loaded, images, out, ray, skip_unreadable=skip_unreadable)
     show([f"Wrote {counted(count, 'embedding')} of {loaded.dimensions} dimensions to {out}"])

@@ -32,6 +32,12 @@ SkipUnreadable = Annotated[
 SkipTrained = Annotated[
     bool, Option("--skip-trained", help="Leave out images that trained the model, instead of stopping.")
 ]
+Layout = Annotated[
+    str | None, Option(help="What the folder names mean, such as camera/identity; none if they mean nothing.")
+]
+Overwrite = Annotated[
+    bool, Option("--overwrite", help="Replace an existing file that crossview did not write, or that was edited.")
+]
 Jobs = Annotated[int | None, Option(help="Threads to use. The default is every available core.")]
 Device = Annotated[str, Option(help="auto, cpu or cuda.")]
 Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Do the embedding on this Ray cluster.")]

@@ -1,24 +1,33 @@
 """Results go to stdout; everything else goes to stderr."""
 
 import json
-import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from crossview.runtime.errors import InputError
-from crossview.runtime.files import atomic_path, check_writable
+from crossview.runtime.files import atomic_path
+from crossview.runtime.outputs import MAX_TEXT_BYTES, Kind
+from crossview.runtime.text import printable
 
 _STDOUT = Path("-")
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
-def check_outputs(*outputs: Path | None, inputs: Iterable[Path | None] = ()) -> None:
-    """Before long work: each output can be written, and would not replace an input."""
-    sources = {path.resolve() for path in inputs if path is not None}
-    for path in outputs:
-        if path is not None and path != _STDOUT and check_writable(path).resolve() in sources:
-            raise InputError(f"{path} is also an input of this command, and would be overwritten. Choose another name.")
+def _json_text(document: Any) -> str:
+    return json.dumps(document, indent=2) + "\n"
+
+
+def json_output(path: Path | None, *keys: str) -> tuple[Path | None, Kind]:
+    """A --json option as `check_outputs` takes it. An earlier output is known by its `keys` and its exact spacing."""
+
+    def recognises(file: Path) -> bool:
+        try:
+            document = json.loads(text := file.read_text() if file.stat().st_size <= MAX_TEXT_BYTES else "")
+        except (ValueError, RecursionError):
+            return False
+        entries = document if isinstance(document, list) else [document]
+        return text == _json_text(document) and all(isinstance(one, dict) and one.keys() >= {*keys} for one in entries)
+
+    return None if path == _STDOUT else path, Kind("JSON result of this command", recognises)
 
 
 def aligned(rows: Sequence[Sequence[str]], left: int = 1) -> list[str]:
@@ -35,11 +44,10 @@ def aligned(rows: Sequence[Sequence[str]], left: int = 1) -> list[str]:
 
 def show(lines: Iterable[str], json_file: Path | None = None, document: Any = None) -> None:
     if json_file == _STDOUT:
-        print(json.dumps(document, indent=2))
+        print(_json_text(document), end="")
         return
     for line in lines:
-        # A name must not be able to steer the terminal.
-        print(_CONTROL.sub(lambda found: ascii(found[0])[1:-1], line))
+        print(printable(line))
     if json_file is not None:
         with atomic_path(json_file) as temporary:
-            temporary.write_text(json.dumps(document, indent=2) + "\n")
+            temporary.write_text(_json_text(document))

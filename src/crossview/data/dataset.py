@@ -1,14 +1,15 @@
 """The table that every layout is read into."""
 
 import os
-import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from crossview.data.boxes import split_box
+from crossview.data.labels import Codes, track_codes
 from crossview.runtime.progress import counted
 
 COLUMNS = ("paths", "identities", "cameras", "tracks", "splits", "times", "spans")
@@ -19,11 +20,6 @@ SPLIT_NAMES = {
     **dict.fromkeys(["gallery", "bounding_box_test"], "gallery"),
     **dict.fromkeys(["test", "testing"], "test"),
 }
-
-
-def label(text: str) -> str:
-    """A label as it is compared: macOS and Windows spell "Zoë" with different code points."""
-    return unicodedata.normalize("NFC", text.strip())
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +44,8 @@ class Dataset:
     benchmark: str | None = None
     #: (height, width) at which that benchmark's published figures were computed, if it has its own.
     image_size: tuple[int, int] | None = None
+    #: The manifests and annotation files that the table was read from.
+    sources: tuple[str, ...] = ()
 
     @classmethod
     def from_columns(
@@ -72,7 +70,8 @@ class Dataset:
 
     @classmethod
     def join(cls, tables: Sequence["Dataset"]) -> Self:
-        return cls.from_columns(*(np.concatenate([getattr(table, column) for table in tables]) for column in COLUMNS))
+        columns = (np.concatenate([getattr(table, column) for table in tables]) for column in COLUMNS)
+        return cls.from_columns(*columns, sources=tuple(file for table in tables for file in table.sources))
 
     def __len__(self) -> int:
         return len(self.paths)
@@ -83,6 +82,16 @@ class Dataset:
 
     def with_absolute_paths(self) -> Self:
         return replace(self, paths=np.array([os.path.abspath(path) for path in self.paths.tolist()], str))  # noqa: PTH100
+
+    @property
+    def files(self) -> Iterator[str]:
+        """Every file that the table depends on, and that no output may replace."""
+        yield from self.sources
+        yield from (split_box(path)[0] for path in self.paths.tolist())
+
+    def track_codes(self) -> Codes:
+        """(n,) codes from 0 up, equal within a track. A row without a track is a track of its own."""
+        return track_codes(self.identities, self.cameras, self.tracks)
 
     @property
     def identity_names(self) -> NDArray[np.str_]:

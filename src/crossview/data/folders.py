@@ -3,8 +3,9 @@
 import re
 from pathlib import Path
 
-from crossview.data.dataset import SPLIT_NAMES, Dataset, label
+from crossview.data.dataset import SPLIT_NAMES, Dataset
 from crossview.data.listing import Parts, join
+from crossview.data.names import clean_name
 from crossview.runtime.errors import InputError
 from crossview.runtime.progress import counted
 
@@ -58,7 +59,7 @@ def _read_levels(root: Path, images: list[Parts], files: list[Parts]) -> tuple[s
             f"{root.joinpath(*images[depths.index(usual)])}. "
             f"Move or remove {counted(len(depths) - depths.count(usual), 'such image')}, {_USE_A_MANIFEST}"
         )
-    levels = [[label(name) for name in level] for level in list(zip(*files, strict=True))[:-1]]
+    levels = [[clean_name(name) for name in level] for level in list(zip(*files, strict=True))[:-1]]
     if not levels or (len(levels) == 1 and _are_cameras(set(levels[0]))):
         raise UnlabelledError(
             f"The images in {root} have no identities{': its folders are cameras' if levels else ''}. "
@@ -85,7 +86,7 @@ def _from_names(files: list[Parts]) -> Labels | None:
     if len(set(folders)) > 1 and not _are_cameras(set(folders)):
         if not len(set(folders)) == len(set(identities)) == len(set(zip(folders, identities, strict=True))):
             return None  # such as alice/001_c1.jpg, where the number counts frames
-        identities = [label(folder) for folder in folders]
+        identities = [clean_name(folder) for folder in folders]
     return {"identities": identities, "cameras": cameras}
 
 

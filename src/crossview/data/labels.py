@@ -25,6 +25,13 @@ def codes_or_apart(column: ArrayLike, *within: ArrayLike) -> Codes:
     return result
 
 
+def track_codes(identities: ArrayLike, cameras: ArrayLike | None, tracks: ArrayLike | None) -> Codes:
+    """Equal codes within a track, whose name is local to its camera and identity. Other rows each get their own."""
+    if tracks is None:
+        return np.arange(len(np.asarray(identities)))
+    return codes(codes_or_apart(tracks, *([] if cameras is None else [cameras]), identities))
+
+
 def crosses_views(identities: Codes, views: Codes) -> bool:
     """Whether any identity is seen in two views."""
     return len(np.unique(codes(identities, views))) > len(np.unique(identities))

@@ -7,9 +7,11 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from crossview.data.dataset import SPLIT_NAMES, Dataset, label
+from crossview.data.dataset import SPLIT_NAMES, Dataset
+from crossview.data.names import clean_name, refuse_case_twins
 from crossview.runtime.errors import InputError
-from crossview.runtime.files import StrPath, atomic_path, read_text
+from crossview.runtime.files import StrPath, atomic_path, read_text, real_path
+from crossview.runtime.outputs import SEAL, Kind, sealed
 
 SUFFIXES = (".csv", ".tsv", ".txt")
 FOLDER_MANIFEST = "manifest.csv"
@@ -46,7 +48,7 @@ def read_manifest(file: Path, need_identities: bool = True) -> Dataset:
             raise InputError(f"{where}: unknown split {cells['splits']!r}. Use train, query, gallery or test.")
         cells["splits"] = SPLIT_NAMES.get(cells["splits"].lower(), "")
         cells["paths"] = str(file.parent / cells["paths"].replace("\\", "/"))
-        cells |= {name: label(cells[name]) for name in ("identities", "cameras", "tracks")}
+        cells |= {name: clean_name(cells[name]) for name in ("identities", "cameras", "tracks")}
         if need_identities and not cells["identities"] and cells["splits"] != "gallery":
             raise InputError(f"{where} has no identity. Fill it in or remove the row.")
         if identity_of.setdefault(cells["paths"], cells["identities"]) != cells["identities"]:
@@ -58,9 +60,9 @@ def read_manifest(file: Path, need_identities: bool = True) -> Dataset:
     if any(columns["splits"]) and not all(columns["splits"]):
         path = columns["paths"][columns["splits"].index("")]
         raise InputError(f"{file} gives no split for {path}. Give every row a split, or none.")
-    for name in ("identities", "cameras"):
-        _refuse_case_twins(file, name, columns[name])
-    return Dataset.from_columns(**columns, layout="manifest")
+    refuse_case_twins(columns["identities"])
+    refuse_case_twins(columns["cameras"], what="camera")
+    return Dataset.from_columns(**columns, layout="manifest", sources=(str(file),))
 
 
 def _table(file: Path) -> tuple[dict[str, int], list[tuple[int, list[str]]]]:
@@ -117,24 +119,19 @@ def _cell(row: list[str], position: int | None) -> str:
     return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
 
 
-def _refuse_case_twins(file: Path, column: str, values: list[str]) -> None:
-    spelling: dict[str, str] = {}
-    for value in values:
-        if (first := spelling.setdefault(value.casefold(), value)) != value:
-            raise InputError(
-                f"{file} has the {column} {first!r} and {value!r}, which differ only in letter case. "
-                "Spell them alike if they are one, or rename one."
-            )
+def write_manifest(dataset: Dataset, path: StrPath, kind: Kind) -> None:
+    """Write a CSV file whose last column holds a checksum, by which an unedited manifest of that `kind` is known.
 
-
-def write_manifest(dataset: Dataset, path: StrPath) -> None:
-    """A cell that a spreadsheet would run as a formula gets a leading apostrophe, which reading removes."""
-    folder = Path(path).resolve().parent
+    A cell that a spreadsheet would run as a formula gets a leading apostrophe, which reading removes.
+    """
+    folder = real_path(path).parent
     table = {names[0]: getattr(dataset, column).tolist() for column, names in _HEADERS.items()}
-    table["path"] = [Path(os.path.relpath(Path(image).resolve(), folder)).as_posix() for image in table["path"]]
+    table["path"] = [Path(os.path.relpath(real_path(image), folder)).as_posix() for image in table["path"]]
     table = {name: values for name, values in table.items() if name in ("path", "identity") or any(values)}
-    with atomic_path(path) as temporary, temporary.open("w", newline="", encoding="utf-8-sig") as out:
-        writer = csv.writer(out, quoting=csv.QUOTE_ALL)
-        writer.writerow(table)
-        for row in zip(*table.values(), strict=True):
-            writer.writerow(f"'{cell}" if _FORMULA.match(cell) else cell for cell in row)
+    table["checksum"] = [SEAL if row == 0 else "" for row in range(len(dataset))]
+    writer = csv.writer(text := io.StringIO(), quoting=csv.QUOTE_ALL)
+    writer.writerow(table)
+    for row in zip(*table.values(), strict=True):
+        writer.writerow(f"'{cell}" if _FORMULA.match(cell) else cell for cell in row)
+    with atomic_path(path) as temporary:
+        temporary.write_bytes(sealed("\ufeff" + text.getvalue(), kind.name))  # the mark tells Excel that it is UTF-8

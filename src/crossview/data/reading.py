@@ -10,10 +10,11 @@ import numpy as np
 
 from crossview.data import cuhk03, manifest
 from crossview.data.benchmarks import find_benchmarks
-from crossview.data.dataset import Dataset, label
+from crossview.data.dataset import Dataset
 from crossview.data.folders import UnlabelledError, read_folders
 from crossview.data.images import ImageLike, as_sequence, name_of
 from crossview.data.listing import Parts, is_image, join, list_files
+from crossview.data.names import clean_name
 from crossview.runtime.errors import InputError
 from crossview.runtime.files import StrPath
 from crossview.runtime.progress import counted, log
@@ -21,7 +22,7 @@ from crossview.runtime.progress import counted, log
 _UNSUPPORTED = (".heic", ".heif", ".avif", ".jxl", ".cr2", ".nef", ".dng")
 
 
-def read_dataset(source: StrPath | Dataset, protocol: str | None = None) -> Dataset:
+def read_dataset(source: StrPath | Dataset, protocol: str | None = None, layout: str | None = None) -> Dataset:
     """Read labelled images from a folder, a benchmark or a manifest, and log what was understood.
 
     `protocol` matters to CUHK03 alone, where it chooses between the labelled and the detected boxes.
@@ -33,7 +34,9 @@ def read_dataset(source: StrPath | Dataset, protocol: str | None = None) -> Data
     return dataset
 
 
-def collect_images(sources: StrPath | Iterable[StrPath] | Dataset, labels: bool = True) -> Dataset:
+def collect_images(
+    sources: StrPath | Iterable[StrPath] | Dataset, labels: bool = True, layout: str | None = None
+) -> Dataset:
     """Files, folders and manifests as one table, labelled where the layout gives labels.
 
     With `labels=False` a folder without a manifest is every image under it, whatever its layout.
@@ -62,7 +65,7 @@ def gather(
             None,
         )
     columns: dict[str, Any] = {
-        name: np.full(len(dataset), label(str(text))) for name, text in given.items() if text is not None
+        name: np.full(len(dataset), clean_name(str(text))) for name, text in given.items() if text is not None
     }
     return replace(dataset, **columns), items
 

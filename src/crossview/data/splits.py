@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crossview.data import cuhk03
-from crossview.data.dataset import Dataset, label
+from crossview.data.dataset import Dataset
+from crossview.data.names import clean_name
 from crossview.runtime.errors import InputError
 from crossview.runtime.files import StrPath, read_text
 
@@ -187,4 +188,4 @@ def read_splits(file: StrPath, names: Names) -> list[tuple[Names, Names]]:
 def _identities(values: Sequence[object] | None) -> list[str]:
     if isinstance(values, str):
         raise TypeError("identities must be in a list")
-    return [label(str(value)) for value in values or ()]
+    return [clean_name(str(value)) for value in values or ()]

@@ -1,98 +1,127 @@
 """Looking at every image before long work starts."""
 
-from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from crossview.data.boxes import split_box
 from crossview.data.dataset import Dataset
-from crossview.data.images import TALL, UnreadableImageError, content_hash, read_image
-from crossview.data.reading import read_dataset
-from crossview.data.splits import choose_protocol
-from crossview.runtime.files import StrPath
-from crossview.runtime.progress import log, task
-from crossview.runtime.resources import thread_map
+from crossview.data.decoding import decode_each, report_unreadable, rows_by_photo
+from crossview.data.images import (
+    TALL,
+    ImageLike,
+    Picture,
+    Pixels,
+    UnreadableImageError,
+    content_hash,
+    image_size,
+    resize,
+)
+from crossview.runtime.progress import task
+from crossview.runtime.resources import batches, thread_map
 
-_NAMED = 20
-_BATCH = 512
+_PHOTOS_AT_A_TIME = 512
+#: A survey that is going to fail stops once it has this many unreadable images to report.
+_ENOUGH_UNREADABLE = 1000
+#: Boxes that were cut out are kept in memory up to this many bytes, so that their photos are decoded only once.
+_KEPT_BYTES = 2**30
 _ASPECT_SAMPLE = 200
+MINIATURE_SIZE = (32, 12)
 
 
 @dataclass(frozen=True)
 class Survey:
-    """The readable rows of a table, with each image's content hash."""
+    """The readable rows of a table, and what decoding them showed. Empty times are filled in from EXIF."""
 
     dataset: Dataset
+    #: (n,) each image's `content_hash`.
     hashes: NDArray[np.str_]
+    #: (n,) whether the row's time is that of its own EXIF.
+    exif_timed: NDArray[np.bool_]
+    #: (n, 32, 12, 3) small copies by which near-copies are found; (n, 0) unless they were asked for.
+    miniatures: Pixels
+    #: The pixels of boxes, by path.
+    cut_out: dict[str, Pixels] = field(default_factory=dict, repr=False)
+    #: One message for each image that was left out.
     unreadable: tuple[str, ...] = ()
 
-    def subset(self, rows: NDArray[np.intp]) -> "Survey":
-        return Survey(self.dataset.subset(rows), self.hashes[rows])
+    @classmethod
+    def unopened(cls, dataset: Dataset) -> "Survey":
+        """For a table whose images are not at hand. Paths stand in for hashes."""
+        return cls(dataset, dataset.paths, np.zeros(len(dataset), bool), np.zeros((len(dataset), 0), np.uint8))
+
+    @property
+    def images(self) -> list[ImageLike]:
+        """What to embed for each row: its path, or the pixels of a box that is already cut out."""
+        return [self.cut_out.get(path, path) for path in self.dataset.paths.tolist()]
+
+    def subset(self, rows: Any) -> "Survey":
+        """The rows that an index array, a mask or a slice selects."""
+        columns = self.hashes[rows], self.exif_timed[rows], self.miniatures[rows]
+        return Survey(self.dataset.subset(rows), *columns, self.cut_out)
 
 
-def _look(path: str) -> tuple[str, int, int] | str:
-    try:
-        pixels = read_image(path)
-    except UnreadableImageError as error:
-        return str(error)
-    return content_hash(pixels), pixels.shape[0], pixels.shape[1]
-
-
-def survey(dataset: Dataset, skip_unreadable: bool = False) -> Survey:
-    """Unreadable images are named in an error, or with `skip_unreadable` dropped with their labels."""
-    images = _survey(dataset, skip_unreadable)
-    for problem in images.unreadable:
-        log.warning("Skipped. %s", problem)
+def survey(dataset: Dataset, skip_unreadable: bool = False, miniatures: bool = False) -> Survey:
+    """Decode every image. Unreadable ones are named in an error, or with `skip_unreadable` dropped."""
+    images = look_at(dataset, miniatures, stop_early=not skip_unreadable)
+    if images.unreadable and not len(images.dataset) and skip_unreadable:
+        raise UnreadableImageError(f"No image could be read. {images.unreadable[0]}")
+    report_unreadable(images.unreadable, skip_unreadable)
     return images
 
 
-def _survey(dataset: Dataset, skip_unreadable: bool) -> Survey:
-    seen = []
-    with task("Checking images", len(dataset)) as advance:
-        for start in range(0, len(dataset), _BATCH):
-            paths = dataset.paths[start : start + _BATCH].tolist()
-            seen += thread_map(_look, paths)
-            advance(len(paths))
-    problems = tuple(result for result in seen if isinstance(result, str))
-    good = [result for result in seen if not isinstance(result, str)]
-    if problems and not (skip_unreadable and good):
-        more = [f"... and {len(problems) - _NAMED} more."] if len(problems) > _NAMED else []
-        fix = "Replace or remove them, or pass --skip-unreadable." if good else "No image could be read."
-        raise UnreadableImageError("\n".join([*problems[:_NAMED], *more, fix]))
-    return Survey(
-        dataset.subset(np.array([not isinstance(result, str) for result in seen], bool)),
-        np.array([result[0] for result in good], str),
-        problems,
-    )
+def look_at(dataset: Dataset, miniatures: bool = False, stop_early: bool = False) -> Survey:
+    """A survey that neither raises nor logs."""
+    paths, times = dataset.paths.tolist(), dataset.times.tolist()
+    hashes, exif_timed = np.zeros(len(paths), "U32"), np.zeros(len(paths), bool)
+    small = np.zeros((len(paths), *((*MINIATURE_SIZE, 3) if miniatures else (0,))), np.uint8)
+    cut_out, kept_bytes, problems = dict[str, Pixels](), 0, list[str]()
+
+    def note(row: int, picture: Picture) -> None:
+        nonlocal kept_bytes
+        pixels = picture.pixels
+        hashes[row], times[row] = content_hash(pixels), times[row] or picture.time
+        exif_timed[row] = bool(picture.time) and times[row] == picture.time
+        if miniatures:
+            small[row] = resize(picture.content, MINIATURE_SIZE)
+        if kept_bytes < _KEPT_BYTES and split_box(paths[row])[1] is not None:
+            cut_out[paths[row]] = pixels
+            kept_bytes += pixels.nbytes
+
+    def read(rows: list[int]) -> None:
+        found = decode_each([paths[row] for row in rows], lambda index, picture: note(rows[index], picture))
+        problems.extend(found.values())
+
+    with task("Checking images", len(paths)) as advance:
+        for rows in _whole_photos(paths):
+            read(rows)
+            advance(len(rows))
+            if stop_early and len(problems) >= _ENOUGH_UNREADABLE:
+                break
+    timed = replace(dataset, times=np.array(times, str)) if exif_timed.any() else dataset
+    readable = Survey(timed, hashes, exif_timed, small, cut_out).subset(hashes != "")
+    return replace(readable, unreadable=tuple(dict.fromkeys(problems)))
+
+
+def _whole_photos(paths: list[str]) -> Iterator[list[int]]:
+    """Batches of rows that never part the boxes of one photo."""
+    groups = rows_by_photo(paths)
+    for part in batches(len(groups), _PHOTOS_AT_A_TIME):
+        yield [row for rows in groups[part] for row in rows]
 
 
 def usual_aspect(dataset: Dataset) -> float:
     """The median height over width of an even sample of the images."""
-    seen = thread_map(_look, dataset.paths[:: len(dataset) // _ASPECT_SAMPLE + 1].tolist())
-    return float(np.median([result[1] / result[2] for result in seen if not isinstance(result, str)] or [TALL]))
 
+    def aspect(path: str) -> float | None:
+        try:
+            height, width = image_size(path)
+        except UnreadableImageError:
+            return None
+        return height / width if width else None
 
-def inspect(data: StrPath | Dataset, protocol: str | None = None) -> dict[str, Any]:
-    """What crossview makes of some data, and what in it deserves a look before training."""
-    dataset = read_dataset(data, protocol)
-    images = _survey(dataset, skip_unreadable=True)
-    people, sizes = np.unique(dataset.identities[dataset.identities != ""], return_counts=True)
-    owners: dict[str, dict[str, str]] = {}
-    for image, identity, path in zip(images.hashes, images.dataset.identities, images.dataset.paths, strict=True):
-        owners.setdefault(image, {}).setdefault(identity, str(path))
-    return {
-        "layout": dataset.layout,
-        "images": len(dataset),
-        "identities": len(people),
-        "cameras": {name: count for name, count in sorted(Counter(dataset.cameras.tolist()).items()) if name},
-        "splits": {name: count for name, count in sorted(Counter(dataset.splits.tolist()).items()) if name},
-        "distractors": int((dataset.identities == "").sum()),
-        "images_per_identity": [int(value) for value in np.percentile(sizes, [0, 50, 100])] if len(sizes) else [],
-        "one_image_identities": people[sizes == 1].tolist(),
-        "copies": len(images.hashes) - len(owners),
-        "copies_under_two_identities": [list(paths.values()) for paths in owners.values() if len(paths) > 1],
-        "unreadable": list(images.unreadable),
-        "protocol": choose_protocol(dataset, protocol),
-    }
+    aspects = thread_map(aspect, dataset.paths[:: len(dataset) // _ASPECT_SAMPLE + 1].tolist())
+    return float(np.median([value for value in aspects if value] or [TALL]))

@@ -9,12 +9,12 @@ from crossview.data.dataset import Dataset
 from crossview.data.reading import collect_images, gather
 from crossview.distributed.shards import Shards, file_stamp
 from crossview.distributed.workers import run_on_ray
-from crossview.features.extraction import batches
 from crossview.gallery.gallery import Added, Gallery
 from crossview.model.model import Model
 from crossview.runtime.errors import InputError
 from crossview.runtime.files import StrPath
 from crossview.runtime.progress import log, task
+from crossview.runtime.resources import batches
 
 SHARD_IMAGES = 512
 

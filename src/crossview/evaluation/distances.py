@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from crossview.runtime.resources import cuda_in_use
+from crossview.runtime.resources import batches, cuda_in_use
 
 Distances = NDArray[np.float32]
 
@@ -16,8 +16,7 @@ _CANCELLATION = 1e-12  # relative to the squared norms; what is left under it is
 
 def row_blocks(rows: int, columns: int) -> Iterator[slice]:
     """Slices of rows small enough for a block of distances to stay near 100 MB."""
-    step = max(_BLOCK_ENTRIES // max(columns, 1), 1)
-    return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
+    return batches(rows, max(_BLOCK_ENTRIES // max(columns, 1), 1))
 
 
 def _precise(vectors: ArrayLike, on_cuda: bool) -> Any:

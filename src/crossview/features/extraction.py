@@ -1,43 +1,71 @@
 """Images of any kind, through several extractors, decoded once and a batch at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from crossview.data.images import ImageLike, Pixels, Size, read_resized
+from crossview.data.decoding import decode_each, report_unreadable
+from crossview.data.images import ImageLike, Picture, resize
 from crossview.features.base import Extractor, KernelExtractor
 from crossview.features.cache import FeatureCache
 from crossview.runtime.progress import task
-from crossview.runtime.resources import thread_runs
+from crossview.runtime.resources import batches
 
+#: Each extractor's output, of shape (n_images, extractor.length).
 Features = dict[Extractor, NDArray[Any]]
 
-BATCH = 256
+
+@dataclass(frozen=True)
+class Extracted:
+    #: Positions, among the images given, of those that `features` describes.
+    rows: list[int]
+    features: Features
+    #: One message for each image that could not be read.
+    unreadable: list[str]
 
 
-def batches(count: int, size: int = BATCH) -> Iterator[slice]:
-    return (slice(start, min(start + size, count)) for start in range(0, count, size))
+def extract_readable(
+    extractors: Sequence[Extractor], images: Sequence[ImageLike], keep: Callable[[int, Picture], bool] | None = None
+) -> Extracted:
+    """Features of one batch. `keep(row, picture)` sees each decoded image, and may leave it out."""
+    resized = {extractor.size: np.empty((len(images), *extractor.size, 3), np.uint8) for extractor in extractors}
+    features = {extractor: np.empty((len(images), extractor.length), extractor.dtype) for extractor in extractors}
+    kernels = [extractor for extractor in features if isinstance(extractor, KernelExtractor)]
+    kept = np.zeros(len(images), bool)
+
+    def shrink(row: int, picture: Picture) -> None:
+        if keep is None or keep(row, picture):
+            kept[row] = True
+            for size, pixels in resized.items():
+                pixels[row] = resize(picture.content, size)
+
+    def describe(rows: list[int]) -> None:
+        # Decoding small files mostly holds the GIL, so one thread's kernels run while another decodes.
+        for run in _consecutive([row for row in rows if kept[row]]):
+            for extractor in kernels:
+                extractor.describe(resized[extractor.size][run], features[extractor][run])
+
+    unreadable = decode_each(images, shrink, describe)
+    chosen = slice(None) if kept.all() else kept
+    for extractor, values in features.items():
+        computed = extractor in kernels or not kept.any()
+        features[extractor] = values[chosen] if computed else extractor(resized[extractor.size][chosen])
+    return Extracted(np.flatnonzero(kept).tolist(), features, list(unreadable.values()))
+
+
+def _consecutive(rows: list[int]) -> list[slice]:
+    runs = np.split(rows, np.flatnonzero(np.diff(rows) != 1) + 1)
+    return [slice(run[0], run[-1] + 1) for run in runs if len(run)]
 
 
 def extract_batch(extractors: Sequence[Extractor], images: Sequence[ImageLike]) -> Features:
-    sizes = list({extractor.size for extractor in extractors})
-    resized: dict[Size, Pixels] = {size: np.empty((len(images), *size, 3), np.uint8) for size in sizes}
-
-    kernels = [extractor for extractor in extractors if isinstance(extractor, KernelExtractor)]
-    done: Features = {extractor: np.empty((len(images), extractor.length), np.float32) for extractor in kernels}
-
-    def load(run: slice) -> None:
-        for row, image in enumerate(images[run], run.start):
-            for size, pixels in zip(sizes, read_resized(image, sizes), strict=True):
-                resized[size][row] = pixels
-        # Decoding small files mostly holds the GIL, so one thread's kernels run while another decodes.
-        for extractor in kernels:
-            extractor.describe(resized[extractor.size][run], done[extractor][run])
-
-    thread_runs(load, len(images))
-    return done | {extractor: extractor(resized[extractor.size]) for extractor in extractors if extractor not in done}
+    """Features of one batch, all of which must be readable."""
+    extracted = extract_readable(extractors, images)
+    report_unreadable(extracted.unreadable, skip=False)
+    return extracted.features
 
 
 def extract(

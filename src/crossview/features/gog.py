@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from crossview.data.images import RGB_TO_XYZ, Pixels
+from crossview.data.colour import RGB_TO_XYZ
+from crossview.data.images import Pixels
 from crossview.features.base import KernelExtractor, Vectors
 from crossview.features.gaussians import embed_gaussians, logarithm_poles
 from crossview.runtime.compiled import Floats, kernel

@@ -23,8 +23,10 @@ from crossview.model.model import Model
 from crossview.runtime import defaults
 from crossview.runtime.errors import InputError
 from crossview.runtime.files import StrPath, check_writable
+from crossview.runtime.outputs import sealed_kind
 from crossview.runtime.pages import data_url, write_page
 
+MANIFEST, SHEET = sealed_kind("manifest of groups"), sealed_kind("contact sheet")
 MAX_TRACKS = 20_000  # the linkage holds every pair
 _SHEET_GROUPS, _SHEET_IMAGES = 500, 18
 #: The far pairs of a pile are strangers, unless it shows one individual, which must not be cut to pieces.
@@ -65,7 +67,7 @@ def cluster(
     names = np.array([f"individual_{group + 1:0{digits}}" for group in groups])
     dataset = replace(dataset, identities=names, splits=np.full(len(names), ""), layout="clusters", benchmark=None)
     if out is not None:
-        write_manifest(dataset.subset(np.argsort(groups, kind="stable")), out)
+        write_manifest(dataset.subset(np.argsort(groups, kind="stable")), out, MANIFEST)
         _write_sheet(dataset, vectors, groups, Path(out).with_suffix(".html"))
     return dataset
 
@@ -133,4 +135,6 @@ def _write_sheet(dataset: Dataset, vectors: Vectors, groups: Codes, path: Path) 
     def picture(file: str) -> str:
         return data_url(jpeg_thumbnail(read_image(file)), "jpeg")
 
-    write_page(path, "contact_sheet.html", groups=shown, count=groups.max() + 1, total=len(groups), picture=picture)
+    write_page(
+        path, SHEET, "contact_sheet.html", groups=shown, count=groups.max() + 1, total=len(groups), picture=picture
+    )

@@ -11,9 +11,10 @@ import numpy as np
 from filelock import FileLock
 from numpy.typing import ArrayLike
 
-from crossview.data.dataset import Dataset, label
+from crossview.data.dataset import Dataset
 from crossview.data.images import ImageLike
 from crossview.data.labels import codes_or_apart
+from crossview.data.names import clean_name
 from crossview.data.reading import gather
 from crossview.data.survey import survey
 from crossview.data.times import moment
@@ -21,7 +22,6 @@ from crossview.evaluation.calibration import Calibration, check_false_alarm
 from crossview.evaluation.distances import pool
 from crossview.features.base import Vectors
 from crossview.features.cache import FeatureCache
-from crossview.features.extraction import batches
 from crossview.gallery import record as records
 from crossview.gallery.index import Index
 from crossview.gallery.record import Entry, Filter, Record
@@ -30,8 +30,9 @@ from crossview.model.batch import EmbeddedBatch, embed_batch
 from crossview.model.model import Model, load
 from crossview.runtime import defaults
 from crossview.runtime.errors import InputError, require
-from crossview.runtime.files import StrPath
+from crossview.runtime.files import StrPath, atomic_path
 from crossview.runtime.progress import counted, log, task
+from crossview.runtime.resources import batches
 
 Images = ImageLike | Iterable[ImageLike] | Dataset
 
@@ -89,8 +90,12 @@ class Gallery:
             raise InputError(f"{self.folder} is not a gallery, and holds {others[0].name}. Give a new or empty folder.")
         with self._lock:
             if not (self.folder / _RECORD).is_file():
-                model.save(self.folder / _MODEL)
+                self._save(model)
                 records.create(self.folder / _RECORD, model.fingerprint, model.dimensions)
+
+    def _save(self, model: Model) -> None:
+        with atomic_path(self.folder / _MODEL) as temporary:
+            temporary.write_bytes(model.to_bytes())
 
     def _check_model(self, record: Record, fingerprint: str) -> None:
         if fingerprint != record.model:
@@ -197,7 +202,7 @@ class Gallery:
     def remove(self, identity: str | None = None, *, ids: Sequence[int] = ()) -> Removed:
         """Erase an identity, or single images, from every byte of the folder and from the feature cache."""
         with self._write() as record:
-            hashes = record.delete(None if identity is None else label(identity), ids)
+            hashes = record.delete(None if identity is None else clean_name(identity), ids)
             FeatureCache().forget(hashes)
         self._tidy()  # also when nothing was found: this may be the rerun of an interrupted removal
         if not hashes:
@@ -225,10 +230,10 @@ class Gallery:
 
     def rename(self, old: str, new: str) -> int:
         """Returns how many images changed. Renaming to a name in use merges the two."""
-        if not label(new):
+        if not clean_name(new):
             raise InputError("The new name is empty.")
         with self._write() as record:
-            if not (count := record.rename(label(old), label(new))):
+            if not (count := record.rename(clean_name(old), clean_name(new))):
                 raise InputError(f"{self.folder} has no identity {old!r}.")
         return count
 
@@ -237,7 +242,7 @@ class Gallery:
         model = self.model
         calibration = model.calibrate(data, **options)
         with self._lock:
-            model.save(self.folder / _MODEL)
+            self._save(model)
         return calibration
 
     def search(
@@ -297,7 +302,7 @@ class Gallery:
         check_false_alarm(false_alarm)
         if not 1 <= top <= MAX_TOP:
             raise InputError(f"top must be 1 to {MAX_TOP:,}, not {top}.")
-        chosen = Filter(tuple(map(label, [cameras] if isinstance(cameras, str) else cameras)), since, until)
+        chosen = Filter(tuple(map(clean_name, [cameras] if isinstance(cameras, str) else cameras)), since, until)
         calibration = self.model.calibration
         with self._read() as record:
             queries = _checked(vectors, record.dimensions)
@@ -334,7 +339,7 @@ class Gallery:
 
     def images(self, identity: str, offset: int = 0, limit: int = -1) -> list[Entry]:
         with self._read() as record:
-            return record.entries_of(label(identity), offset, limit)
+            return record.entries_of(clean_name(identity), offset, limit)
 
     def thumbnail(self, image_id: int) -> bytes | None:
         """A JPEG."""

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from crossview.evaluation.calibration import Calibration, Cutoff
 from crossview.evaluation.distances import squared_distances
 from crossview.features.base import Vectors
-from crossview.features.extraction import batches
 from crossview.gallery.index import Index
 from crossview.gallery.record import Entry, Filter, Ids, Record
+from crossview.runtime.resources import batches
 
 MAX_TOP = 10_000
 _DECIMALS = 6  # the same picture is then at distance 0, whatever its batch did to the rounding

@@ -12,7 +12,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from crossview.data.images import RGB_TO_XYZ, Size
+from crossview.data.colour import RGB_TO_XYZ
+from crossview.data.images import Size
 
 _TINY = 1e-6
 

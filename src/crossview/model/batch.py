@@ -1,15 +1,15 @@
 """A batch of images made ready for storing: the unit of work of a gallery add, on this machine or a worker."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from crossview.data.images import ImageLike, UnreadableImageError, content_hash, jpeg_thumbnail, read_image, resize
+from crossview.data.decoding import report_unreadable
+from crossview.data.images import ImageLike, Picture, content_hash, jpeg_thumbnail
 from crossview.features.base import Vectors
+from crossview.features.extraction import extract_readable
 from crossview.model.model import Model
-from crossview.runtime.progress import log
-from crossview.runtime.resources import thread_map
 
 
 @dataclass(frozen=True)
@@ -21,42 +21,36 @@ class EmbeddedBatch:
     thumbnails: list[bytes]
     #: One message for each image that could not be read.
     unreadable: list[str]
+    #: Each embedded image's EXIF time, or "".
+    times: list[str] = field(default_factory=list)
+    #: The hash and EXIF time of each image that was passed over as known, by position.
+    known: dict[int, tuple[str, str]] = field(default_factory=dict)
 
     def report_unreadable(self, skip: bool) -> None:
-        if self.unreadable and not skip:
-            raise UnreadableImageError(
-                "\n".join([*self.unreadable, "Replace or remove them, or pass --skip-unreadable."])
-            )
-        for problem in self.unreadable:
-            log.warning("Skipped. %s", problem)
+        report_unreadable(self.unreadable, skip)
 
 
 def embed_batch(
     model: Model, images: Sequence[ImageLike], known: Collection[str] = (), thumbnails: bool = True
 ) -> EmbeddedBatch:
     """Each image is decoded once, so its hash, vector and thumbnail agree. `known` hashes are passed over."""
-    extractors = model.encoder.extractors
-    sizes, unreadable = {extractor.size for extractor in extractors}, list[str]()
+    seen, pictures = dict[int, tuple[str, str]](), dict[int, bytes]()
 
-    def load(row: int) -> tuple[int, str, bytes, dict[tuple[int, int], np.ndarray]] | None:
-        try:
-            pixels = read_image(images[row])
-        except UnreadableImageError as error:
-            unreadable.append(str(error))
-            return None
-        if (image := content_hash(pixels)) in known:
-            return None
-        return (
-            row,
-            image,
-            jpeg_thumbnail(pixels) if thumbnails else b"",
-            {size: resize(pixels, size) for size in sizes},
-        )
+    def is_new(row: int, picture: Picture) -> bool:
+        pixels = picture.pixels
+        seen[row] = content_hash(pixels), picture.time
+        if seen[row][0] not in known:
+            pictures[row] = jpeg_thumbnail(pixels) if thumbnails else b""
+        return row in pictures
 
-    if not (loaded := [item for item in thread_map(load, range(len(images))) if item]):
-        return EmbeddedBatch([], [], np.empty((0, model.dimensions), np.float32), [], unreadable)
-    rows, hashes, pictures, resized = map(list, zip(*loaded, strict=True))
-    features = {
-        extractor: extractor(np.stack([image[extractor.size] for image in resized])) for extractor in extractors
-    }
-    return EmbeddedBatch(rows, hashes, model.encoder.from_features(features), pictures, unreadable)
+    extracted = extract_readable(model.encoder.extractors, images, is_new)
+    rows, nothing = extracted.rows, np.empty((0, model.dimensions), np.float32)
+    return EmbeddedBatch(
+        rows,
+        [seen[row][0] for row in rows],
+        model.encoder.from_features(extracted.features) if rows else nothing,
+        [pictures[row] for row in rows],
+        extracted.unreadable,
+        [seen[row][1] for row in rows],
+        {row: facts for row, facts in sorted(seen.items()) if row not in pictures},
+    )

@@ -1,18 +1,10 @@
 """Crops from a frame and a tracker's boxes."""
 
-import math
-
 import numpy as np
 from numpy.typing import ArrayLike
 
-from crossview.data.images import ImageLike, Pixels, read_image
+from crossview.data.images import ImageLike, Pixels, crop, read_image
 from crossview.runtime.errors import InputError
-
-
-def crop(frame: Pixels, box: ArrayLike) -> Pixels:
-    """The part of (left, top, right, bottom) that lies inside the frame, which may be empty."""
-    left, top, right, bottom = (max(math.floor(edge + 0.5), 0) for edge in np.asarray(box).tolist())
-    return frame[top:bottom, left:right]
 
 
 def crop_boxes(frame: ImageLike, boxes: ArrayLike, channels: str) -> list[Pixels]:

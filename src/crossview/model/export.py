@@ -3,14 +3,30 @@
 import json
 import logging
 import warnings
+from pathlib import Path
 from typing import Any
 
 from crossview.model.encoder import Encoder
 from crossview.runtime.errors import InputError, require
-from crossview.runtime.files import StrPath, atomic_path, check_writable
+from crossview.runtime.files import StrPath, atomic_path
+from crossview.runtime.outputs import Kind, check_outputs
 
 _OPSET = 18
 _EXPORTABLE_FEATURES = ("pixels", "backbone")
+
+
+def _is_exported(file: Path) -> bool:
+    onnx = require("onnx", "onnx")
+    from google.protobuf.message import DecodeError
+
+    try:
+        graph = onnx.load(file, format="protobuf", load_external_data=False)
+    except DecodeError:
+        return False
+    return {entry.key for entry in graph.metadata_props} >= {"fingerprint", "calibration"}
+
+
+ONNX_FILE = Kind("ONNX graph", _is_exported)
 
 
 def _refuse_unexportable(encoder: Encoder, method: str) -> None:
@@ -26,9 +42,9 @@ def _refuse_unexportable(encoder: Encoder, method: str) -> None:
         )
 
 
-def export_onnx(encoder: Encoder, description: dict[str, Any], path: StrPath) -> None:
+def export_onnx(encoder: Encoder, description: dict[str, Any], path: StrPath, overwrite: bool = False) -> None:
     _refuse_unexportable(encoder, description["method"])
-    check_writable(path)
+    check_outputs([(path, ONNX_FILE)], overwrite=overwrite)
     onnx = require("onnx", "onnx")
     require("onnxscript", "onnx")
     import torch

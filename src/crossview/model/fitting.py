@@ -17,14 +17,14 @@ from crossview.data.labels import Codes, codes, thin_out, view_codes
 from crossview.evaluation.retrieval import score_all_against_all
 from crossview.features.backbone import BackboneExtractor
 from crossview.features.base import Vectors
-from crossview.features.extraction import Features, batches
+from crossview.features.extraction import Features
 from crossview.metric.pairs import Pairs
 from crossview.metric.quadratic import XQDA
 from crossview.metric.whitening import StripeWhitening
 from crossview.model.encoder import Branch, Encoder, Input, Source, side_by_side
 from crossview.model.methods import BRANCH_COMPONENTS, BRANCH_SPAN, BranchPlan, Method, make_learner
 from crossview.runtime.progress import is_shown, task
-from crossview.runtime.resources import release_memory
+from crossview.runtime.resources import batches, release_memory
 
 if TYPE_CHECKING:
     from crossview.hybrid.network import FisherNetwork

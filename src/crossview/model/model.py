@@ -15,13 +15,14 @@ from crossview.data.reading import read_dataset
 from crossview.data.survey import Survey, survey
 from crossview.evaluation.calibration import Calibration
 from crossview.features.base import Vectors
-from crossview.features.extraction import batches
 from crossview.model import storage
 from crossview.model.boxes import crop_boxes
 from crossview.model.encoder import Encoder
 from crossview.runtime.errors import InputError
-from crossview.runtime.files import StrPath
+from crossview.runtime.files import StrPath, atomic_path
+from crossview.runtime.outputs import check_outputs
 from crossview.runtime.progress import counted, log, task
+from crossview.runtime.resources import batches
 
 _MAX_CALIBRATION_IMAGES = 4000
 _MIN_CALIBRATION_IDENTITIES = 3
@@ -128,20 +129,25 @@ class Model:
             "calibration": self.calibration and asdict(self.calibration),
         }
 
-    def save(self, path: StrPath) -> None:
+    def to_bytes(self) -> bytes:
+        """The content of the model file."""
         tensors, branches = storage.pack(self.encoder)
         hashes = np.frombuffer(bytes.fromhex("".join(sorted(self.training_hashes))), np.uint8)
-        storage.write(
-            path,
-            self.describe() | {"branches": branches},
-            tensors | {"training_hashes": hashes.reshape(-1, _HASH_BYTES)},
+        return storage.to_bytes(
+            self.describe() | {"branches": branches}, tensors | {"training_hashes": hashes.reshape(-1, _HASH_BYTES)}
         )
 
-    def export(self, path: StrPath) -> None:
+    def save(self, path: StrPath, *, overwrite: bool = False) -> None:
+        """Write the model file. It replaces an earlier model; any other file needs `overwrite`."""
+        check_outputs([(path, storage.MODEL_FILE)], overwrite=overwrite)
+        with atomic_path(path) as temporary:
+            temporary.write_bytes(self.to_bytes())
+
+    def export(self, path: StrPath, *, overwrite: bool = False) -> None:
         """Write one ONNX graph from uint8 RGB crops (N, H, W, 3) to embeddings."""
         from crossview.model.export import export_onnx
 
-        export_onnx(self.encoder, self.describe(), path)
+        export_onnx(self.encoder, self.describe(), path, overwrite)
 
 
 def load(path: StrPath) -> Model:

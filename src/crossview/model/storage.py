@@ -18,7 +18,8 @@ from crossview.metric.projection import Projection
 from crossview.metric.whitening import StripeWhitening
 from crossview.model.encoder import Branch, Encoder, Input, Source
 from crossview.runtime.errors import InputError
-from crossview.runtime.files import StrPath, atomic_path
+from crossview.runtime.files import StrPath
+from crossview.runtime.outputs import Kind
 from crossview.runtime.resources import torch_device
 
 FORMAT_VERSION = 1
@@ -108,10 +109,19 @@ def fingerprint(tensors: Tensors, branches: list[dict[str, Any]]) -> str:
     return digest.hexdigest()
 
 
-def write(path: StrPath, document: dict[str, Any], tensors: Tensors) -> None:
-    metadata = {_METADATA_KEY: json.dumps({"format_version": FORMAT_VERSION, **document}, allow_nan=False)}
-    with atomic_path(path) as temporary:
-        temporary.write_bytes(save(tensors, metadata))
+def to_bytes(document: dict[str, Any], tensors: Tensors) -> bytes:
+    return save(tensors, {_METADATA_KEY: json.dumps({"format_version": FORMAT_VERSION, **document}, allow_nan=False)})
+
+
+def _is_model(file: Path) -> bool:
+    try:
+        with safe_open(file, "numpy") as stored:
+            return _METADATA_KEY in (stored.metadata() or {})
+    except SafetensorError:
+        return False
+
+
+MODEL_FILE = Kind("model", _is_model)
 
 
 def read(path: StrPath) -> tuple[dict[str, Any], Tensors]:

@@ -13,10 +13,12 @@ from crossview.metric.pairs import Pairs
 from crossview.model.fitting import Fitter
 from crossview.model.methods import Method, Planner, canonical_name, check_training_memory
 from crossview.model.model import Model
+from crossview.model.storage import MODEL_FILE
 from crossview.model.validation import CrossValidation
 from crossview.runtime import defaults
 from crossview.runtime.errors import InputError
-from crossview.runtime.files import StrPath, check_writable
+from crossview.runtime.files import StrPath, remove_leftovers
+from crossview.runtime.outputs import check_outputs
 from crossview.runtime.progress import log
 
 #: Whole or half written. The folder may hold the user's own files too.
@@ -53,6 +55,7 @@ def train(
     skip_unreadable: bool = False,
     checkpoints: StrPath | None = None,
     out: StrPath | None = None,
+    overwrite: bool = False,
 ) -> Model:
     """Fit every identity in `data`, or its train split where it names one.
 
@@ -61,11 +64,10 @@ def train(
     after the model is saved to `out` if that is given. `protocol` chooses CUHK03's boxes.
     """
     check_seed(seed)
-    if out is not None:
-        check_writable(out)
     if isinstance(method, str):
         canonical_name(method)
     dataset = read_dataset(data, protocol)
+    check_outputs([(out, MODEL_FILE)], dataset.files, overwrite)
     dataset = dataset.subset(dataset.training_rows())
     if not len(dataset):
         raise InputError("The data has no train split, only images for testing. Add one, or remove the splits.")
@@ -75,7 +77,7 @@ def train(
     images = survey(dataset, skip_unreadable)
     dataset, rows = images.dataset, np.arange(len(images.dataset))
     log.info("Training %s on %d images of %d identities", plan.name, len(dataset), len(dataset.identity_names))
-    features = extract(plan.extractors, dataset.paths.tolist(), images.hashes.tolist())
+    features = extract(plan.extractors, images.images, images.hashes.tolist())
     folder = None if checkpoints is None else Path(checkpoints)
     model = fit_model(CrossValidation(Fitter(features, dataset, seed, folder), rows), plan, images.hashes)
     if model.calibration is None:
@@ -83,8 +85,9 @@ def train(
             "Too few identities to cross-validate: the model ranks, but cannot tell strangers until it is calibrated."
         )
     if out is not None:
-        model.save(out)
+        model.save(out, overwrite=overwrite)
     if folder is not None and folder.is_dir():
+        remove_leftovers(folder)
         for file in folder.glob(_OWN_CHECKPOINTS):
             file.unlink()
         if not any(folder.iterdir()):

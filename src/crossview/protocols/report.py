@@ -16,15 +16,19 @@ from crossview.protocols.figures import cmc_figure, histogram_figure, strips
 from crossview.protocols.results import Result, notes, table
 from crossview.protocols.scoring import Retrieval
 from crossview.runtime.files import StrPath
+from crossview.runtime.outputs import check_outputs, sealed_kind
 from crossview.runtime.pages import data_url, write_page
 
+REPORT = sealed_kind("report")
 _WORST, _TYPICAL, _STRIP_LENGTH = 6, 4, 8
 _MAX_CAMERAS = 12
 
 
-def write_report(results: Result | Sequence[Result], path: StrPath) -> None:
+def write_report(results: Result | Sequence[Result], path: StrPath, *, overwrite: bool = False) -> None:
     """The page shows thumbnails and identities of some test images. Share it as you would share those."""
     results = [results] if isinstance(results, Result) else list(results)
+    examples = (result.example.images.dataset for result in results if result.example)
+    check_outputs([(path, REPORT)], (file for dataset in examples for file in dataset.files), overwrite)
 
     @cache
     def picture(file: str) -> str:
@@ -38,7 +42,9 @@ def write_report(results: Result | Sequence[Result], path: StrPath) -> None:
     ]
     sources = sorted({f"{result.method}: {result.published[1]}" for result in results if result.published})
     values = {"table": table(results), "notes": notes(results), "sources": sources, "sections": sections}
-    write_page(path, "report.html", data=results[0].data, cmc=_inline(cmc_figure(results)), picture=picture, **values)
+    write_page(
+        path, REPORT, "report.html", data=results[0].data, cmc=_inline(cmc_figure(results)), picture=picture, **values
+    )
 
 
 def _inline(figure: Figure) -> str:

@@ -17,7 +17,7 @@ from crossview.data.survey import Survey, survey
 from crossview.evaluation.calibration import check_false_alarm
 from crossview.features.base import Extractor
 from crossview.features.estimators import ImageTransformer
-from crossview.features.extraction import Features, batches, extract
+from crossview.features.extraction import Features, extract
 from crossview.hybrid.settings import HybridSettings
 from crossview.model.encoder import Source
 from crossview.model.fitting import Fitter
@@ -40,6 +40,7 @@ from crossview.runtime import defaults
 from crossview.runtime.errors import InputError
 from crossview.runtime.files import StrPath
 from crossview.runtime.progress import log, task
+from crossview.runtime.resources import batches
 
 
 def evaluate_model(
@@ -67,7 +68,7 @@ def evaluate_model(
         for query, gallery in trial.rounds
     ]
     trial = replace(trial, rounds=rounds)
-    paths, hashes, parts = images.dataset.paths[trial.test].tolist(), images.hashes[trial.test].tolist(), []
+    paths, hashes, parts = images.subset(trial.test).images, images.hashes[trial.test].tolist(), []
     with task("Embedding", len(paths)) as advance:
         for part in batches(len(paths)):
             parts.append(model.encoder.from_features(extract(model.encoder.extractors, paths[part], hashes[part])))
@@ -152,7 +153,7 @@ def benchmark(
         images = survey(dataset, skip_unreadable)
         runs = make_trials(images.dataset, protocol, trials, splits, seed) if images.unreadable else runs
         extractors = [extractor for plan in plans for extractor in plan.extractors]
-        extracted = extract(extractors, images.dataset.paths.tolist(), images.hashes.tolist())
+        extracted = extract(extractors, images.images, images.hashes.tolist())
     else:
         array = np.asarray(features, np.float32)
         if array.ndim != 2 or len(array) != len(dataset) or not np.isfinite(array).all():
@@ -161,7 +162,7 @@ def benchmark(
             )
         given = _Given(width=array.shape[1])
         plans, extracted = [_plan(method, Planner(1.0), given) for method in methods], {given: array}
-        images = Survey(dataset, dataset.paths)
+        images = Survey.unopened(dataset)
 
     results = [Result(plan.name, protocol, images.dataset.describe(), [], rerank, by_track) for plan in plans]
     with task("Trials", len(runs) * len(plans)) as advance:

@@ -6,6 +6,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from crossview.runtime.files import StrPath, atomic_path
+from crossview.runtime.outputs import SEAL, Kind, sealed
 
 
 def data_url(content: bytes, kind: str) -> str:
@@ -18,6 +19,7 @@ def render_page(template: str, **values: Any) -> str:
     return pages.get_template(template).render(**values)
 
 
-def write_page(path: StrPath, template: str, **values: Any) -> None:
+def write_page(path: StrPath, kind: Kind, template: str, **values: Any) -> None:
+    """The page holds a checksum, by which an unedited page of that `kind` is known."""
     with atomic_path(path) as temporary:
-        temporary.write_text(render_page(template, **values), encoding="utf-8", errors="replace")
+        temporary.write_bytes(sealed(render_page(template, **values) + f"\n<!-- {SEAL} -->\n", kind.name))

@@ -4,7 +4,7 @@ import ctypes
 import gc
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
@@ -76,6 +76,11 @@ def torch_device() -> str:
     return "cpu"
 
 
+def batches(count: int, size: int = 256) -> Iterator[slice]:
+    """Slices that cover range(count), `size` at a time. The default suits a batch of images."""
+    return (slice(start, min(start + size, count)) for start in range(0, count, size))
+
+
 def thread_runs(function: Callable[[slice], Result], count: int, per_thread: int = 4) -> list[Result]:
     """Share slices of range(count) among threads. For work that releases the GIL: decoding and Numba kernels.
 
@@ -86,7 +91,7 @@ def thread_runs(function: Callable[[slice], Result], count: int, per_thread: int
         return [function(slice(0, count))]
     length = -(-count // (per_thread * workers))
     with ThreadPoolExecutor(workers) as pool:
-        return list(pool.map(function, [slice(start, min(start + length, count)) for start in range(0, count, length)]))
+        return list(pool.map(function, batches(count, length)))
 
 
 def thread_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:

@@ -10,19 +10,20 @@ import numpy as np
 from PIL import Image
 
 from crossview.data.dataset import Dataset
-from crossview.data.images import Size
+from crossview.data.images import Size, crop
 from crossview.data.manifest import FOLDER_MANIFEST, read_manifest, write_manifest
 from crossview.data.times import moment, seconds_text
-from crossview.model.boxes import crop
 from crossview.runtime import defaults
 from crossview.runtime.errors import InputError
 from crossview.runtime.files import StrPath, atomic_path, check_writable
+from crossview.runtime.outputs import sealed_kind
 from crossview.runtime.progress import log
 from crossview.video import selection
 from crossview.video.detection import Detector, Linker
 from crossview.video.frames import DamagedVideoError, read_frames
 from crossview.video.tracks import UNTRACKED, Boxes, read_tracks, write_tracks
 
+MANIFEST = sealed_kind("manifest of crops")
 _MOST_OUTSIDE = 0.2  # the share of boxes that may lie mostly outside the frame
 
 
@@ -165,7 +166,7 @@ class _Writer:
             spans=["/".join(map(self._time, self.spans[track])) for _, track, _ in rows],
         )
         if rows:
-            write_manifest(Dataset.join([earlier, dataset]), self.folder / FOLDER_MANIFEST)
+            write_manifest(Dataset.join([earlier, dataset]), self.folder / FOLDER_MANIFEST, MANIFEST)
             # Crops from an earlier run with other settings would otherwise linger, unlisted.
             for file in set((self.folder / self.name).glob("track*_frame*.jpg")) - set(map(Path, dataset.paths)):
                 file.unlink()

@@ -1,0 +1,98 @@
+"""The one rule for outputs.
+
+An output may replace an earlier output of its own kind that holds none of the user's work. It never replaces an
+input, a file inside a gallery, or another output of the same run. Any other existing file needs `overwrite`.
+"""
+
+import hashlib
+import os
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from crossview.runtime.errors import InputError
+from crossview.runtime.files import StrPath, check_writable, is_stream, real_path, remove_leftovers
+
+#: A folder that holds either of these is a gallery, whole or damaged.
+GALLERY_RECORD, GALLERY_LOCK = "gallery.sqlite", "gallery.lock"
+#: Put this once in a text, and `sealed` replaces it with the text's checksum.
+SEAL = "crossview-seal-0000000000000000"
+#: No text that crossview writes is larger, so a larger file is not read to find out.
+MAX_TEXT_BYTES = 2**30
+
+
+@dataclass(frozen=True)
+class Kind:
+    """A kind of output: its name in messages, and the test for an earlier one that nobody has edited."""
+
+    name: str
+    recognises: Callable[[Path], bool]
+
+
+def _checksum(content: bytes, name: str) -> str:
+    return f"crossview-seal-{hashlib.sha256(name.encode() + content).hexdigest()[:16]}"
+
+
+def sealed(text: str, name: str) -> bytes:
+    """`text` as UTF-8, with a checksum of it and of the kind's `name` in place of `SEAL`."""
+    content = text.encode(errors="backslashreplace")
+    return content.replace(SEAL.encode(), _checksum(content, name).encode(), 1)
+
+
+def sealed_kind(name: str) -> Kind:
+    """The kind of the files that hold exactly what `sealed(text, name)` returned."""
+
+    def recognises(file: Path) -> bool:
+        content = file.read_bytes() if file.stat().st_size <= MAX_TEXT_BYTES else b""
+        found = re.search(rb"crossview-seal-[0-9a-f]{16}", content)
+        return found is not None and found[0].decode() == _checksum(content.replace(found[0], SEAL.encode(), 1), name)
+
+    return Kind(name, recognises)
+
+
+def check_outside_gallery(path: StrPath) -> None:
+    """Refuse a file or folder in a gallery, where it could destroy a part or outlive someone's erasure."""
+    place = real_path(path)
+    for folder in (place, *place.parents):
+        if any(os.path.lexists(folder / name) for name in (GALLERY_RECORD, GALLERY_LOCK)):
+            raise InputError(f"{path} is inside the gallery {folder}. Write it somewhere else.")
+
+
+def check_outputs(
+    outputs: Iterable[tuple[StrPath | None, Kind]], inputs: Iterable[StrPath | None] = (), overwrite: bool = False
+) -> None:
+    """Apply the rule to all of a run's (path, kind) outputs. Call it before the long work.
+
+    Paths of None are passed over. It also deletes what killed runs left in the outputs' folders.
+    """
+    targets = [(check_writable(path), kind) for path, kind in outputs if path is not None]
+    targets = [(target, kind) for target, kind in targets if not is_stream(target)]
+    claimed: dict[str, Kind] = {}
+    for target, kind in targets:
+        check_outside_gallery(target)
+        # Most laptops' file systems ignore letter case.
+        if (place := str(real_path(target)).casefold()) in claimed:
+            raise InputError(f"{target} would be both the {claimed[place].name} and the {kind.name}. Give two names.")
+        claimed[place] = kind
+    if existing := {_file_id(target): (target, kind) for target, kind in targets if target.exists()}:
+        for source in inputs:
+            if source is not None and (clash := existing.get(_file_id(source))):
+                raise InputError(f"{clash[0]} is also an input, and would be overwritten. Choose another name.")
+    for target, kind in existing.values():
+        if not overwrite and target.stat().st_size and not kind.recognises(target):
+            raise InputError(
+                f"{target} exists, and is not an unedited {kind.name} from crossview. "
+                "Choose another name, or pass --overwrite to replace it."
+            )
+    for folder in {real_path(target).parent for target, _ in targets}:
+        remove_leftovers(folder)
+
+
+def _file_id(path: StrPath) -> tuple[int, int] | None:
+    """Equal for two names of one file."""
+    try:
+        status = os.stat(path)  # noqa: PTH116 (there may be millions of inputs, and Path is slow)
+    except (OSError, ValueError):
+        return None
+    return status.st_dev, status.st_ino
