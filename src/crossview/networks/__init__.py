@@ -1,0 +1,1 @@
+"""Pretrained networks as ONNX graphs: fetching, translating, pooling and running them."""

@@ -1,0 +1,39 @@
+"""Intel's person networks as pooled graphs, translated once and then read from the cache."""
+
+import hashlib
+from contextlib import suppress
+from zipfile import BadZipFile
+
+import numpy as np
+
+from crossview.networks.downloads import PERSON_NETWORKS, cache_folder, network_files
+from crossview.networks.preprocessing import INTEL
+from crossview.networks.session import PooledGraph
+from crossview.runtime.errors import InputError
+from crossview.runtime.files import atomic_path
+
+#: Raise it when the translation or the pooling changes.
+_REVISION = 1
+
+
+def person_graph(network: str) -> PooledGraph:
+    """The pooled graph of "0277" or "0287". The network is downloaded if it is not on this machine."""
+    xml, weights = network_files(network)
+    key = hashlib.sha256(repr((_REVISION, PERSON_NETWORKS[network])).encode()).hexdigest()[:16]
+    cached = cache_folder() / f"{xml.stem}.{key}.npz"
+    # The archive's own checksums catch a damaged copy, which is then made again.
+    with suppress(OSError, ValueError, KeyError, EOFError, BadZipFile), cached.open("rb") as file:
+        stored = np.load(file)
+        height, width = stored["size"].tolist()
+        return PooledGraph(stored["content"].tobytes(), (height, width), tuple(stored["block_lengths"].tolist()))
+
+    from crossview.networks.graphs import pooled_graph
+    from crossview.networks.openvino_ir import translate
+
+    graph = pooled_graph(translate(xml, weights), INTEL, source=str(xml))
+    # A full or read-only disk costs only the cache.
+    with suppress(OSError, InputError), atomic_path(cached) as temporary, temporary.open("wb") as out:
+        np.savez(
+            out, content=np.frombuffer(graph.content, np.uint8), size=graph.size, block_lengths=graph.block_lengths
+        )
+    return graph
