@@ -1,5 +1,6 @@
 """Files written by each released format version, from synthetic people. They are never regenerated."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -28,3 +29,18 @@ def test_a_gallery_opens_whole_and_its_fusion_model_embeds_as_it_did(tmp_path):
 def test_a_model_with_the_papers_descriptors_embeds_as_it_did():
     vector = crossview.load(STORED / "paper.model").embed(STORED / "query.png")
     np.testing.assert_allclose(vector, [[1.2641, 0.6337, 0.838, 1.0304]], atol=0.02)
+
+
+@pytest.mark.parametrize(("name", "expected"), json.loads((STORED / "expected.json").read_text()).items())
+def test_models_with_a_backbone_whitening_landmarks_or_several_inputs_embed_as_they_did(name, expected, monkeypatch):
+    monkeypatch.setenv("CROSSVIEW_BACKBONE", str(STORED / "tiny-dinov2"))
+    model = crossview.load(STORED / f"{name}.model")
+    assert (model.fingerprint, model.dimensions) == (expected["fingerprint"], expected["dimensions"])
+    np.testing.assert_allclose(model.embed(STORED / "query.png")[0, :16], expected["vector"], rtol=2e-3, atol=2e-3)
+
+
+def test_a_gallery_with_an_index_opens_whole(tmp_path):
+    gallery = crossview.Gallery(shutil.copytree(STORED / "indexed-gallery", tmp_path / "gallery"))
+    vectors = np.random.default_rng(0).normal(size=(300, 2))
+    assert [answer.results[0].path for answer in gallery.search_vectors(vectors)] == [f"{n}.png" for n in range(300)]
+    assert gallery.info()["identities"] == 100
