@@ -13,7 +13,7 @@ from sklearn.metrics.cluster import pair_confusion_matrix
 
 import crossview
 from crossview.data.splits import make_trials
-from crossview.gallery.clustering import group_tracks
+from crossview.matching.grouping import group_tracks
 from crossview.runtime import defaults
 
 SIZE, QUERIES = 1_000_000, 200

@@ -4,14 +4,14 @@ from sklearn.metrics import adjusted_rand_score
 
 import crossview
 from crossview import Dataset
-from crossview.evaluation.calibration import Calibration
-from crossview.gallery import clustering
+from crossview.matching.calibration import Calibration
+from crossview.matching.grouping import group_tracks
 
 
 def test_separate_groups_are_counted():
     rng, people = np.random.default_rng(0), np.repeat(np.arange(60), 4)
     known, new = (rng.normal(size=(60, 64))[people] + 0.4 * rng.normal(size=(240, 64)) for _ in range(2))
-    groups = clustering.group_tracks(new, np.arange(240), Calibration.fit([(known, people)]), 0.05)
+    groups = group_tracks(new, np.arange(240), Calibration.fit([(known, people)]), 0.05)
     assert adjusted_rand_score(people, groups) > 0.95
 
 
@@ -20,9 +20,7 @@ def test_tracks_are_counted_also_in_a_scene_that_halves_all_distances(individual
     rng, people = np.random.default_rng(0), np.repeat(np.arange(60), 12)
     known, new = (rng.normal(size=(60, 64))[people] + 0.6 * rng.normal(size=(720, 64)) for _ in range(2))
     count = 12 * individuals
-    groups = clustering.group_tracks(
-        scale * new[:count], np.arange(count) // 6, Calibration.fit([(known, people)]), 0.05
-    )
+    groups = group_tracks(scale * new[:count], np.arange(count) // 6, Calibration.fit([(known, people)]), 0.05)
     assert adjusted_rand_score(people[:count:6], groups) == 1
 
 

@@ -13,6 +13,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import crossview
 from crossview import KISSME, KLFDA, LDA, MLAPG, NFST, XQDA, BlockNormalizer, Euclidean
+from crossview.data.labels import codes
 from crossview.metric import span
 from crossview.metric.discriminant import _local_affinity, local_scatters
 from crossview.metric.fusion import HeldOut, matching_weights
@@ -35,7 +36,7 @@ def listed_covariances(vectors, people, views):
 def test_sums_over_pairs_equal_listed_pairs(seed, cameras):
     rng = np.random.default_rng(seed)
     vectors, people, views = rng.normal(size=(25, 4)), rng.integers(0, 5, 25), rng.integers(0, cameras, 25)
-    pairs = Pairs.of(people, views)
+    pairs = Pairs(codes(people), codes(views))
     np.testing.assert_allclose(pairs.covariances(vectors), listed_covariances(vectors, people, views), atol=1e-9)
     assert pairs.mean_squared_distance(vectors) == pytest.approx(
         cdist(vectors, vectors, "sqeuclidean")[views[:, None] != views].mean()
@@ -51,7 +52,9 @@ def test_which_images_pair_up():
         == Pairs.of(people, [1, 1, 1, 2, 2, 2]).same_count
         == 6
     )
-    assert Pairs.of(people, None, ["x", "x", "y", "x", "x", "x"]).same_count == 2
+    assert Pairs.of(people, None, ["x", "x", "y", "x", "x", "x"]).same_count == 2 + 3
+    assert Pairs.of(people, [""] * 6, list("xxyxxy")).same_count == 2 + 2
+    assert Pairs.of(people, [1, 1, 2, 1, 1, 1]).same_count == 2 + 3
 
 
 def test_xqda_and_kissme_equal_plain_versions_in_feature_space():

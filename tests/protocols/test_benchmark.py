@@ -65,7 +65,7 @@ def scored(positions, people, cameras, scoring, multi_shot=False):
     dataset = Dataset.from_columns(range(len(people)), list(people), cameras)
     rounds = [tuple(np.flatnonzero(dataset.cameras == camera) for camera in "12")]
     trial = Trial(np.arange(0), rounds, multi_shot)
-    return score_trial(Survey(dataset, dataset.paths), trial, np.array(positions, np.float32), scoring, None)
+    return score_trial(Survey.unopened(dataset), trial, np.array(positions, np.float32), scoring, None)
 
 
 def test_multi_shot_sums_distances_instead_of_taking_the_nearest():

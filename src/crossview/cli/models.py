@@ -11,7 +11,7 @@ from crossview.cli import options
 from crossview.cli.output import aligned, json_output, show
 from crossview.runtime import defaults
 from crossview.runtime.files import StrPath, check_writable
-from crossview.runtime.outputs import check_outputs
+from crossview.runtime.outputs import check_not_inputs, check_outputs
 from crossview.runtime.progress import counted
 
 if TYPE_CHECKING:
@@ -214,12 +214,10 @@ def embed(
     device: options.Device = "auto",
 ) -> None:
     """Write one vector per image. Squared Euclidean distance between vectors is the score."""
-    from crossview.model.embedding_file import EMBEDDING_FILE
-
     crossview.configure(jobs, device)
     loaded = crossview.load(model)
     if ray is None:
-        check_outputs([(out, EMBEDDING_FILE)], [model], overwrite=True)
+        check_not_inputs([out], [model])
         count = crossview.embed_files(loaded, images, out, skip_unreadable=skip_unreadable, overwrite=overwrite)
     else:
         count = crossview.embed_on_ray(loaded, images, out, ray, skip_unreadable=skip_unreadable)

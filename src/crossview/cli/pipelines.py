@@ -9,7 +9,7 @@ import crossview
 from crossview.cli import options
 from crossview.cli.output import show
 from crossview.runtime import defaults
-from crossview.runtime.outputs import check_outputs
+from crossview.runtime.outputs import check_not_inputs
 from crossview.runtime.progress import counted
 
 commands = Typer()
@@ -21,14 +21,21 @@ def cluster(
     images: options.Images,
     out: Annotated[Path, Option(help="The CSV manifest to write. The contact sheet gets the same name with .html.")],
     false_alarm: Annotated[float, Option(help="Higher merges more; lower splits more.")] = defaults.MERGE_RATE,
+    overwrite: options.Overwrite = False,
     skip_unreadable: options.SkipUnreadable = False,
     jobs: options.Jobs = None,
     device: options.Device = "auto",
 ) -> None:
     """Group unlabelled crops into individuals."""
     crossview.configure(jobs, device)
+    check_not_inputs([out, out.parent / f"{out.stem}.html"], [model])
     rows = crossview.cluster(
-        crossview.load(model), images, out, false_alarm=false_alarm, skip_unreadable=skip_unreadable
+        crossview.load(model),
+        images,
+        out,
+        false_alarm=false_alarm,
+        skip_unreadable=skip_unreadable,
+        overwrite=overwrite,
     )
     show(
         [
@@ -45,8 +52,6 @@ def export(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Write the model as one ONNX graph, from uint8 RGB crops (N, H, W, 3) to embeddings."""
-    from crossview.model.export import ONNX_FILE
-
-    check_outputs([(out, ONNX_FILE)], [model], overwrite=True)
+    check_not_inputs([out], [model])
     crossview.load(model).export(out, overwrite=overwrite)
     show([f"Wrote {out}"])

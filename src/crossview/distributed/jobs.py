@@ -12,7 +12,8 @@ from crossview.distributed.workers import run_on_ray
 from crossview.gallery.gallery import Added, Gallery
 from crossview.model.model import Model
 from crossview.runtime.errors import InputError
-from crossview.runtime.files import StrPath
+from crossview.runtime.files import StrPath, remove_leftovers
+from crossview.runtime.outputs import check_outside_gallery
 from crossview.runtime.progress import log, task
 from crossview.runtime.resources import batches
 
@@ -30,10 +31,12 @@ def embed_on_ray(model: Model, sources: Sources, out: StrPath, address: str, *, 
     shards = Shards(folder, model)
     if folder.is_file() or folder.suffix == ".npz":
         raise InputError(f"With --ray, the output is a folder of Parquet shards. Give a folder, not {folder}.")
+    check_outside_gallery(folder)
     dataset = collect_images(sources, labels=False).with_absolute_paths()
     stamps = {path: file_stamp(path) for path in dataset.paths.tolist()}
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / ".lock"):
+        remove_leftovers(folder)
         done = shards.keep_current(stamps)
         paths, written = [path for path in stamps if path not in done], 0
         if len(paths) < len(stamps):

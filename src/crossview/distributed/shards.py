@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from crossview.data.boxes import split_box
 from crossview.features.base import Vectors
 from crossview.model.model import Model
 from crossview.runtime.errors import InputError, require
@@ -18,7 +19,7 @@ def file_stamp(path: str) -> str:
     if path.encode(errors="replace").decode() != path:
         raise InputError(f"The name {path!a} is not UTF-8, so Parquet cannot hold it. Rename the file.")
     try:
-        status = Path(path).stat()
+        status = Path(split_box(path)[0]).stat()
     except OSError:
         return ""
     return f"{status.st_size}:{status.st_mtime_ns}"

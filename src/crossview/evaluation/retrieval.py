@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
-from crossview.data.labels import Codes, codes, codes_or_apart, view_codes
+from crossview.data.labels import Codes, codes, codes_or_apart, scoring_views
 from crossview.evaluation.distances import Distances, DistancesTo, row_blocks
 from crossview.evaluation.scores import Scores, equal_pairs, join_scores, rank_queries, source_codes
 
@@ -55,7 +55,7 @@ def score_all_against_all(
     tracks: ArrayLike | None = None,
     images: ArrayLike | None = None,
 ) -> Scores:
-    """Validation: each row queries the rest, and a match counts if it would make a training pair."""
-    rules = Rules.of(identities, view_codes(identities, cameras, tracks), None, images)
+    """Validation: each row queries the rest, and a match counts if its `scoring_views` differ."""
+    rules = Rules.of(identities, scoring_views(identities, cameras, tracks), None, images)
     rows, to_all = np.arange(len(vectors)), DistancesTo(vectors)
     return score_rows(lambda query: to_all(vectors[query]), rules, rows, rows)

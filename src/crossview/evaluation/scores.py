@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
-from crossview.data.labels import Codes, codes_or_apart
+from crossview.data.labels import Codes, codes_or_apart, track_codes
 from crossview.runtime.errors import InputError
 from crossview.runtime.resources import thread_map
 
@@ -53,7 +53,8 @@ def join_scores(parts: Sequence[Scores]) -> Scores:
     ranks = np.concatenate([part.first_ranks for part in parts])
     if not ranks.any():
         raise NoMatchError(
-            "No query has a true match in the gallery, once those from its own camera or track are left out. "
+            "No query has a true match in the gallery, once near-copies and those from its own camera or track are "
+            "left out. "
             "Check that the same identities appear on both sides, under different cameras."
         )
     return Scores(ranks, np.concatenate([part.precisions for part in parts]), parts[0].max_rank)
@@ -93,7 +94,7 @@ def source_codes(identities: ArrayLike, cameras: ArrayLike | None, tracks: Array
     if cameras is not None and len(np.unique(np.asarray(cameras))) > 1:
         sources.append(codes_or_apart(cameras, identities))
     if tracks is not None:
-        sources.append(codes_or_apart(tracks, identities, *([] if cameras is None else [cameras])))
+        sources.append(track_codes(identities, cameras, tracks))
     return sources
 
 

@@ -18,7 +18,6 @@ from crossview.data.names import clean_name
 from crossview.data.reading import gather
 from crossview.data.survey import survey
 from crossview.data.times import moment
-from crossview.evaluation.calibration import Calibration, check_false_alarm
 from crossview.evaluation.distances import pool
 from crossview.features.base import Vectors
 from crossview.features.cache import FeatureCache
@@ -26,6 +25,7 @@ from crossview.gallery import record as records
 from crossview.gallery.index import Index
 from crossview.gallery.record import Entry, Filter, Record
 from crossview.gallery.searching import MAX_TOP, Answer, Scope, Search
+from crossview.matching.calibration import Calibration, check_false_alarm
 from crossview.model.batch import EmbeddedBatch, embed_batch
 from crossview.model.model import Model, load
 from crossview.runtime import defaults

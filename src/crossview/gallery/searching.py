@@ -6,11 +6,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from crossview.evaluation.calibration import Calibration, Cutoff
 from crossview.evaluation.distances import squared_distances
 from crossview.features.base import Vectors
 from crossview.gallery.index import Index
 from crossview.gallery.record import Entry, Filter, Ids, Record
+from crossview.matching.calibration import Calibration, Cutoff
 from crossview.runtime.resources import batches
 
 MAX_TOP = 10_000

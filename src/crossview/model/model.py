@@ -13,8 +13,8 @@ from crossview.data.images import ImageLike, as_sequence
 from crossview.data.labels import codes, thin_out, view_codes
 from crossview.data.reading import read_dataset
 from crossview.data.survey import Survey, survey
-from crossview.evaluation.calibration import Calibration
 from crossview.features.base import Vectors
+from crossview.matching.calibration import Calibration
 from crossview.model import storage
 from crossview.model.boxes import crop_boxes
 from crossview.model.encoder import Encoder

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crossview.data.labels import Codes, codes, crosses_views, identity_folds, view_codes
-from crossview.evaluation.calibration import Calibration, Sample
 from crossview.evaluation.retrieval import score_all_against_all
 from crossview.evaluation.scores import NoMatchError, join_scores
 from crossview.features.base import Vectors
+from crossview.matching.calibration import Calibration, Sample
 from crossview.metric.fusion import HeldOut, matching_weights
 from crossview.metric.pairs import Pairs
 from crossview.model.encoder import Branch, side_by_side

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from crossview.evaluation.open_set import OpenSetScores
+from crossview.matching.open_set import OpenSetScores
 from crossview.runtime.progress import counted
 
 if TYPE_CHECKING:
@@ -27,6 +27,10 @@ class TrialScore:
     #: Seconds to fit, without feature extraction, and without parts that an earlier method had fitted.
     fit_seconds: float | None = None
     weights: dict[str, float] = field(default_factory=dict)
+    #: Whether only matches from another camera counted.
+    cross_camera: bool = True
+    #: Images with a copy or near-copy from the same camera, which did not count as a match.
+    near_copies: int = 0
 
 
 @dataclass
@@ -129,6 +133,10 @@ def notes(results: Sequence[Result]) -> list[str]:
         f"Percent; protocol {first.protocol}, {counted(len(first.trials), 'trial')}, "
         f"{first.trials[0].queries:,} queries against a gallery of {first.trials[0].gallery:,}."
     ]
+    if not first.trials[0].cross_camera:
+        lines.append("Few identities or none are labelled with two cameras, so these are not cross-camera figures.")
+        if copies := first.trials[0].near_copies:
+            lines.append(f"{copies:,} images have near-copies, which do not count as their matches.")
     if first.unmatched:
         lines.append(f"{first.unmatched:,} queries had no valid match in the gallery and are not counted.")
     for result in results:

@@ -14,11 +14,11 @@ from crossview.data.images import Pixels
 from crossview.data.reading import read_dataset
 from crossview.data.splits import choose_protocol, make_trials, whole_trial
 from crossview.data.survey import Survey, survey
-from crossview.evaluation.calibration import check_false_alarm
 from crossview.features.base import Extractor
 from crossview.features.estimators import ImageTransformer
 from crossview.features.extraction import Features, extract
 from crossview.hybrid.settings import HybridSettings
+from crossview.matching.calibration import check_false_alarm
 from crossview.model.encoder import Source
 from crossview.model.fitting import Fitter
 from crossview.model.methods import (

@@ -6,15 +6,16 @@ from functools import cached_property
 
 import numpy as np
 
-from crossview.data.labels import Codes, codes
+from crossview.data.copies import near_copy_codes
+from crossview.data.labels import Codes, codes, is_cross_camera
 from crossview.data.splits import Trial
 from crossview.data.survey import Survey
-from crossview.evaluation.calibration import Calibration
 from crossview.evaluation.distances import Distances, DistancesTo, pool
-from crossview.evaluation.open_set import score_open_set
 from crossview.evaluation.retrieval import Rules, score_rows
 from crossview.evaluation.scores import NoMatchError, Scores, evaluate
 from crossview.features.base import Vectors
+from crossview.matching.calibration import Calibration
+from crossview.matching.open_set import score_open_set
 from crossview.protocols.results import TrialScore
 from crossview.runtime import defaults
 from crossview.runtime.errors import InputError
@@ -36,11 +37,15 @@ class Retrieval:
     query: Codes
     gallery: Codes
     rerank: bool
+    #: (n,) equal for copies and near-copies, which do not count as each other's matches.
+    copies: Codes
 
     @cached_property
     def rules(self) -> Rules:
         dataset = self.images.dataset
-        return Rules.of(dataset.identities, dataset.cameras, dataset.tracks, self.images.hashes)
+        # With only a few stray camera labels, matches within a camera are all that most identities have.
+        cameras = dataset.cameras if is_cross_camera(dataset.identities, dataset.cameras) else None
+        return Rules.of(dataset.identities, cameras, dataset.track_codes(), self.copies)
 
     @cached_property
     def distances(self) -> Callable[[Codes], Distances]:
@@ -74,11 +79,18 @@ class Retrieval:
         groups = codes(asking.identities, asking.cameras, asking.tracks)
         first_frames = self.query[np.unique(groups, return_index=True)[1]]
         count = len(self.vectors)
-        images = self.images.subset(np.concatenate([np.arange(count), first_frames]))
+        rows = np.concatenate([np.arange(count), first_frames])
         means, spreads = pool(self.vectors[self.query], groups)
         # One more coordinate adds each track's variance to its distances.
         vectors = np.block([[self.vectors, np.zeros((count, 1), np.float32)], [means, np.sqrt(spreads)[:, None]]])
-        return Retrieval(images, vectors, np.arange(count, len(vectors)), self.gallery, self.rerank)
+        return Retrieval(
+            self.images.subset(rows),
+            vectors,
+            np.arange(count, len(vectors)),
+            self.gallery,
+            self.rerank,
+            self.copies[rows],
+        )
 
 
 def score_trial(
@@ -87,11 +99,12 @@ def score_trial(
     """`vectors` are those of the rows `trial.test`. Also returns the first round, for the report."""
     test = trial.test
     tested, rounds = images.subset(test), []
+    copies = near_copy_codes(tested)
     for query, gallery in trial.rounds:
         if not len(query) or not len(gallery):
             raise NoMatchError("There are no queries or no gallery to score. Each test identity needs two images.")
         retrieval = Retrieval(
-            tested, vectors, np.searchsorted(test, query), np.searchsorted(test, gallery), scoring.rerank
+            tested, vectors, np.searchsorted(test, query), np.searchsorted(test, gallery), scoring.rerank, copies
         )
         rounds.append(retrieval.pooled() if scoring.by_track else retrieval)
     scores = [retrieval.identity_scores() if trial.multi_shot else retrieval.scores() for retrieval in rounds]
@@ -107,4 +120,6 @@ def score_trial(
         unmatched=scores[0].unmatched,
         gallery=len(np.unique(first.rules.identities[first.gallery]) if trial.multi_shot else first.gallery),
         open_set=open_set,
+        cross_camera=is_cross_camera(tested.dataset.identities, tested.dataset.cameras),
+        near_copies=int((np.bincount(copies)[copies] > 1).sum()),
     ), first

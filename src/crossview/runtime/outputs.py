@@ -75,18 +75,23 @@ def check_outputs(
         if (place := str(real_path(target)).casefold()) in claimed:
             raise InputError(f"{target} would be both the {claimed[place].name} and the {kind.name}. Give two names.")
         claimed[place] = kind
-    if existing := {_file_id(target): (target, kind) for target, kind in targets if target.exists()}:
-        for source in inputs:
-            if source is not None and (clash := existing.get(_file_id(source))):
-                raise InputError(f"{clash[0]} is also an input, and would be overwritten. Choose another name.")
-    for target, kind in existing.values():
-        if not overwrite and target.stat().st_size and not kind.recognises(target):
+    check_not_inputs([target for target, _ in targets], inputs)
+    for target, kind in targets:
+        if not overwrite and target.exists() and target.stat().st_size and not kind.recognises(target):
             raise InputError(
                 f"{target} exists, and is not an unedited {kind.name} from crossview. "
                 "Choose another name, or pass --overwrite to replace it."
             )
     for folder in {real_path(target).parent for target, _ in targets}:
         remove_leftovers(folder)
+
+
+def check_not_inputs(outputs: Iterable[Path], inputs: Iterable[StrPath | None]) -> None:
+    """The part of the rule that protects inputs, under any of their names."""
+    if existing := {file: target for target in outputs if (file := _file_id(target))}:
+        for source in filter(None, inputs):
+            if (file := _file_id(source)) in existing:
+                raise InputError(f"{existing[file]} is also an input, and would be overwritten. Choose another name.")
 
 
 def _file_id(path: StrPath) -> tuple[int, int] | None:

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crossview.data.labels import Codes
-from crossview.evaluation.calibration import Calibration
 from crossview.evaluation.distances import DistancesTo, row_blocks
 from crossview.evaluation.retrieval import Rules
+from crossview.matching.calibration import Calibration
 
 _DRAWS = 10
 

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from crossview import squared_distances
-from crossview.evaluation.calibration import Calibration
-from crossview.evaluation.open_set import score_open_set
 from crossview.evaluation.retrieval import Rules
+from crossview.matching.calibration import Calibration
+from crossview.matching.open_set import score_open_set
 
 
 def sample(seed, identities, shots):

@@ -1,0 +1,1 @@
+"""Deciding who is who from vectors and facts about their pictures: calibration, open-set scores and groups."""
