@@ -54,14 +54,14 @@ def test_filters_and_tracks(model, unseen, tmp_path):
         return {hit.camera for hit in gallery.search(noise(0), 99, **options)[0].results}
 
     assert cameras(since="2026-03-02") == cameras(cameras=["cam_2", "cam_3"]) == {"cam_2", "cam_3"}
-    assert (cameras(until="2026-03-01"), cameras(cameras="elsewhere")) == ({"cam_1"}, set())
+    assert cameras(until="2026-03-01") == {"cam_1"}
     tracked = Dataset.from_columns(dataset.paths[:5], tracks=["z", "z", "z", "", ""])
     answers = gallery.search(tracked)
     assert [answer.query for answer in answers] == dataset.paths[[0, 3, 4]].tolist()
     assert answers[0].results[0].distance == pytest.approx(
         gallery.search(dataset.paths[:3], as_track=True)[0].results[0].distance, rel=1e-3
     )
-    with pytest.raises(InputError, match="Cannot read the time"):
+    with pytest.raises(InputError, match="ambiguous"):
         gallery.add(noise(1), time="1/2/26")
 
 

@@ -10,7 +10,8 @@ from crossview.cli import options
 from crossview.cli.output import aligned, json_output, show
 from crossview.runtime import defaults
 from crossview.runtime.errors import InputError
-from crossview.runtime.outputs import check_outputs
+from crossview.runtime.files import real_path
+from crossview.runtime.outputs import GALLERY_MODEL, GALLERY_RECORD, check_outputs
 from crossview.runtime.progress import counted
 
 if TYPE_CHECKING:
@@ -28,21 +29,25 @@ def add(
     model: Annotated[Path | None, Option(help="Needed the first time only.")] = None,
     identity: Annotated[str | None, Option(help="Who all of these images show.")] = None,
     camera: Annotated[str | None, Option(help="The camera that took all of them.")] = None,
+    layout: options.Layout = None,
     ray: options.Ray = None,
     skip_unreadable: options.SkipUnreadable = False,
     jobs: options.Jobs = None,
     device: options.Device = "auto",
 ) -> None:
-    """Add images. Those already there are left alone, so an interrupted add is simply run again."""
+    """Add images. Those already there only gain labels that they lack, so an interrupted add is simply run again."""
+    from crossview.data.reading import collect_images, gather
+
     crossview.configure(jobs, device)
+    listed = collect_images(images, labels=identity is None or layout is not None, layout=layout)
+    dataset, _ = gather(listed, identities=identity, cameras=camera)
     opened = crossview.Gallery(gallery, model)
     if ray is None:
-        done = opened.add(images, identity=identity, camera=camera, skip_unreadable=skip_unreadable)
+        done = opened.add(dataset, skip_unreadable=skip_unreadable)
     else:
-        done = crossview.add_on_ray(
-            opened, images, ray, identity=identity, camera=camera, skip_unreadable=skip_unreadable
-        )
-    show([f"Added {counted(done.added, 'image')}; {done.already_there:,} already there. It now holds {len(opened):,}."])
+        done = crossview.add_on_ray(opened, dataset, ray, skip_unreadable=skip_unreadable)
+    known = f"{done.already_there:,} already there" + (f", {done.updated:,} of them updated" if done.updated else "")
+    show([f"Added {counted(done.added, 'image')}; {known}. It now holds {len(opened):,}."])
 
 
 @gallery_commands.command()
@@ -61,12 +66,15 @@ def remove(
 @gallery_commands.command()
 def rename(gallery: options.GalleryFolder, old: str, new: str) -> None:
     """Rename an identity. A name that is already in use merges the two."""
+    if not old.strip():  # as an unset shell variable gives
+        raise InputError("The name to change is empty. To name unlabelled images, add them again with --identity.")
     show([f"Renamed {counted(crossview.Gallery(gallery).rename(old, new), 'image')}."])
 
 
 @gallery_commands.command()
-def info(gallery: options.GalleryFolder, json: options.Json = None) -> None:
+def info(gallery: options.GalleryFolder, json: options.Json = None, overwrite: options.Overwrite = False) -> None:
     """Count what the gallery holds."""
+    check_outputs([json_output(json, "images", "names", "search")], overwrite=overwrite)
     found = crossview.Gallery(gallery).info()
     rows = [
         [name, str(found[name])] for name in ("images", "identities", "unlabelled", "method", "dimensions", "search")
@@ -80,9 +88,12 @@ def info(gallery: options.GalleryFolder, json: options.Json = None) -> None:
 
 
 @gallery_commands.command()
-def reindex(gallery: options.GalleryFolder) -> None:
+def reindex(
+    gallery: options.GalleryFolder,
+    model: Annotated[Path | None, Option(help="The gallery's model, to restore a missing or damaged copy.")] = None,
+) -> None:
     """Rebuild the search index from the gallery's record."""
-    opened = crossview.Gallery(gallery)
+    opened = crossview.Gallery(gallery, model if (gallery / GALLERY_RECORD).exists() else None)
     opened.reindex()
     show([f"Search in {gallery} is {opened.info()['search']}."])
 
@@ -113,17 +124,25 @@ def search(
     ] = False,
     by_identity: Annotated[bool, Option("--by-identity", help="Show only the nearest image of each identity.")] = False,
     camera: Annotated[list[str] | None, Option(help="Search only this camera's images. May be repeated.")] = None,
-    since: Annotated[str | None, Option(help="Search only from this time on (ISO 8601, or seconds).")] = None,
+    since: Annotated[
+        str | None, Option(help="Search only from this time on (a date, or seconds into a video).")
+    ] = None,
     until: Annotated[str | None, Option(help="Search only up to this time.")] = None,
+    layout: options.Layout = None,
+    overwrite: options.Overwrite = False,
     skip_unreadable: options.SkipUnreadable = False,
     jobs: options.Jobs = None,
     device: options.Device = "auto",
 ) -> None:
     """Find the gallery images nearest to each query, and say whether they are near enough to match."""
+    from crossview.data.reading import collect_images
+
     crossview.configure(jobs, device)
-    check_outputs([json_output(json, "query", "results")], images)
-    answers = crossview.Gallery(gallery).search(
-        images,
+    opened = crossview.Gallery(gallery)
+    queries = collect_images(images, labels=layout is not None, layout=layout)
+    check_outputs([json_output(json, "query", "results")], queries.files, overwrite)
+    answers = opened.search(
+        queries,
         top,
         as_track=as_track,
         skip_unreadable=skip_unreadable,
@@ -142,6 +161,7 @@ def calibrate(
         Path, Argument(metavar="MODEL_OR_GALLERY", help="It is updated in place; its embeddings do not change.")
     ],
     data: options.Data,
+    layout: options.Layout = None,
     skip_unreadable: options.SkipUnreadable = False,
     skip_trained: options.SkipTrained = False,
     jobs: options.Jobs = None,
@@ -149,8 +169,12 @@ def calibrate(
 ) -> None:
     """Set the match cut-off anew from labelled images, such as some from new cameras."""
     crossview.configure(jobs, device)
+    place = real_path(target)
+    if place.name == GALLERY_MODEL and (place.parent / GALLERY_RECORD).exists():
+        target = place.parent
     opened = crossview.Gallery(target) if target.is_dir() else crossview.load(target)
-    calibration = opened.calibrate(data, skip_unreadable=skip_unreadable, skip_trained=skip_trained)
+    dataset = crossview.read_dataset(data, layout=layout)
+    calibration = opened.calibrate(dataset, skip_unreadable=skip_unreadable, skip_trained=skip_trained)
     if isinstance(opened, crossview.Model):
         opened.save(target)
     show([f"Calibrated {target} on {calibration.pairs:,} pairs of different identities."])

@@ -9,7 +9,8 @@ from crossview.data.dataset import Dataset
 from crossview.data.reading import collect_images, gather
 from crossview.distributed.shards import Shards, file_stamp
 from crossview.distributed.workers import run_on_ray
-from crossview.gallery.gallery import Added, Gallery
+from crossview.gallery.adding import Added
+from crossview.gallery.gallery import Gallery
 from crossview.model.model import Model
 from crossview.runtime.errors import InputError
 from crossview.runtime.files import StrPath, remove_leftovers
@@ -64,9 +65,6 @@ def add_on_ray(
     """`Gallery.add` with the embedding done by a cluster. Images already stored are read, but not embedded again."""
     dataset = gather(sources, identities=identity, cameras=camera)[0].with_absolute_paths()
     parts = [dataset.subset(part) for part in batches(len(dataset), SHARD_IMAGES)]
-    stored = gallery.stored_hashes()
-    jobs = [
-        (paths, [stored[path] for path in paths if path in stored]) for paths in (part.paths.tolist() for part in parts)
-    ]
+    jobs = [(paths, gallery.hashes_at(paths)) for paths in (part.paths.tolist() for part in parts)]
     work = ((parts[number], batch) for number, batch in run_on_ray(gallery.model, jobs, address, thumbnails=True))
     return gallery.add_batches(dataset, work, skip_unreadable)

@@ -1,68 +1,48 @@
-"""A folder of embedded images that stands alone: its model, its record and, when large, its index."""
+"""A gallery: a folder of embedded images that can be searched, added to and erased from."""
 
 import hashlib
+import operator
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from filelock import FileLock
 from numpy.typing import ArrayLike
 
 from crossview.data.dataset import Dataset
 from crossview.data.images import ImageLike
-from crossview.data.labels import codes_or_apart
-from crossview.data.names import clean_name
 from crossview.data.reading import gather
 from crossview.data.survey import survey
-from crossview.data.times import moment
 from crossview.evaluation.distances import pool
 from crossview.features.base import Vectors
 from crossview.features.cache import FeatureCache
-from crossview.gallery import record as records
+from crossview.gallery import editing
+from crossview.gallery.adding import Added, Addition, stored_path
+from crossview.gallery.database import FORMAT_VERSION
+from crossview.gallery.editing import Removed
+from crossview.gallery.filters import Filter
+from crossview.gallery.folder import Folder, file_stamp
 from crossview.gallery.index import Index
-from crossview.gallery.record import Entry, Filter, Record
+from crossview.gallery.names import names_in_use, stored_as
+from crossview.gallery.record import Entry, Record
 from crossview.gallery.searching import MAX_TOP, Answer, Scope, Search
 from crossview.matching.calibration import Calibration, check_false_alarm
-from crossview.model.batch import EmbeddedBatch, embed_batch
+from crossview.model.batch import EmbeddedBatch
 from crossview.model.model import Model, load
 from crossview.runtime import defaults
 from crossview.runtime.errors import InputError, require
-from crossview.runtime.files import StrPath, atomic_path
-from crossview.runtime.progress import counted, log, task
+from crossview.runtime.files import StrPath
+from crossview.runtime.progress import counted, log
 from crossview.runtime.resources import batches
 
 Images = ImageLike | Iterable[ImageLike] | Dataset
 
-_MODEL, _RECORD, _LOCK = "gallery.model", "gallery.sqlite", "gallery.lock"
-
-
-@dataclass(frozen=True)
-class Added:
-    added: int
-    already_there: int
-
-
-@dataclass(frozen=True)
-class Removed:
-    images: int
-    #: How many of them trained the model, which only training again can undo.
-    trained_the_model: int
-
-    @property
-    def caveat(self) -> str | None:
-        if not self.trained_the_model:
-            return None
-        return (
-            f"{self.trained_the_model} of those images trained the model, whose weights still derive from them. "
-            "To undo that, train again without them and start a new gallery."
-        )
+_VECTORS_AT_A_TIME = 20_000
 
 
 class Gallery:
-    """Open the gallery in `folder`, or create it there if a `model` is given.
+    """Open the gallery in `folder`. With a `model`, create it if need be, or restore its lost copy of that model.
 
     Any number of threads and processes may use one gallery at once.
     """
@@ -70,58 +50,17 @@ class Gallery:
     def __init__(self, folder: StrPath, model: Model | StrPath | None = None) -> None:
         require("faiss", "gallery")
         self.folder = Path(folder)
-        self._index, self._lock = Index(self.folder), FileLock(self.folder / _LOCK)
-        self._model: tuple[int, Model] | None = None
+        self._files = Folder(self.folder, model if model is None or isinstance(model, Model) else load(model))
+        self._index = Index(self._files)
         self._scope: tuple[object, Scope] | None = None
-        given = model if model is None or isinstance(model, Model) else load(model)
-        if not (self.folder / _RECORD).is_file():
-            self._create(given)
-        with self._read() as record:
-            if given is not None:
-                self._check_model(record, given.fingerprint)
-        if given is not None and given.calibration != self.model.calibration:
-            log.warning("The gallery keeps its own calibration. To change that, run: crossview calibrate GALLERY DATA")
-
-    def _create(self, model: Model | None) -> None:
-        if model is None:
-            raise InputError(f"There is no gallery at {self.folder}. The first `gallery add` needs --model MODEL.")
-        self.folder.mkdir(0o700, parents=True, exist_ok=True)
-        if others := [file for file in self.folder.iterdir() if not file.name.startswith((".", "gallery.", "index-"))]:
-            raise InputError(f"{self.folder} is not a gallery, and holds {others[0].name}. Give a new or empty folder.")
-        with self._lock:
-            if not (self.folder / _RECORD).is_file():
-                self._save(model)
-                records.create(self.folder / _RECORD, model.fingerprint, model.dimensions)
-
-    def _save(self, model: Model) -> None:
-        with atomic_path(self.folder / _MODEL) as temporary:
-            temporary.write_bytes(model.to_bytes())
-
-    def _check_model(self, record: Record, fingerprint: str) -> None:
-        if fingerprint != record.model:
-            raise InputError(
-                f"{self.folder} holds the vectors of another model, and the two cannot be compared. "
-                "Use the gallery's own model, or start a new gallery."
-            )
 
     def _read(self) -> AbstractContextManager[Record]:
-        return records.transaction(self.folder / _RECORD)
-
-    @contextmanager
-    def _write(self) -> Iterator[Record]:
-        with self._lock, records.transaction(self.folder / _RECORD, write=True) as record:
-            yield record
+        return self._files.read()
 
     @property
     def model(self) -> Model:
-        """Read again if it was recalibrated meanwhile."""
-        changed = (self.folder / _MODEL).stat().st_mtime_ns
-        if self._model is None or self._model[0] != changed:
-            model = load(self.folder / _MODEL)
-            with self._read() as record:
-                self._check_model(record, model.fingerprint)
-            self._model = changed, model
-        return self._model[1]
+        """The gallery's own model. It is read again if it was recalibrated meanwhile."""
+        return self._files.model
 
     def __len__(self) -> int:
         with self._read() as record:
@@ -139,110 +78,96 @@ class Gallery:
     ) -> Added:
         """Add files, folders, manifests or images in memory. The keywords replace the labels that those give.
 
-        An image that is already stored is left as it is, so an interrupted add can simply be run again.
+        An image that is already stored only gains the labels that it lacks, and its new path if its file has moved.
+        So an interrupted add can simply be run again.
         """
-        dataset, sources = gather(images, identities=identity, cameras=camera, tracks=track, times=time)
-        known: dict[str, str] = {}
-        if sources is None:
-            found = survey(dataset, skip_unreadable)
-            with self._read() as record:
-                known = record.identities_of(found.hashes.tolist())
-            _note_conflicts(found.dataset, found.hashes.tolist(), dict(known))
-            dataset, total = found.dataset.subset(~np.isin(found.hashes, list(known))), len(found.hashes)
-            dataset = dataset.with_absolute_paths()
-            sources = dataset.paths.tolist()
+        dataset, in_memory = gather(images, identities=identity, cameras=camera, tracks=track, times=time)
+        addition = Addition(self._files, dataset, self.model)
+        if in_memory is None:
+            addition.store_files(survey(dataset.with_absolute_paths(), skip_unreadable))
         else:
-            total = len(dataset)
-        work = ((dataset.subset(part), embed_batch(self.model, sources[part])) for part in batches(len(dataset)))
-        added = self.add_batches(dataset, work, skip_unreadable)
-        return Added(added.added, added.already_there + total - len(dataset))
+            addition.store_images(dataset, in_memory, skip_unreadable)
+        self._tidy()
+        return addition.report()
 
     def add_batches(
         self, dataset: Dataset, work: Iterable[tuple[Dataset, EmbeddedBatch]], skip_unreadable: bool = False
     ) -> Added:
         """Store each part of `dataset` as its embeddings arrive. They must come from this gallery's model."""
-        for text in set(dataset.times.tolist()) - {""}:
-            moment(text)
-        added = readable = 0
-        with task("Adding", len(dataset)) as advance:
-            for part, batch in work:
-                batch.report_unreadable(skip_unreadable)
-                with self._write() as record:
-                    added += record.insert(batch.hashes, part.subset(batch.rows), batch.vectors, batch.thumbnails)
-                readable += len(part) - len(batch.unreadable)
-                advance(len(part))
+        addition = Addition(self._files, dataset, self.model)
+        addition.store_batches(work, len(dataset), skip_unreadable)
         self._tidy()
-        if added and (unlabelled := int((dataset.identities == "").sum())):
-            log.info("No identity is known for %s. --identity NAME gives one.", counted(unlabelled, "image"))
-        return Added(added, readable - added)
+        return addition.report()
 
     def add_vectors(self, vectors: ArrayLike, labels: Dataset, *, fingerprint: str) -> Added:
-        """Store embeddings made elsewhere by the model with that fingerprint. They get no thumbnails."""
+        """Store `vectors` (n, dimensions), made elsewhere by the model with that fingerprint, without thumbnails."""
         with self._read() as record:
-            self._check_model(record, fingerprint)
+            self._files.check_fingerprint(record, fingerprint)
             rows = _checked(vectors, record.dimensions)
         if len(rows) != len(labels):
             raise InputError(f"There are {len(rows)} vectors for {len(labels)} paths.")
 
         def work() -> Iterator[tuple[Dataset, EmbeddedBatch]]:
-            for part in batches(len(rows), 20_000):
+            for part in batches(len(rows), _VECTORS_AT_A_TIME):
                 hashes = [hashlib.sha256(vector.data).hexdigest()[:32] for vector in rows[part]]
-                yield (
-                    labels.subset(part),
-                    EmbeddedBatch(list(range(len(hashes))), hashes, rows[part], [b""] * len(hashes), []),
-                )
+                batch = EmbeddedBatch(list(range(len(hashes))), hashes, rows[part], [b""] * len(hashes), [])
+                yield labels.subset(part), batch
 
         return self.add_batches(labels, work())
 
-    def stored_hashes(self) -> dict[str, str]:
-        """The content hash of what was added from each path."""
+    def hashes_at(self, paths: Sequence[str]) -> list[str]:
+        """The content hashes of the images that were added from these absolute paths."""
         with self._read() as record:
-            return record.hashes_by_path()
+            return record.hashes_at(list(map(stored_path, paths)))
 
-    def remove(self, identity: str | None = None, *, ids: Sequence[int] = ()) -> Removed:
-        """Erase an identity, or single images, from every byte of the folder and from the feature cache."""
-        with self._write() as record:
-            hashes = record.delete(None if identity is None else clean_name(identity), ids)
-            FeatureCache().forget(hashes)
-        self._tidy()  # also when nothing was found: this may be the rerun of an interrupted removal
-        if not hashes:
-            what = f"identity {identity!r}" if identity is not None else "such image"
-            raise InputError(f"{self.folder} has no {what}. `crossview gallery info` lists the names.")
-        return Removed(len(hashes), len(self.model.training_hashes.intersection(hashes)))
+    def remove(self, identity: str | None = None, *, ids: Iterable[int] = ()) -> Removed:
+        """Erase an identity, or single images, from every byte of the gallery and from the feature cache.
+
+        If the identity or any of the ids is not there, nothing is removed.
+        """
+        trained_on = self.model.training_hashes
+        with self._files.lock:
+            try:
+                with self._files.write() as record:
+                    hashes, similar = editing.delete(record, identity, list(map(operator.index, ids)))
+                    FeatureCache().forget(hashes)
+            except InputError:
+                self._scrub()  # this may be the rerun of an interrupted removal
+                raise
+            self._tidy()
+            return Removed(len(hashes), len(trained_on.intersection(hashes)), self._files.foreign_files(), similar)
+
+    def _scrub(self) -> None:
+        """Delete the traces of removed images from the files. The caller holds the lock."""
+        self._files.delete_leftovers()
+        with self._read() as record:
+            is_clean = record.scrubbed == record.removals
+        if not is_clean:
+            self._index.discard()
+            self._files.vacuum()
 
     def _tidy(self) -> None:
         """Finish any removal, then bring the index up to date. Safe to repeat after an interruption."""
-        with self._lock:
-            for leftover in self.folder.glob(".*.tmp*"):
-                leftover.unlink()
-            with self._read() as record:
-                if record.scrubbed < record.removals:
-                    self._index.discard()
-                    record.vacuum()
-            with self._read() as record:
-                self._index.update(record)
+        with self._files.lock:
+            self._scrub()
+            self._index.update()
 
     def reindex(self) -> None:
         """Rebuild the index from the record."""
-        with self._lock:
+        with self._files.lock:
             self._index.discard()
             self._tidy()
 
     def rename(self, old: str, new: str) -> int:
-        """Returns how many images changed. Renaming to a name in use merges the two."""
-        if not clean_name(new):
-            raise InputError("The new name is empty.")
-        with self._write() as record:
-            if not (count := record.rename(clean_name(old), clean_name(new))):
-                raise InputError(f"{self.folder} has no identity {old!r}.")
-        return count
+        """Rename an identity, and return how many images changed. Renaming to a name in use merges the two."""
+        with self._files.write() as record:
+            return editing.rename(record, old, new)
 
     def calibrate(self, data: StrPath | Dataset, **options: bool) -> Calibration:
         """Recalibrate the gallery's model, as `Model.calibrate` does. The stored vectors stay valid."""
         model = self.model
         calibration = model.calibrate(data, **options)
-        with self._lock:
-            self._save(model)
+        self._files.save_model(model)
         return calibration
 
     def search(
@@ -259,27 +184,24 @@ class Gallery:
         A track's distance to an image is the mean over its own images. `options` are those of `search_vectors`.
         """
         dataset, sources = gather(images, labels=False)
+        self.search_vectors(np.empty((0, self.model.dimensions)), top, **options)  # refuse bad filters at once
         if sources is None:
-            dataset = survey(dataset, skip_unreadable).dataset
-        vectors = self.model.embed(dataset.paths.tolist() if sources is None else sources)
-        groups = (
-            np.zeros(len(dataset), np.intp)
-            if as_track
-            else codes_or_apart(dataset.tracks, dataset.cameras, dataset.identities)
-        )
+            found = survey(dataset, skip_unreadable)
+            dataset, sources = found.dataset, found.images
+        groups = np.zeros(len(dataset), np.intp) if as_track else dataset.track_codes()
         _, first, groups = np.unique(groups, return_index=True, return_inverse=True)
         order = np.argsort(first)
-        names, (means, spreads) = dataset.paths[first[order]].tolist(), pool(vectors, groups)
+        names, (means, spreads) = dataset.paths[first[order]].tolist(), pool(self.model.embed(sources), groups)
         return self.search_vectors(means[order], top, names=names, spreads=spreads[order], **options)
 
     def search_from(self, image_id: int, top: int = defaults.TOP, **options: Any) -> Answer:
         """Search with a stored image, which is left out of its own answer."""
+        image_id = operator.index(image_id)
         with self._read() as record:
-            found = list(record.vectors(among=np.array([image_id])))
-            if not found:
+            if not (entry := record.entries_by_id([image_id]).get(image_id)):
                 raise InputError(f"{self.folder} has no image {image_id}.")
-            name = record.entries_by_id([image_id])[image_id].path
-        return self.search_vectors(found[0][1], top, names=[name], left_out=image_id, **options)[0]
+            ((_, vectors),) = record.vectors(among=np.array([image_id]))
+        return self.search_vectors(vectors, top, names=[entry.path], left_out=image_id, **options)[0]
 
     def search_vectors(
         self,
@@ -295,29 +217,36 @@ class Gallery:
         spreads: ArrayLike = 0.0,
         left_out: int | None = None,
     ) -> list[Answer]:
-        """`false_alarm` is the share of strangers who get any match among the images that the filters let through.
+        """One answer per row of `vectors` (n, dimensions), which must come from the gallery's model.
 
-        `by_identity` keeps only the nearest image of each identity. `spreads` are the variances of pooled queries.
+        `cameras`, `since` and `until` filter the stored images, and a filter that selects none is an error.
+        `false_alarm` is the share of strangers who get any match among the selected images.
+        `by_identity` keeps only the nearest image of each identity.
+        `names` label the queries, and `spreads` (n,) are the variances of pooled ones.
         """
         check_false_alarm(false_alarm)
         if not 1 <= top <= MAX_TOP:
             raise InputError(f"top must be 1 to {MAX_TOP:,}, not {top}.")
-        chosen = Filter(tuple(map(clean_name, [cameras] if isinstance(cameras, str) else cameras)), since, until)
+        chosen = Filter((cameras,) if isinstance(cameras, str) else tuple(cameras), since, until)
         calibration = self.model.calibration
-        with self._read() as record:
+        with self._index.reading() as record:
             queries = _checked(vectors, record.dimensions)
-            state = record.revision, chosen, calibration
+            # A record restored from a backup can reach the same revision with other images.
+            state = file_stamp(self._files.record_file), record.revision, chosen, calibration
             if (known := self._scope) is None or known[0] != state:
                 known = self._scope = state, Scope.of(record, chosen, calibration)
             scope = known[1]
+            if scope.undated and len(queries):
+                log.warning("The time filter left out %s without a time of its kind.", counted(scope.undated, "image"))
             search = Search(record, self._index, scope, scope.cutoff(false_alarm), top, by_identity, left_out)
             return search.answers(list(names or map(str, range(len(queries)))), queries, np.full(len(queries), spreads))
 
     def info(self) -> dict[str, Any]:
+        """Counts of images, identities and cameras, and facts about the model and the index."""
         model = self.model
-        with self._read() as record:
+        with self._index.reading() as record:
             names, cameras = record.counts("identity"), record.counts("camera")
-            indexed = self._index.file(record) is not None
+            indexed = self._index.is_usable(record)
         images, unlabelled = sum(names.values()), names.pop("", 0)
         return {
             "images": images,
@@ -328,7 +257,7 @@ class Gallery:
             "dimensions": model.dimensions,
             "calibrated": model.calibration is not None,
             "search": "approximate" if indexed else "exact",
-            "format_version": records.FORMAT_VERSION,
+            "format_version": FORMAT_VERSION,
             "names": names,
         }
 
@@ -338,11 +267,14 @@ class Gallery:
             return record.identities(containing, offset, limit)
 
     def images(self, identity: str, offset: int = 0, limit: int = -1) -> list[Entry]:
+        """The images of one identity, or with "" the unlabelled ones, in the order of adding."""
         with self._read() as record:
-            return record.entries_of(clean_name(identity), offset, limit)
+            is_stored = record.has_name("identity", identity)
+            names = [identity] if is_stored else stored_as(identity, names_in_use(record, "identity"))
+            return record.entries_of(names, offset, limit)
 
     def thumbnail(self, image_id: int) -> bytes | None:
-        """A JPEG."""
+        """A small JPEG of a stored image, or None if there is none."""
         with self._read() as record:
             return record.thumbnail(image_id)
 
@@ -354,15 +286,3 @@ def _checked(vectors: ArrayLike, dimensions: int) -> Vectors:
             f"Expected finite vectors of length {dimensions} from the gallery's model, not of shape {rows.shape}."
         )
     return rows
-
-
-def _note_conflicts(dataset: Dataset, hashes: list[str], owners: dict[str, str]) -> None:
-    rows = zip(dataset.paths.tolist(), dataset.identities.tolist(), hashes, strict=True)
-    if clashes := [
-        (path, owners[image])
-        for path, identity, image in rows
-        if owners.setdefault(image, identity) != identity and identity
-    ]:
-        log.warning(
-            "The identity given first stays for %s, such as %s (%r).", counted(len(clashes), "image"), *clashes[0]
-        )

@@ -1,28 +1,30 @@
 """Nearest neighbours through FAISS: exact while a gallery is small, by inverted lists when it is large.
 
-An index file covers the rows up to some id, and later rows are scanned exactly, so a small add or a
-search never rebuilds it. Its name says which rows it was built from: `index-<removals>-<last id>.faiss`.
+An index file covers the images up to some id. Later images are scanned exactly, so a small add does not rebuild it.
+The record holds the name and checksum of its own index, and no other file is ever opened as one.
 """
 
 import math
-import re
-from contextlib import suppress
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from filelock import Timeout
 
 from crossview.features.base import Vectors
-from crossview.gallery.record import Filter, Ids, Record
+from crossview.gallery.folder import Folder, file_stamp
+from crossview.gallery.record import Ids, IndexFile, Record
 from crossview.runtime.errors import require
-from crossview.runtime.files import atomic_path
 from crossview.runtime.progress import log, task
 
 #: Up to this many images a search is exact. A tenth of it may gather behind the index before it is extended.
 EXACT_LIMIT = 50_000
 _LISTS_PER_ROOT, _SAMPLES_PER_LIST = 4, 20
 _TUNING_QUERIES, _TUNING_TOP, _TUNING_RECALL = 100, 10, 0.99
-#: Members find their neighbours in a list or two. A new picture's neighbours are spread over many more.
+#: A stored vector finds its neighbours in a list or two. A new picture's neighbours are spread over many more.
 _MIN_PROBES = 24
 _PADDED_TO = 32  # FAISS scans codes of other lengths without SIMD, ten times as slowly
 _SPARE_CANDIDATES = 8  # 8-bit codes can swap near neighbours; exact distances then settle the order
@@ -44,38 +46,74 @@ def _map(file: Path) -> Any:
     return index
 
 
-def _last_id(file: Path) -> int:
-    return int(re.findall(r"\d+", file.name)[1])
+def _checksum(file: Path) -> int:
+    checksum = 0
+    with file.open("rb", buffering=0) as stream:
+        while block := stream.read(2**18):
+            checksum = zlib.crc32(block, checksum)
+    return checksum
 
 
 class Index:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self._open: tuple[Path, Any] | None = None
+    """The search index of the gallery in `folder`. Its file is checked when first used, and whenever it changes."""
 
-    def file(self, record: Record) -> Path | None:
-        return max(self.folder.glob(f"index-{record.removals}-*.faiss"), key=_last_id, default=None)
-
-    def discard(self, keep: Path | None = None) -> None:
-        self._open = None
-        for file in self.folder.glob("index-*.faiss"):
-            if file != keep:
-                file.unlink(missing_ok=True)
+    def __init__(self, folder: Folder) -> None:
+        self._folder = folder
+        #: The file that was last checked, and its FAISS index, which is None if it failed the check.
+        self._checked: tuple[object, Any] | None = None
+        self._can_repair = True
 
     def _mapped(self, record: Record) -> tuple[Any, int]:
-        """The index and the last id in it; (None, 0) if there is none that can be read."""
-        if (file := self.file(record)) is None:
+        """The index and the last id in it, or (None, 0) if the record's own index is not there, whole."""
+        if (expected := record.index_file()) is None:
             return None, 0
-        if (opened := self._open) is None or opened[0] != file:
-            try:
-                opened = self._open = file, _map(file)
-            except RuntimeError:
-                log.warning("Cannot read %s, so this search is exact and slow. Run: crossview gallery reindex", file)
-                return None, 0
-        return opened[1], _last_id(file)
+        file = self._folder.path / expected.name
+        with suppress(OSError, RuntimeError):  # FAISS raises the second when it cannot open a file
+            key = expected, file_stamp(file)
+            if (checked := self._checked) is None or checked[0] != key:
+                checked = self._checked = key, _map(file) if _checksum(file) == expected.checksum else None
+            if checked[1] is not None:
+                return checked[1], expected.last_id
+        return None, 0
+
+    def is_usable(self, record: Record) -> bool:
+        """Whether searches of `record` can go through an index."""
+        return self._mapped(record)[0] is not None
+
+    @contextmanager
+    def reading(self) -> Iterator[Record]:
+        """A view of the record, after rebuilding the index if the gallery is large and has no usable one."""
+        with self._folder.read() as record:
+            # The last id is a quick upper bound on the count.
+            is_fine = not self._can_repair or record.last_id() <= EXACT_LIMIT or self.is_usable(record)
+            if is_fine or record.count() <= EXACT_LIMIT:
+                yield record
+                return
+        self._repair()
+        with self._folder.read() as record:
+            yield record
+
+    def _repair(self) -> None:
+        """Rebuild the index for a reader, who goes on with exact search if the folder is busy or read-only."""
+        try:
+            with self._folder.lock.acquire(blocking=False):
+                log.warning("The gallery has no index that is known to match its images. Building one.")
+                self.update()
+        except Timeout:
+            pass  # the writer brings the index up to date when it is done
+        except OSError as error:
+            self._can_repair = False
+            log.warning(
+                "Cannot rebuild the index (%s), so search is exact and slow. Run: crossview gallery reindex", error
+            )
+
+    def discard(self) -> None:
+        """Delete the index. The caller holds the folder's lock."""
+        self._checked = None
+        self._folder.delete_indexes()
 
     def nearest(self, record: Record, queries: Vectors, count: int, among: Ids | None = None) -> Ids:
-        """Per query, ids that include its `count` nearest. They are unordered, and padded with -1."""
+        """For `queries` (n, dimensions), ids (n, k) that include the `count` nearest: unordered, padded with -1."""
         faiss = _faiss()
         index, covered = self._mapped(record) if among is None or len(among) > EXACT_LIMIT else (None, 0)
         count += _SPARE_CANDIDATES
@@ -93,34 +131,44 @@ class Index:
         options = faiss.SearchParametersIVF(sel=selector, nprobe=min(math.ceil(probes), index.nlist))
         return np.hstack([best.I, index.search(_padded(queries), count, params=options)[1]])
 
-    def update(self, record: Record) -> None:
-        """Build, extend or drop the index as the record needs. The caller holds the gallery's lock."""
-        file = self.file(record)
-        if file is not None and record.count(_last_id(file)) <= EXACT_LIMIT // 10:
-            return self.discard(keep=file)
-        if (total := record.count()) <= EXACT_LIMIT:
-            return self.discard()
-        faiss, index, covered = _faiss(), None, 0
-        if file is not None:
-            with suppress(RuntimeError):
-                index, covered = faiss.read_index(str(file)), _last_id(file)
+    def update(self) -> None:
+        """Build, extend or delete the index as the record needs. The caller holds the folder's lock."""
+        with self._folder.read() as record:
+            current = record.index_file() if self.is_usable(record) else None
+            if current is not None and record.count(current.last_id) <= EXACT_LIMIT // 10:
+                return self._folder.delete_indexes(keep=current.name)
+            if record.count() <= EXACT_LIMIT:
+                return self.discard()
+            index = self._filled(record, current)
+            built = IndexFile(record.removals, record.last_id(), checksum=0)
+        self._checked = None
+        with self._folder.replacing(self._folder.path / built.name) as temporary:
+            with temporary.open("wb") as out:
+                _faiss().write_index(index, _faiss().PyCallbackIOWriter(out.write))
+            built = built._replace(checksum=_checksum(temporary))
+        with self._folder.write() as record:
+            record.set_index_file(built)
+        return self._folder.delete_indexes(keep=built.name)
+
+    def _filled(self, record: Record, current: IndexFile | None) -> Any:
+        """A FAISS index of every vector: `current` extended if it is still suitable, or else a new one."""
+        total = record.count()
+        index, covered = None, 0
+        if current is not None:
+            index, covered = _faiss().read_index(str(self._folder.path / current.name)), current.last_id
         with task("Indexing", total) as advance:
-            # Lists made for a quarter of today's gallery have grown too long.
+            # The lists have grown too long once the gallery is four times the size that they were made for.
             if index is None or total > 4 * (index.nlist / _LISTS_PER_ROOT) ** 2:
                 index, covered = _trained_index(record, total), 0
             for ids, vectors in record.vectors(covered):
                 index.add_with_ids(_padded(vectors), ids)
-                covered = int(ids[-1])
                 advance(len(ids))
             _tune_probes(index, _sample(record, _TUNING_QUERIES))
-        file = self.folder / f"index-{record.removals}-{covered}.faiss"
-        with atomic_path(file) as temporary, temporary.open("wb") as out:
-            faiss.write_index(index, faiss.PyCallbackIOWriter(out.write))
-        return self.discard(keep=file)
+        return index
 
 
 def _sample(record: Record, count: int) -> Vectors:
-    chosen = np.random.default_rng(0).permutation(record.ids(Filter()))[:count]
+    chosen = np.random.default_rng(0).permutation(record.ids())[:count]
     return _padded(np.concatenate([vectors for _, vectors in record.vectors(among=chosen)]))
 
 
@@ -134,7 +182,10 @@ def _trained_index(record: Record, total: int) -> Any:
 
 
 def _tune_probes(index: Any, queries: Vectors) -> None:
-    """Twice the fewest lists that find what all of them find, since real queries lie further out than members."""
+    """Set how many lists a search visits: twice the fewest that give `queries` the recall wanted.
+
+    The margin is needed because these queries are stored vectors, and new pictures lie further from their neighbours.
+    """
     index.nprobe = index.nlist
     truth = index.search(queries, _TUNING_TOP + 1)[0]
     index.nprobe = _MIN_PROBES // 2

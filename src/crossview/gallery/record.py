@@ -1,46 +1,24 @@
-"""The SQLite file that is a gallery's record. Everything else in the folder can be rebuilt or copied."""
+"""Reading and changing the rows of a gallery's record, inside one transaction."""
 
 import json
 import sqlite3
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from crossview.data.dataset import Dataset
-from crossview.data.times import moment
 from crossview.features.base import Vectors
-from crossview.runtime.errors import InputError
-from crossview.runtime.files import atomic_path
+from crossview.gallery.database import LISTED, connect
 
 Ids = NDArray[np.int64]
+NameColumn = Literal["identity", "camera"]
 
-FORMAT_VERSION = 1
-_WAIT_SECONDS = 900  # for another process's write, of which the longest is a large gallery's VACUUM
 _BLOCK = 8192
-_SCHEMA = f"""
-PRAGMA page_size = 16384;
-PRAGMA user_version = {FORMAT_VERSION};
-CREATE TABLE state (
-    model TEXT NOT NULL, dimensions INTEGER NOT NULL,
-    revision INTEGER NOT NULL, removals INTEGER NOT NULL, scrubbed INTEGER NOT NULL
-);
-CREATE TABLE images (
-    id INTEGER PRIMARY KEY AUTOINCREMENT, hash TEXT NOT NULL UNIQUE, path TEXT NOT NULL,
-    identity TEXT NOT NULL, camera TEXT NOT NULL, track TEXT NOT NULL, time TEXT NOT NULL, moment REAL
-);
-CREATE INDEX by_identity ON images (identity);
-CREATE TABLE vectors (id INTEGER PRIMARY KEY REFERENCES images ON DELETE CASCADE, vector BLOB NOT NULL);
-CREATE TABLE thumbnails (id INTEGER PRIMARY KEY REFERENCES images ON DELETE CASCADE, jpeg BLOB NOT NULL);
-"""
-#: A list of any length as one JSON parameter.
-_LISTED = "(SELECT value FROM json_each(?))"
-#: Without an identity, a track is one individual, and otherwise each image is.
-_INDIVIDUAL = "camera, track, CASE track WHEN '' THEN id END"
+_ENTRY_COLUMNS = "id, path, identity, camera, track, time"
 
 
 @dataclass(frozen=True)
@@ -55,175 +33,181 @@ class Entry:
     time: str
 
 
-@dataclass(frozen=True)
-class Filter:
-    """Images without a time are left out by either bound."""
+class IndexFile(NamedTuple):
+    """The index that was built from this record: it holds the images up to `last_id`, as of `removals` removals."""
 
-    cameras: tuple[str, ...] = ()
-    since: str | None = None
-    until: str | None = None
+    removals: int
+    last_id: int
+    checksum: int
 
-    def __bool__(self) -> bool:
-        return self != Filter()
-
-    def sql(self) -> tuple[str, list[Any]]:
-        terms: dict[str, Any] = {}
-        if self.cameras:
-            terms[f"camera IN {_LISTED}"] = json.dumps(self.cameras)
-        if self.since is not None:
-            terms["moment >= ?"] = moment(self.since)
-        if self.until is not None:
-            terms["moment <= ?"] = moment(self.until, end_of_day=True)
-        return " AND ".join(terms) or "1", list(terms.values())
-
-
-def create(file: Path, fingerprint: str, dimensions: int) -> None:
-    with _explained(file), atomic_path(file) as temporary, closing(sqlite3.connect(temporary)) as connection:
-        connection.executescript(_SCHEMA)
-        connection.execute("INSERT INTO state VALUES (?, ?, 0, 0, 0)", (fingerprint, dimensions))
-        connection.commit()
-
-
-@contextmanager
-def _explained(file: Path) -> Iterator[None]:
-    try:
-        yield
-    except sqlite3.OperationalError as error:
-        raise OSError(
-            f"Cannot use {file}: {error}. Nothing already stored is lost. Free the disk or the file, and run again."
-        ) from error
-    except sqlite3.DatabaseError as error:
-        raise InputError(f"{file} is damaged ({error}). Restore it from a backup.") from error
+    @property
+    def name(self) -> str:
+        return f"index-{self.removals}-{self.last_id}.faiss"
 
 
 @contextmanager
 def transaction(file: Path, write: bool = False) -> Iterator["Record"]:
-    """A consistent view. With `write`, all of its changes reach the disk or none does."""
-    address = f"{file.absolute().as_uri()}?mode=rw"
-    with (
-        _explained(file),
-        closing(sqlite3.connect(address, _WAIT_SECONDS, isolation_level=None, uri=True)) as connection,
-    ):
-        if (version := connection.execute("PRAGMA user_version").fetchone()[0]) != FORMAT_VERSION:
-            raise InputError(
-                f"{file} has format version {version}, and this crossview reads {FORMAT_VERSION}. Upgrade crossview."
-            )
-        # The default rollback journal is deleted at each commit; a write-ahead log would keep erased rows.
-        connection.executescript("PRAGMA secure_delete = ON; PRAGMA foreign_keys = ON; PRAGMA synchronous = EXTRA")
+    """A consistent view of the record. With `write`, all of its changes reach the disk or none does."""
+    with connect(file) as connection:
         connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
         yield Record(connection)
-        if connection.in_transaction:
-            connection.execute("COMMIT")
+        connection.execute("COMMIT")
 
 
 class Record:
+    """The images, labels and vectors of a gallery. Names are compared exactly as they are stored."""
+
     def __init__(self, connection: sqlite3.Connection) -> None:
-        self.run = connection.execute
-        #: `revision` counts changes, `removals` the removals, and `scrubbed` those whose traces are gone.
-        self.model, self.dimensions, self.revision, self.removals, self.scrubbed = self.run(
-            "SELECT * FROM state"
-        ).fetchone()
+        self.connection, self.run = connection, connection.execute
+        state = self.run("SELECT model, dimensions, revision, removals, scrubbed FROM state").fetchone()
+        if state is None:
+            raise sqlite3.DatabaseError("it names no model")
+        #: `model` is a fingerprint. `revision` counts changes, `removals` the removals, and `scrubbed` the
+        #: removals whose traces are gone from the files.
+        self.model, self.dimensions, self.revision, self.removals, self.scrubbed = state
 
-    def _changed(self, removal: bool = False) -> None:
+    def mark_changed(self, removal: bool = False) -> None:
+        """Tell readers that what they have cached is out of date. Call it once per change of images."""
         self.run("UPDATE state SET revision = revision + 1, removals = removals + ?", (removal,))
+        self.revision, self.removals = self.revision + 1, self.removals + removal
 
-    def insert(self, hashes: Sequence[str], labels: Dataset, vectors: Vectors, thumbnails: Sequence[bytes]) -> int:
-        """Returns how many of the hashes were new."""
-        columns = (labels.paths, labels.identities, labels.cameras, labels.tracks, labels.times)
-        # SQLite takes only valid Unicode, which a file name need not be.
-        texts = ([text.encode(errors="replace").decode() for text in column.tolist()] for column in columns)
-        rows, added = zip(*texts, strict=True), 0
-        for image, row, vector, thumbnail in zip(hashes, rows, vectors, thumbnails, strict=True):
-            if self.run("SELECT 1 FROM images WHERE hash = ?", (image,)).fetchone():
-                continue
-            when = moment(row[4]) if row[4] else None
-            number = self.run("INSERT INTO images VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", (image, *row, when)).lastrowid
-            self.run("INSERT INTO vectors VALUES (?, ?)", (number, vector.astype("<f4").tobytes()))
-            if thumbnail:
-                self.run("INSERT INTO thumbnails VALUES (?, ?)", (number, thumbnail))
-            added += 1
-        if added:
-            self._changed()
-        return added
+    def insert(self, image_hash: str, fields: Mapping[str, Any], vector: Vectors, thumbnail: bytes) -> None:
+        """Store one image. `fields` has its path, identity, camera, track, time and moment."""
+        image_id = self.run(
+            "INSERT INTO images (hash, path, identity, camera, track, time, moment) "
+            "VALUES (:hash, :path, :identity, :camera, :track, :time, :moment)",
+            {"hash": image_hash, **fields},
+        ).lastrowid
+        self.run("INSERT INTO vectors (id, vector) VALUES (?, ?)", (image_id, vector.astype("<f4").tobytes()))
+        if thumbnail:
+            self.run("INSERT INTO thumbnails (id, jpeg) VALUES (?, ?)", (image_id, thumbnail))
 
-    def delete(self, identity: str | None, ids: Sequence[int]) -> list[str]:
-        """Returns the hashes of the images that went."""
-        chosen = f"FROM images WHERE identity = ? OR id IN {_LISTED}", (identity, json.dumps(list(ids)))
-        if hashes := [row[0] for row in self.run(f"SELECT hash {chosen[0]}", chosen[1])]:
-            self.run(f"DELETE {chosen[0]}", chosen[1])
-            self._changed(removal=True)
+    def update(self, image_id: int, fields: Mapping[str, Any]) -> None:
+        """Set some of the fields that `insert` takes."""
+        assignments = ", ".join(f"{column} = :{column}" for column in fields)
+        self.run(f"UPDATE images SET {assignments} WHERE id = :id", {"id": image_id, **fields})
+
+    def delete(self, identities: Sequence[str], ids: Sequence[int]) -> list[str]:
+        """Delete the images with any of these identities or ids, and return their hashes."""
+        chosen = f"FROM images WHERE identity IN {LISTED} OR id IN {LISTED}"
+        values = json.dumps(identities), json.dumps(ids)
+        hashes = [image_hash for (image_hash,) in self.run(f"SELECT hash {chosen}", values)]
+        self.run(f"DELETE {chosen}", values)
+        self.mark_changed(removal=True)
         return hashes
 
-    def vacuum(self) -> None:
-        """Rewrite the file, since moved rows can leave copies in the unused parts of pages. Ends the transaction."""
-        self.run("COMMIT")
-        self.run("VACUUM")
-        self.run("UPDATE state SET scrubbed = ?", (self.removals,))
+    def rename(self, old: Sequence[str], new: str) -> int:
+        """Returns how many images changed."""
+        self.mark_changed()
+        return self.run(f"UPDATE images SET identity = ? WHERE identity IN {LISTED}", (new, json.dumps(old))).rowcount
 
-    def rename(self, old: str, new: str) -> int:
-        self._changed()
-        return self.run("UPDATE images SET identity = ? WHERE identity = ?", (new, old)).rowcount
+    def index_file(self) -> IndexFile | None:
+        """The index that belongs to this record, if one was built since the last removal."""
+        if not self.run("SELECT 1 FROM sqlite_master WHERE name = 'index_file'").fetchone():
+            return None
+        query = "SELECT removals, last_id, checksum FROM index_file WHERE removals = ?"
+        row = self.run(query, (self.removals,)).fetchone()
+        return row and IndexFile(*row)
 
-    def identities_of(self, hashes: Sequence[str]) -> dict[str, str]:
-        """For those of the hashes that are stored."""
-        return dict(self.run(f"SELECT hash, identity FROM images WHERE hash IN {_LISTED}", (json.dumps(list(hashes)),)))
+    def set_index_file(self, file: IndexFile) -> None:
+        self.run("CREATE TABLE IF NOT EXISTS index_file (removals INTEGER, last_id INTEGER, checksum INTEGER)")
+        self.run("DELETE FROM index_file")
+        self.run("INSERT INTO index_file (removals, last_id, checksum) VALUES (?, ?, ?)", file)
 
-    def hashes_by_path(self) -> dict[str, str]:
-        return dict(self.run("SELECT path, hash FROM images"))
+    def known_hashes(self, hashes: Sequence[str]) -> list[str]:
+        """Those of the hashes that are stored."""
+        return [found for (found,) in self.run(f"SELECT hash FROM images WHERE hash IN {LISTED}", [json.dumps(hashes)])]
 
-    def counts(self, column: Literal["identity", "camera"]) -> dict[str, int]:
-        return dict(self.run(f"SELECT {column}, count(*) FROM images GROUP BY 1 ORDER BY 1"))
+    def hashes_at(self, paths: Sequence[str]) -> list[str]:
+        """The hashes of the images that were added from these paths."""
+        return [found for (found,) in self.run(f"SELECT hash FROM images WHERE path IN {LISTED}", [json.dumps(paths)])]
+
+    def reused_paths(self, after: int) -> list[str]:
+        """The paths of images with an id above `after` that an earlier image has too."""
+        query = "SELECT DISTINCT path FROM images WHERE +id <= ? AND path IN (SELECT path FROM images WHERE id > ?)"
+        return [path for (path,) in self.run(query, (after, after))]
+
+    def has_name(self, column: NameColumn, name: str) -> bool:
+        query = f"SELECT 1 FROM images WHERE {column} IN {LISTED} LIMIT 1"  # JSON also takes text that is not UTF-8
+        return bool(self.run(query, [json.dumps([name])]).fetchone())
+
+    def names(self, column: NameColumn) -> list[str]:
+        """The names in use, in order."""
+        return sorted(name for (name,) in self.run(f"SELECT DISTINCT {column} FROM images") if name)
+
+    def counts(self, column: NameColumn) -> dict[str, int]:
+        """The number of images under each name, "" included, in order of name."""
+        return dict(self.run(f"SELECT {column}, count(*) FROM images GROUP BY {column} ORDER BY {column}"))
 
     def identities(self, containing: str, offset: int, limit: int) -> list[tuple[str, int, int]]:
-        query = "SELECT identity, count(*), min(id) FROM images WHERE instr(lower(identity), lower(?))"
-        return self.run(f"{query} GROUP BY 1 ORDER BY 1 LIMIT ? OFFSET ?", (containing, limit, offset)).fetchall()
+        """(name, number of images, id of the first image) in order of name."""
+        return self.run(
+            "SELECT identity, count(*), min(id) FROM images WHERE instr(lower(identity), lower(?)) "
+            "GROUP BY identity ORDER BY identity LIMIT ? OFFSET ?",
+            (containing, limit, offset),
+        ).fetchall()
 
     def thumbnail(self, image_id: int) -> bytes | None:
         row = self.run("SELECT jpeg FROM thumbnails WHERE id = ?", (image_id,)).fetchone()
         return row and row[0]
 
     def _entries(self, where: str, values: Sequence[Any]) -> list[Entry]:
-        return [
-            Entry(*row)
-            for row in self.run(f"SELECT id, path, identity, camera, track, time FROM images WHERE {where}", values)
-        ]
+        return [Entry(*row) for row in self.run(f"SELECT {_ENTRY_COLUMNS} FROM images WHERE {where}", values)]
 
-    def entries_of(self, identity: str, offset: int, limit: int) -> list[Entry]:
-        return self._entries("identity = ? ORDER BY id LIMIT ? OFFSET ?", (identity, limit, offset))
+    def entries_of(self, identities: Sequence[str], offset: int, limit: int) -> list[Entry]:
+        where = f"identity IN {LISTED} ORDER BY id LIMIT ? OFFSET ?"
+        return self._entries(where, (json.dumps(identities), limit, offset))
 
     def entries_by_id(self, ids: Sequence[int]) -> dict[int, Entry]:
-        return {entry.id: entry for entry in self._entries(f"id IN {_LISTED}", [json.dumps(list(ids))])}
+        return {entry.id: entry for entry in self._entries(f"id IN {LISTED}", [json.dumps(ids)])}
 
-    def ids(self, chosen: Filter) -> Ids:
-        where, values = chosen.sql()
-        return np.fromiter(
-            (row[0] for row in self.run(f"SELECT id FROM images WHERE {where} ORDER BY id", values)), np.int64
-        )
+    def entry_with_hash(self, image_hash: str) -> Entry | None:
+        return next(iter(self._entries("hash = ?", [image_hash])), None)
+
+    def ids(self, where: str = "1", values: Sequence[Any] = ()) -> Ids:
+        """The ids of the images that meet an SQL condition, rising."""
+        return _integers(self.run(f"SELECT id FROM images WHERE {where} ORDER BY id", values))
+
+    def last_id(self) -> int:
+        return self.run("SELECT coalesce(max(id), 0) FROM images").fetchone()[0]
 
     def count(self, after: int = 0) -> int:
+        """The number of images with an id above `after`."""
         return self.run("SELECT count(*) FROM images WHERE id > ?", (after,)).fetchone()[0]
 
-    def images_per_individual(self, chosen: Filter) -> Ids:
-        where, values = chosen.sql()
-        sizes = self.run(
-            f"SELECT count(*) FROM images WHERE identity > '' AND {where} GROUP BY identity UNION ALL "
-            f"SELECT count(*) FROM images WHERE identity = '' AND {where} GROUP BY {_INDIVIDUAL}",
-            values * 2,
-        )
-        return np.fromiter((row[0] for row in sizes), np.int64)
+    def images_per_individual(self, where: str, values: Sequence[Any]) -> Ids:
+        """Among the images that meet an SQL condition, how many each individual has.
 
-    def strangers(self, count: int) -> Ids:
-        """The first image of each of the first `count` identities."""
-        rows = self.run("SELECT min(id) FROM images WHERE identity > '' GROUP BY identity LIMIT ?", (count,))
-        return np.fromiter((row[0] for row in rows), np.int64)
+        Without an identity each track is one individual, keyed as in `Dataset.track_codes`, and so is each other image.
+        """
+        return _integers(
+            self.run(
+                f"SELECT count(*) FROM images WHERE identity > '' AND {where} GROUP BY identity UNION ALL "
+                f"SELECT count(*) FROM images WHERE identity = '' AND {where} "
+                "GROUP BY camera, track, CASE track WHEN '' THEN id END",
+                [*values, *values],
+            )
+        )
+
+    def one_image_per_identity(self, count: int) -> Ids:
+        """The id of the first image of each of the first `count` identities."""
+        return _integers(self.run("SELECT min(id) FROM images WHERE identity > '' GROUP BY identity LIMIT ?", (count,)))
 
     def vectors(self, after: int = 0, among: Ids | None = None) -> Iterator[tuple[Ids, Vectors]]:
-        """In blocks, by rising id."""
+        """Blocks of ids (n,) and vectors (n, dimensions), by rising id: those above `after`, and in `among`."""
         if among is None:
             cursor = self.run("SELECT id, vector FROM vectors WHERE id > ? ORDER BY id", (after,))
         else:
             listed = json.dumps(among[among > after].tolist())
-            cursor = self.run(f"SELECT id, vector FROM vectors WHERE id IN {_LISTED} ORDER BY id", (listed,))
+            cursor = self.run(f"SELECT id, vector FROM vectors WHERE id IN {LISTED} ORDER BY id", (listed,))
         while rows := cursor.fetchmany(max(min(_BLOCK, 2**24 // self.dimensions), 1)):
             ids, blobs = zip(*rows, strict=True)
-            yield np.array(ids, np.int64), np.frombuffer(b"".join(blobs), "<f4").reshape(len(ids), -1)
+            try:
+                block = np.frombuffer(b"".join(blobs), "<f4").reshape(len(ids), self.dimensions)
+            except (TypeError, ValueError) as error:
+                raise sqlite3.DatabaseError("a vector has the wrong length") from error
+            yield np.array(ids, np.int64), block
+
+
+def _integers(rows: Iterable[tuple[int]]) -> Ids:
+    return np.fromiter((number for (number,) in rows), np.int64)

@@ -8,9 +8,11 @@ from numpy.typing import NDArray
 
 from crossview.evaluation.distances import squared_distances
 from crossview.features.base import Vectors
+from crossview.gallery.filters import Filter
 from crossview.gallery.index import Index
-from crossview.gallery.record import Entry, Filter, Ids, Record
+from crossview.gallery.record import Entry, Ids, Record
 from crossview.matching.calibration import Calibration, Cutoff
+from crossview.runtime.errors import InputError
 from crossview.runtime.resources import batches
 
 MAX_TOP = 10_000
@@ -20,30 +22,39 @@ _FEWEST_STRANGERS, _MOST_STRANGERS = 5, 64
 
 @dataclass(frozen=True)
 class Hit(Entry):
+    """A stored image in an answer, with its squared distance to the query."""
+
     distance: float
-    #: Nearer than strangers come, at the false-alarm rate that was asked for.
+    #: Whether the distance is within the cut-off for the false-alarm rate that was asked for.
     match: bool
 
 
 @dataclass(frozen=True)
 class Answer:
+    """The stored images nearest to one query, nearest first."""
+
     query: str
     results: list[Hit]
     #: None if the model has no calibration, in which case nothing is a match.
     cutoff: float | None
+    #: Whether the cut-off lies beyond what the calibration measured.
     extrapolated: bool
+    #: How many images a time filter left out of the search because they have no time to compare.
+    undated: int = 0
 
     @property
     def matched(self) -> bool:
+        """Whether any result is a match."""
         return any(hit.match for hit in self.results)
 
     def to_json(self) -> dict[str, Any]:
+        """The answer as plain dictionaries and lists."""
         return asdict(self)
 
 
 def _fitted_to_gallery(calibration: Calibration, record: Record) -> Calibration:
     """Tightened if the gallery's own identities lie far closer together than the calibration expects."""
-    if len(ids := record.strangers(_MOST_STRANGERS)) < _FEWEST_STRANGERS:
+    if len(ids := record.one_image_per_identity(_MOST_STRANGERS)) < _FEWEST_STRANGERS:
         return calibration
     vectors = np.concatenate([block for _, block in record.vectors(among=ids)])
     return calibration.tightened(squared_distances(vectors, vectors)[np.triu_indices(len(ids), 1)], 0.5)
@@ -60,12 +71,14 @@ class Scope:
     #: The individuals' distinct numbers of images, and how many individuals have each.
     sizes: NDArray[np.intp]
     counts: NDArray[np.intp]
+    undated: int
 
     @classmethod
     def of(cls, record: Record, chosen: Filter, calibration: Calibration | None) -> Self:
-        sizes, counts = np.unique(record.images_per_individual(chosen), return_counts=True)
+        where, values, undated = chosen.select(record)
+        sizes, counts = np.unique(record.images_per_individual(where, values), return_counts=True)
         fitted = calibration and _fitted_to_gallery(calibration, record)
-        return cls(record.ids(chosen) if chosen else None, int(sizes @ counts), fitted, sizes, counts)
+        return cls(record.ids(where, values) if chosen else None, int(sizes @ counts), fitted, sizes, counts, undated)
 
     def cutoff(self, false_alarm: float) -> Cutoff | None:
         return self.calibration.cutoff(false_alarm, self.sizes, self.counts) if self.calibration else None
@@ -73,6 +86,8 @@ class Scope:
 
 @dataclass(frozen=True)
 class Search:
+    """One search of a record. `left_out` is the id of an image that may not be in the answers."""
+
     record: Record
     index: Index
     scope: Scope
@@ -82,12 +97,17 @@ class Search:
     left_out: int | None = None
 
     def answers(self, names: list[str], vectors: Vectors, spreads: NDArray[np.float64]) -> list[Answer]:
-        """`spreads` are added to each query's distances."""
+        """One answer per row of `vectors` (n, dimensions). `spreads` (n,) are added to the queries' distances."""
         limit, extrapolated = (self.cutoff.distance, self.cutoff.extrapolated) if self.cutoff else (None, False)
         hits = [
             found for part in batches(len(vectors)) for found in self._hits(vectors[part], spreads[part], self.top + 1)
         ]
-        return [Answer(name, found, limit, extrapolated) for name, found in zip(names, hits, strict=True)]
+        if self.left_out is not None and not all(hits):
+            raise InputError("No other image is in the gallery, or passes the filters, so there is nothing to search.")
+        return [
+            Answer(name, found, limit, extrapolated, self.scope.undated)
+            for name, found in zip(names, hits, strict=True)
+        ]
 
     def _hits(self, queries: Vectors, spreads: NDArray[np.float64], count: int) -> list[list[Hit]]:
         candidates = self.index.nearest(self.record, queries, min(count, self.scope.available), self.scope.among)

@@ -16,6 +16,7 @@ from crossview.runtime.files import StrPath, check_writable, is_stream, real_pat
 
 #: A folder that holds either of these is a gallery, whole or damaged.
 GALLERY_RECORD, GALLERY_LOCK = "gallery.sqlite", "gallery.lock"
+GALLERY_MODEL = "gallery.model"
 #: Put this once in a text, and `sealed` replaces it with the text's checksum.
 SEAL = "crossview-seal-0000000000000000"
 #: No text that crossview writes is larger, so a larger file is not read to find out.

@@ -1,20 +1,26 @@
 """The HTTP interface to one gallery. Images are addressed by id, so no request names a file."""
 
 import io
+from dataclasses import asdict
 from importlib.resources import files
+from pathlib import PureWindowsPath
 from typing import Annotated, Any
 
 from fastapi import Depends, FastAPI, Form, HTTPException, Path, Query, Request, Response, UploadFile
 from fastapi.responses import HTMLResponse, JSONResponse
 from pydantic import BaseModel
+from starlette.formparsers import MultiPartParser
 
-from crossview.gallery.gallery import Added, Gallery, Removed
+from crossview.gallery.adding import Added
+from crossview.gallery.editing import Removed
+from crossview.gallery.gallery import Gallery
 from crossview.gallery.record import Entry
 from crossview.gallery.searching import Answer
 from crossview.runtime import defaults
 from crossview.runtime.errors import InputError
 from crossview.runtime.pages import render_page
-from crossview.web.guard import Guard
+from crossview.runtime.text import printable_lines
+from crossview.web.guard import MAX_UPLOAD_BYTES, Guard
 
 _STATIC = {
     "": ("index.html", "text/html"),
@@ -59,15 +65,19 @@ def _in_memory(uploads: list[UploadFile]) -> list[io.BytesIO]:
         raise InputError(f"Send at most {_MAX_FILES} pictures at a time.")
     streams = [io.BytesIO(upload.file.read()) for upload in uploads]
     for stream, upload in zip(streams, uploads, strict=True):
-        stream.name = upload.filename or "upload"  # a label only: nothing is opened by this name
+        # A label only, so it must not look like a path on this machine. A Windows path splits at both slashes.
+        stream.name = PureWindowsPath(upload.filename or "").name or "upload"
     return streams
 
 
 def _removal(done: Removed) -> dict[str, Any]:
-    return {"images": done.images, "trained_the_model": done.trained_the_model, "caveat": done.caveat}
+    return asdict(done) | {"caveat": done.caveat}
 
 
 def create_app(gallery: Gallery, host: str = defaults.HOST, token: str | None = None) -> FastAPI:
+    """The web application for `gallery`, as served on `host`."""
+    # Starlette moves a larger upload to the system's temporary folder, and has only this setting for all apps.
+    MultiPartParser.spool_max_size = max(MultiPartParser.spool_max_size, MAX_UPLOAD_BYTES)
     # FastAPI's own documentation pages load their scripts from other sites.
     app = FastAPI(title="crossview", docs_url=None, redoc_url=None)
     app.middleware("http")(Guard(host, token).check)
@@ -75,7 +85,7 @@ def create_app(gallery: Gallery, host: str = defaults.HOST, token: str | None = 
     @app.exception_handler(InputError)
     @app.exception_handler(OSError)
     def explain(_: Request, error: Exception) -> Response:
-        return JSONResponse({"detail": str(error)}, 400 if isinstance(error, InputError) else 503)
+        return JSONResponse({"detail": printable_lines(str(error))}, 400 if isinstance(error, InputError) else 503)
 
     @app.get("/api/info")
     def info() -> dict[str, Any]:

@@ -78,13 +78,18 @@ async function search(asked) {
   const sources = asked.files ? asked.files.slice(0, 4).map((file) => URL.createObjectURL(file)) : [thumbnail(asked.id)];
   $("query-pictures").append(...sources.map((src) => Object.assign(new Image(), { src, alt: "Query" })));
   const filters = [...new FormData($("filters"))].filter(([, value]) => value);
-  const answer = await (asked.files
-    ? call("POST", "search", filters, withFiles(new FormData(), asked.files))
-    : call("GET", `images/${asked.id}/similar`, filters));
-  if (mine === newest) showAnswer(answer);
+  try {
+    const answer = await (asked.files
+      ? call("POST", "search", filters, withFiles(new FormData(), asked.files))
+      : call("GET", `images/${asked.id}/similar`, filters));
+    if (mine === newest) showAnswer(answer);
+  } finally {
+    // Also after an error: an empty gallery cannot be searched, but must take its first picture.
+    if (mine === newest) $("add").hidden = !asked.files;
+  }
 }
 
-function showAnswer({ results, cutoff, extrapolated }) {
+function showAnswer({ results, cutoff, extrapolated, undated }) {
   const best = results.find((hit) => hit.match);
   const [headline, detail] = $("verdict").children;
   if (cutoff === null) {
@@ -94,8 +99,8 @@ function showAnswer({ results, cutoff, extrapolated }) {
     headline.textContent = best ? `Match: ${best.identity || "(no name)"}` : "Nobody here matches";
     detail.textContent = `The cut-off distance is ${cutoff.toPrecision(3)}${extrapolated ? ", extrapolated past the calibration data" : ""}.`;
   }
+  if (undated) detail.textContent += ` The time filter left out ${plural(undated, "image")} without a time of its kind.`;
   Object.assign($("verdict"), { hidden: false, className: best ? "match" : "" });
-  $("add").hidden = !query.files;
   for (const hit of results) {
     const figure = imageCard(hit, `${hit.match ? "match" : "no match"} · ${hit.distance.toPrecision(3)}`);
     figure.classList.toggle("match", hit.match);
@@ -131,6 +136,7 @@ async function openIdentity(name) {
   await paged($("image-cards"), $("more-images"), "images", { identity: name }, toCard);
   identity = name;
   $("identity-name").textContent = name || "(no name)";
+  $("remove").hidden = !name;
   $("rename").reset();
   show("identity");
 }
@@ -168,16 +174,17 @@ document.ondrop = handler((event) => {
 $("add").onsubmit = handler(async () => {
   const done = await call("POST", "images", {}, withFiles(new FormData($("add")), query.files));
   $("add").reset();
-  await Promise.all([summarise(), search(query)]);
-  say(`Added ${plural(done.added, "image")}${done.already_there ? `; ${done.already_there} already there` : ""}.`);
+  await Promise.allSettled([summarise(), search(query)]);
+  const known = done.already_there ? `; ${done.already_there} already there${done.updated ? `, ${done.updated} updated` : ""}` : "";
+  say([`Added ${plural(done.added, "image")}${known}.`, ...done.notes].join(" "));
 });
 $("rename").onsubmit = handler(async () => {
   const name = $("rename").elements.name.value.trim();
-  const taken = (await call("GET", "images", { identity: name, limit: 1 })).length > 0;
-  if (taken && !confirm(`${name} already exists. Merge the two?`)) return;
+  const [namesake] = await call("GET", "images", { identity: name, limit: 1 });
+  if (namesake && namesake.identity !== identity && !confirm(`${name} already exists. Merge the two?`)) return;
   await call("PATCH", "identities", {}, JSON.stringify({ old: identity, new: name }));
   clearSearch();
   await Promise.all([summarise(), openIdentity(name)]);
 });
-$("remove").onclick = handler(() => erase(identity || "every unnamed image", "identities", { identity }, listIdentities));
+$("remove").onclick = handler(() => erase(identity, "identities", { identity }, listIdentities));
 handler(summarise)();

@@ -1,0 +1,100 @@
+"""Creating and opening the SQLite file that is a gallery's record."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from crossview.runtime.errors import InputError
+
+FORMAT_VERSION = 1
+_WAIT_SECONDS = 900  # for another process's write, of which the longest is a large gallery's VACUUM
+_SCHEMA = f"""
+PRAGMA page_size = 16384;
+PRAGMA user_version = {FORMAT_VERSION};
+CREATE TABLE state (
+    model TEXT NOT NULL, dimensions INTEGER NOT NULL,
+    revision INTEGER NOT NULL, removals INTEGER NOT NULL, scrubbed INTEGER NOT NULL
+);
+CREATE TABLE images (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, hash TEXT NOT NULL UNIQUE, path TEXT NOT NULL,
+    identity TEXT NOT NULL, camera TEXT NOT NULL, track TEXT NOT NULL, time TEXT NOT NULL, moment REAL
+);
+CREATE INDEX by_identity ON images (identity);
+CREATE INDEX by_path ON images (path);
+CREATE TABLE vectors (id INTEGER PRIMARY KEY REFERENCES images ON DELETE CASCADE, vector BLOB NOT NULL);
+CREATE TABLE thumbnails (id INTEGER PRIMARY KEY REFERENCES images ON DELETE CASCADE, jpeg BLOB NOT NULL);
+"""
+# The default rollback journal is deleted at each commit; a write-ahead log would keep erased rows.
+# Without temp_store, large sorts and deletions spill into the system's temporary folder.
+_SETTINGS = """
+PRAGMA secure_delete = ON; PRAGMA foreign_keys = ON; PRAGMA synchronous = EXTRA; PRAGMA temp_store = MEMORY
+"""
+#: The codes that blame the file's content. The others blame the disk, a lock or a permission.
+_DAMAGE_CODES = (sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CONSTRAINT)
+
+#: In SQL, a list of any length given as one JSON parameter.
+LISTED = "(SELECT value FROM json_each(?))"
+
+
+def repair_advice(file: Path) -> str:
+    """What to do about a record that is missing or damaged."""
+    return (
+        "Nothing was changed. Restore it from a backup, or add the images to a new gallery: "
+        f"crossview gallery add NEW_FOLDER IMAGES... --model {file.with_suffix('.model')}"
+    )
+
+
+def empty_record(fingerprint: str, dimensions: int) -> bytes:
+    """The content of a new record for the model with that fingerprint."""
+    with closing(sqlite3.connect(":memory:")) as connection:
+        connection.executescript(_SCHEMA)
+        connection.execute(
+            "INSERT INTO state (model, dimensions, revision, removals, scrubbed) VALUES (?, ?, 0, 0, 0)",
+            (fingerprint, dimensions),
+        )
+        connection.commit()
+        return connection.serialize()
+
+
+@contextmanager
+def connect(file: Path) -> Iterator[sqlite3.Connection]:
+    """Open an existing record. SQLite's errors become messages that say what to do."""
+    # An empty authority, then the whole path: SQLite refuses a network share's server as the authority.
+    address = file.absolute().as_uri().removeprefix("file://")
+    address = f"file://{'' if address.startswith('/') else '//'}{address}?mode=rw"
+    try:
+        with closing(sqlite3.connect(address, timeout=_WAIT_SECONDS, isolation_level=None, uri=True)) as connection:
+            (version,) = connection.execute("PRAGMA user_version").fetchone()
+            if version > FORMAT_VERSION:
+                raise InputError(
+                    f"{file} has format version {version}, and this crossview reads {FORMAT_VERSION}. "
+                    "Upgrade crossview."
+                )
+            if version < 1:
+                raise sqlite3.DatabaseError("it is empty, or not a gallery's record")
+            connection.executescript(_SETTINGS)
+            yield connection
+    except sqlite3.DatabaseError as error:
+        if getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF in _DAMAGE_CODES:
+            raise InputError(f"{file} is damaged ({error}). {repair_advice(file)}") from error
+        raise OSError(
+            f"Cannot use {file}: {error}. Nothing already stored is lost. Free the disk or the file, and run again."
+        ) from error
+
+
+def vacuum(file: Path, scratch: Path) -> None:
+    """Rewrite the record, since moved rows can leave copies in the unused parts of pages.
+
+    A plain VACUUM would make its working copy in the system's temporary folder. This makes it at `scratch`.
+    No other process may write meanwhile.
+    """
+    scratch.touch(0o600, exist_ok=False)
+    try:
+        with connect(file) as connection:
+            connection.execute("VACUUM INTO CAST(? AS TEXT)", (bytes(scratch.absolute()),))
+            with closing(sqlite3.connect(scratch)) as compact:
+                compact.backup(connection)  # one transaction, which overwrites every page
+            connection.execute("UPDATE state SET scrubbed = removals")
+    finally:
+        scratch.unlink()

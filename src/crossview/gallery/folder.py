@@ -1,0 +1,181 @@
+"""The files of a gallery: creating them, noticing damage, and telling them from a user's own files."""
+
+import os
+import re
+import secrets
+import stat
+import sys
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock
+
+from crossview.gallery import database
+from crossview.gallery.record import Record, transaction
+from crossview.model.model import Model, load
+from crossview.runtime.errors import InputError
+from crossview.runtime.files import atomic_path, remove_leftovers
+from crossview.runtime.outputs import GALLERY_LOCK, GALLERY_MODEL, GALLERY_RECORD
+from crossview.runtime.progress import log
+
+_PRIVATE = 0o600
+_INDEX = re.compile(r"index-(0|[1-9][0-9]*)-[1-9][0-9]*\.faiss")
+_PART = re.compile(rf"gallery\.(model|sqlite|sqlite-journal)|{_INDEX.pattern}")
+#: The working copy of a removal, and the unfinished writes of crossview 0.1.
+_SCRATCH = re.compile(rf"\.({_PART.pattern})\.[0-9a-f]{{8}}\.tmp(-journal)?")
+
+
+def file_stamp(file: Path) -> tuple[int, ...]:
+    """Changes whenever the file is written or replaced."""
+    status = file.stat()
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+class Folder:
+    """A gallery's folder. With a `model`, a new gallery is created, and a lost copy of that model is restored."""
+
+    def __init__(self, path: Path, model: Model | None) -> None:
+        self.path, self.model_file, self.record_file = path, path / GALLERY_MODEL, path / GALLERY_RECORD
+        #: Writers take turns on it. Readers need none.
+        self.lock = FileLock(path / GALLERY_LOCK)
+        self._loaded: tuple[object, Model] | None = None
+        if not self.record_file.is_file():
+            self._create(model)
+        if model is not None:
+            self._accept(model)
+            return
+        with self.read():
+            if not self.model_file.is_file():
+                raise self._model_error("is missing")
+
+    def _create(self, model: Model | None) -> None:
+        if self.path.exists() and not self.path.is_dir():
+            raise InputError(f"{self.path} is a file, and a gallery is a folder. Give the gallery's folder.")
+        names = sorted(file.name for file in self.path.glob("*"))
+        # The record is written first, so any other part without it means that it was lost.
+        if any(map(_PART.fullmatch, names)) and not self.record_file.is_file():
+            raise InputError(
+                f"The gallery is damaged: {self.record_file} is missing. {database.repair_advice(self.record_file)}"
+            )
+        if model is None:
+            raise InputError(f"There is no gallery at {self.path}. The first `gallery add` needs --model MODEL.")
+        if others := [name for name in names if not name.startswith((".", "gallery.", "index-"))]:
+            raise InputError(f"{self.path} is not a gallery, and holds {others[0]}. Give a new or empty folder.")
+        self.path.mkdir(0o700, parents=True, exist_ok=True)
+        (self.path / GALLERY_LOCK).touch(_PRIVATE)
+        with self.lock:
+            if not self.record_file.is_file():
+                self._start(model)
+
+    def _start(self, model: Model) -> None:
+        with self.replacing(self.record_file) as temporary:
+            temporary.write_bytes(database.empty_record(model.fingerprint, model.dimensions))
+        self.save_model(model)
+
+    def _accept(self, model: Model) -> None:
+        """Check that `model` is this gallery's, and put it in place of a missing or damaged copy."""
+        if not self.model_file.exists():
+            with self.lock:
+                with self.read() as record:
+                    never_used = record.revision == 0
+                if never_used and not self.model_file.exists():  # the creation was interrupted
+                    self._start(model)
+        with self.read() as record:
+            self.check_fingerprint(record, model.fingerprint)
+        try:
+            own = self.model
+        except InputError:
+            self._restore(model)
+            return
+        if own.calibration != model.calibration:
+            log.warning("The gallery keeps its own calibration. To change that, run: crossview calibrate GALLERY DATA")
+
+    def _restore(self, model: Model) -> None:
+        with self.lock:
+            with suppress(InputError):  # an intact model that was saved over the gallery's may be the only copy
+                if (other := load(self.model_file).fingerprint) == model.fingerprint:
+                    return
+                kept = self.model_file.replace(self.path / f"other-{other[:12]}.model")
+                log.warning("%s was another model, which is now at %s.", self.model_file, kept)
+            self.save_model(model)
+        log.warning(
+            "Restored %s. If you had recalibrated the gallery, run `crossview calibrate` again.", self.model_file
+        )
+
+    def _model_error(self, problem: str) -> InputError:
+        return InputError(
+            f"The gallery is damaged: {self.model_file} {problem}. Its images are safe. Restore the model that it "
+            f"was made with: crossview gallery reindex {self.path} --model MODEL"
+        )
+
+    def check_fingerprint(self, record: Record, fingerprint: str) -> None:
+        """Refuse any model but the one that made the record's vectors."""
+        if fingerprint != record.model:
+            raise InputError(
+                f"{self.path} holds the vectors of another model, and the two cannot be compared. "
+                "Use the gallery's own model, or start a new gallery."
+            )
+
+    @property
+    def model(self) -> Model:
+        """The gallery's model. It is read again when its file has changed."""
+        if not self.model_file.is_file():
+            raise self._model_error("is missing")
+        stamp = file_stamp(self.model_file)
+        if (loaded := self._loaded) is None or loaded[0] != stamp:
+            try:
+                model = load(self.model_file)
+            except InputError as error:
+                raise self._model_error(f"cannot be loaded ({str(error).rstrip('.')})") from error
+            with self.read() as record:
+                if model.fingerprint != record.model:
+                    raise self._model_error("is another model than the one that made its vectors")
+            loaded = self._loaded = stamp, model
+        return loaded[1]
+
+    def save_model(self, model: Model) -> None:
+        with self.lock, self.replacing(self.model_file) as temporary:
+            temporary.write_bytes(model.to_bytes())
+
+    def read(self) -> AbstractContextManager[Record]:
+        """A consistent view of the record."""
+        return transaction(self.record_file)
+
+    @contextmanager
+    def write(self) -> Iterator[Record]:
+        """A transaction that changes the record, under the writers' lock."""
+        with self.lock, transaction(self.record_file, write=True) as record:
+            yield record
+
+    @contextmanager
+    def replacing(self, file: Path) -> Iterator[Path]:
+        """`atomic_path` for a part of the gallery. A new part is as private, or as shared, as the record."""
+        record = self.record_file.stat() if self.record_file.exists() else None
+        with atomic_path(file, stat.S_IMODE(record.st_mode) if record else _PRIVATE) as temporary:
+            if record and sys.platform != "win32":
+                with suppress(OSError):  # the user need not be in that group
+                    os.chown(temporary, -1, record.st_gid)
+            yield temporary
+
+    def vacuum(self) -> None:
+        """Rewrite the record without the traces of deleted rows. The caller holds the lock."""
+        database.vacuum(self.record_file, self.path / f".{GALLERY_RECORD}.{secrets.token_hex(4)}.tmp")
+
+    def delete_indexes(self, keep: str | None = None) -> None:
+        """Delete every index but the one named `keep`. The caller holds the lock."""
+        for file in self.path.iterdir():
+            if _INDEX.fullmatch(file.name) and file.name != keep:
+                file.unlink(missing_ok=True)
+
+    def delete_leftovers(self) -> None:
+        """Delete what killed runs left behind. The caller holds the lock."""
+        remove_leftovers(self.path)
+        for file in self.path.iterdir():
+            if _SCRATCH.fullmatch(file.name):
+                file.unlink(missing_ok=True)
+
+    def foreign_files(self) -> tuple[str, ...]:
+        """The names in the folder that are no part of the gallery. The caller holds the lock."""
+        names = sorted(file.name for file in self.path.iterdir())
+        return tuple(name for name in names if name != GALLERY_LOCK and not _PART.fullmatch(name))
