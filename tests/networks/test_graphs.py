@@ -69,7 +69,7 @@ def test_stripes_are_means_that_go_down_the_image_and_favour_its_middle():
     np.testing.assert_allclose(weights.sum((0, 1)), 1, rtol=1e-6)
     np.testing.assert_allclose(weights[:, :, 3].sum(1), [0] * 5 + [1 / 8, 3 / 8, 3 / 8, 1 / 8] + [0] * 7, atol=1e-6)
     np.testing.assert_allclose(weights, weights[:, ::-1])
-    assert weights[6, 3, 3] > 4 * weights[6, 0, 3]
+    assert weights[6, 3, 3] > 1.2 * weights[6, 0, 3]
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ from crossview.runtime.errors import InputError
 from crossview.runtime.files import StrPath
 
 STRIPES = 8
-_CENTRE_SIGMA = 0.25  # of the width: the sides of a crop are mostly background
+_CENTRE_SIGMA = 0.6  # of the width. Mild, since a re-identification network already ignores most background.
 _MAX_BYTES = 1_500_000_000  # ONNX holds at most 2 GB in one file
 
 

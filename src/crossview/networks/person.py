@@ -13,7 +13,7 @@ from crossview.runtime.errors import InputError
 from crossview.runtime.files import atomic_path
 
 #: Raise it when the translation or the pooling changes.
-_REVISION = 1
+_REVISION = 2
 
 
 def person_graph(network: str) -> PooledGraph:
