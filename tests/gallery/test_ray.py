@@ -118,8 +118,11 @@ def test_an_address_without_a_cluster_is_an_error(model, unseen, tmp_path):
 
 def test_a_gallery_gets_what_one_process_would_add(address, gallery, model, people, unseen, monkeypatch):
     monkeypatch.setattr(jobs, "SHARD_IMAGES", 32)
+    gallery.add(people / "person_0005/cam_3/0.png")
+    gallery.rename("person_0100", "Ada")
     done = crossview.add_on_ray(gallery, [people, unseen], address)
-    assert (done.added, done.already_there, gallery.add(people).added) == (120, 60, 0)
+    assert (done.added, done.already_there, done.updated, gallery.add(people).added) == (119, 61, 1, 0)
+    assert "'Ada', not 'person_0100'" in done.notes[0]
     best = gallery.search(people / "person_0005/cam_3/0.png")[0].results[0]
     assert (best.identity, best.camera, best.distance < 1e-4, bool(gallery.thumbnail(best.id))) == (
         "person_0005",

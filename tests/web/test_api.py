@@ -1,5 +1,10 @@
+import io
+import tempfile
+
 import pytest
 from fastapi.testclient import TestClient
+from helpers import noise
+from PIL import Image
 
 import crossview
 from crossview.web.api import create_app
@@ -45,6 +50,27 @@ def test_uploads_are_limited_and_checked(client, gallery):
     assert client.post("/api/search", content=iter([b"unsized"])).status_code == 411
     response = client.post("/api/images", files={"files": ("notes.png", b"text")})
     assert (response.status_code, "notes.png" in response.json()["detail"], len(gallery)) == (400, True, 60)
+
+
+def test_a_large_upload_never_reaches_the_disk(client, monkeypatch):
+    Image.fromarray(noise(0, 1000, 1000)).save(picture := io.BytesIO(), "BMP")
+    monkeypatch.setattr(tempfile, "TemporaryFile", lambda **_: pytest.fail("The upload was written to a file."))
+    assert len(client.post("/api/search", files={"files": picture.getvalue()}).json()["results"]) == 24
+
+
+def test_mistakes_are_refused_with_their_cause(client, gallery):
+    gallery.add(noise(0))
+    upload = {"files": gallery.thumbnail(1)}
+    for response, cause in [
+        (client.delete("/api/identities?identity="), "empty"),
+        (client.delete("/api/images/9999"), "9999"),
+        (client.post("/api/search?camera=cam1", files=upload), "'cam_1'"),
+        (client.get("/api/images/1/similar?since=2026-03-01"), "no image with a time"),
+        (client.post("/api/images", files=upload, data={"identity": "Person_0100"}), "'person_0100'"),
+        (client.patch("/api/identities", json={"old": "person_0101", "new": "Person_0100"}), "'person_0100'"),
+    ]:
+        assert (response.status_code, cause in response.json()["detail"]) == (400, True)
+    assert len(gallery) == 61
 
 
 def test_no_file_is_served_by_name(client):

@@ -68,3 +68,11 @@ def test_search_add_rename_and_remove(page, gallery, unseen, people):
     page.click("#remove")
     expect(page.locator("#message")).to_contain_text("Removed 1 image. 1 of those images trained the model")
     expect(page.locator("#identity-cards figure")).to_have_count(20)
+
+    gallery.remove(ids=range(1, 61))
+    page.reload()
+    page.set_input_files("#files", people / "person_0001/cam_2/0.png")
+    expect(page.locator("#message")).to_contain_text("The gallery is empty")
+    page.fill("#add [name=identity]", "Ada")
+    page.click("#add button")
+    expect(verdict).to_have_text("Match: Ada")

@@ -37,12 +37,16 @@ _DAMAGE_CODES = (sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NO
 LISTED = "(SELECT value FROM json_each(?))"
 
 
-def repair_advice(file: Path) -> str:
-    """What to do about a record that is missing or damaged."""
+def _repair_advice(file: Path) -> str:
     return (
         "Nothing was changed. Restore it from a backup, or add the images to a new gallery: "
         f"crossview gallery add NEW_FOLDER IMAGES... --model {file.with_suffix('.model')}"
     )
+
+
+def missing_record(file: Path) -> InputError:
+    """The error for a gallery that has lost its record."""
+    return InputError(f"The gallery is damaged: {file} is missing. {_repair_advice(file)}")
 
 
 def empty_record(fingerprint: str, dimensions: int) -> bytes:
@@ -76,8 +80,10 @@ def connect(file: Path) -> Iterator[sqlite3.Connection]:
             connection.executescript(_SETTINGS)
             yield connection
     except sqlite3.DatabaseError as error:
+        if not file.exists():
+            raise missing_record(file) from error
         if getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF in _DAMAGE_CODES:
-            raise InputError(f"{file} is damaged ({error}). {repair_advice(file)}") from error
+            raise InputError(f"{file} is damaged ({error}). {_repair_advice(file)}") from error
         raise OSError(
             f"Cannot use {file}: {error}. Nothing already stored is lost. Free the disk or the file, and run again."
         ) from error

@@ -55,9 +55,7 @@ class Folder:
         names = sorted(file.name for file in self.path.glob("*"))
         # The record is written first, so any other part without it means that it was lost.
         if any(map(_PART.fullmatch, names)) and not self.record_file.is_file():
-            raise InputError(
-                f"The gallery is damaged: {self.record_file} is missing. {database.repair_advice(self.record_file)}"
-            )
+            raise database.missing_record(self.record_file)
         if model is None:
             raise InputError(f"There is no gallery at {self.path}. The first `gallery add` needs --model MODEL.")
         if others := [name for name in names if not name.startswith((".", "gallery.", "index-"))]:
