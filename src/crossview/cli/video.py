@@ -16,28 +16,61 @@ commands = Typer()
 
 @commands.command()
 def crops(
-    video: Annotated[Path, Argument(metavar="VIDEO")],
+    source: Annotated[
+        Path,
+        Argument(metavar="SOURCE", help="A video, a folder of its frames, a folder of photos, or a table of boxes."),
+    ],
     out: Annotated[Path, Option(help="The folder for the crops and manifest.csv.")],
     tracks: Annotated[
-        Path | None, Option(help="A tracker's MOTChallenge text. Without it, a detector finds the individuals.")
+        Path | None,
+        Option(
+            help="A tracker's MOTChallenge text or YOLO labels folder. Without it, a detector finds the individuals."
+        ),
     ] = None,
-    camera: Annotated[str | None, Option(help="The default is the video's name.")] = None,
+    box_format: Annotated[
+        str | None,
+        Option(help="The boxes in --tracks: xywh (left, top, width, height; the default), xyxy (corners) or cxcywh."),
+    ] = None,
+    label: Annotated[
+        str | None,
+        Option(
+            help="The class to keep: person, animal, dog, zebra, ... The default is person in a video, "
+            "person,animal in photos, and every class in --tracks."
+        ),
+    ] = None,
+    camera: Annotated[str | None, Option(help="The default for a video is its name.")] = None,
     start: Annotated[
-        str | None, Option(help="When the video begins (ISO 8601). Without it, times are seconds.")
+        str | None, Option(help="When the video begins, such as '2026-03-01 14:05'. Without it, times are seconds.")
+    ] = None,
+    fps: Annotated[
+        float | None, Option(help="Frames a second of a folder of frames, or of a video whose own rate is wrong.")
     ] = None,
     per_track: Annotated[int, Option(help="The most crops to keep of each track.")] = defaults.CROPS_PER_TRACK,
     detector: Annotated[str, Option(help="A DETR model: a hub name or a local folder.")] = defaults.DETECTOR,
-    label: Annotated[
-        str, Option(help="What the detector looks for: person, dog, zebra, ...")
-    ] = defaults.DETECTOR_LABEL,
     rate: Annotated[float, Option(help="Frames a second that the detector sees.")] = defaults.DETECTOR_RATE,
+    layout: options.Layout = None,
+    skip_unreadable: options.SkipUnreadable = False,
+    overwrite: options.Overwrite = False,
     jobs: options.Jobs = None,
     device: options.Device = "auto",
 ) -> None:
-    """Cut a few good crops of each track out of a video."""
+    """Cut the people or animals out of a video or photos."""
     crossview.configure(jobs, device)
     rows = crossview.crops(
-        video, out, tracks, camera=camera, start=start, per_track=per_track, detector=detector, label=label, rate=rate
+        source,
+        out,
+        tracks,
+        camera=camera,
+        start=start,
+        per_track=per_track,
+        detector=detector,
+        label=label,
+        rate=rate,
+        box_format=box_format,
+        fps=fps,
+        layout=layout,
+        skip_unreadable=skip_unreadable,
+        overwrite=overwrite,
     )
-    found = f"{counted(len(rows), 'crop')} of {counted(len(set(rows.tracks)), 'track')}"
-    show([f"Wrote {found}, listed in {out / 'manifest.csv'}"])
+    of_tracks = f" of {counted(len(set(rows.tracks)), 'track')}" if any(rows.spans.tolist()) else ""
+    show([f"Wrote {counted(len(rows), 'crop')}{of_tracks}, listed in {out / 'manifest.csv'}"])

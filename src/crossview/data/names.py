@@ -58,3 +58,8 @@ def made_up_name(stem: str, content: bytes) -> str:
 def is_made_up(name: str) -> bool:
     """Whether crossview made this name up. If not, a person gave it."""
     return _MADE_UP.fullmatch(name) is not None
+
+
+def made_up_origin(name: str) -> str:
+    """The suffix that names made up from the same content share, or "" for a name that a person gave."""
+    return name.rpartition("~")[2] if is_made_up(name) else ""

@@ -1,5 +1,7 @@
 """Grouping the vectors of unlabelled tracks into individuals."""
 
+from pathlib import Path
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.cluster import hierarchy
@@ -8,7 +10,8 @@ from scipy.spatial.distance import squareform
 from crossview.data.boxes import split_box
 from crossview.data.dataset import Dataset
 from crossview.data.labels import Codes, codes
-from crossview.data.times import is_instant, moment
+from crossview.data.names import made_up_origin
+from crossview.data.times import is_clock_time, is_instant, moment
 from crossview.evaluation.distances import pool, squared_distances
 from crossview.matching.calibration import Calibration
 
@@ -23,15 +26,25 @@ def seen_together(dataset: Dataset, tracks: Codes, exif_timed: NDArray[np.bool_]
     """(n_tracks, n_tracks): whether two tracks share a photo, or one camera saw both at the same moment.
 
     Equal times prove nothing for whole photos (`exif_timed`, or with boxes): a burst takes several in a second.
+    Nor do equal seconds into two videos. The names that `crops` makes up tell which photo or video a crop is from.
     """
     count, photos = tracks.max() + 1, [split_box(path) for path in dataset.paths.tolist()]
     first, last, cameras = np.full(count, np.inf), np.full(count, -np.inf), np.zeros(count, np.intp)
-    cameras[tracks] = codes(dataset.cameras)
+    views = zip(dataset.cameras.tolist(), dataset.tracks.tolist(), dataset.times.tolist(), strict=True)
+    cameras[tracks] = codes(
+        np.array(
+            [
+                video if (video := made_up_origin(name)) and not is_clock_time(at) else camera
+                for camera, name, at in views
+            ]
+        )
+    )
     tracks_in: dict[str, list[int]] = {}
     for row, (track, (photo, box)) in enumerate(zip(tracks, photos, strict=True)):
-        if box is not None:
-            tracks_in.setdefault(photo, []).append(track)
-        own_time = box is None and not exif_timed[row] and (dataset.cameras[row] or dataset.tracks[row])
+        whole_photo = photo if box is not None else "" if dataset.spans[row] else made_up_origin(Path(photo).stem)
+        if whole_photo:
+            tracks_in.setdefault(whole_photo, []).append(track)
+        own_time = not whole_photo and not exif_timed[row] and (dataset.cameras[row] or dataset.tracks[row])
         for text in filter(None, [*dataset.spans[row].split("/"), dataset.times[row] if own_time else ""]):
             if dataset.spans[row] or is_instant(text):
                 first[track], last[track] = min(first[track], moment(text)), max(last[track], moment(text))

@@ -7,6 +7,7 @@ MERGE_RATE = 0.2
 TOP = 10
 HOST, PORT = "127.0.0.1", 8000
 
-DETECTOR, DETECTOR_LABEL = "facebook/detr-resnet-50", "person"
+DETECTOR = "facebook/detr-resnet-50"
+VIDEO_LABEL, PHOTO_LABEL = "person", "person,animal"  # what the detector looks for
 DETECTOR_RATE = 3.0  # frames a second
 CROPS_PER_TRACK = 8

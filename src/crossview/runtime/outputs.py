@@ -37,7 +37,11 @@ def _checksum(content: bytes, name: str) -> str:
 
 def sealed(text: str, name: str) -> bytes:
     """`text` as UTF-8, with a checksum of it and of the kind's `name` in place of `SEAL`."""
-    content = text.encode(errors="backslashreplace")
+    return sealed_bytes(text.encode(errors="backslashreplace"), name)
+
+
+def sealed_bytes(content: bytes, name: str) -> bytes:
+    """The same for a binary file that holds `SEAL`, such as a JPEG in its comment."""
     return content.replace(SEAL.encode(), _checksum(content, name).encode(), 1)
 
 

@@ -1,34 +1,42 @@
-"""A few good crops of each track, with a manifest."""
+"""`crops`: from a video, a folder of photos or a table of boxes to crops and their manifest."""
 
-import re
+import math
 from contextlib import closing
-from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
+from crossview.data import manifest
 from crossview.data.dataset import Dataset
-from crossview.data.images import Size, crop
-from crossview.data.manifest import FOLDER_MANIFEST, read_manifest, write_manifest
-from crossview.data.times import moment, seconds_text
+from crossview.data.images import UnreadableImageError
+from crossview.data.listing import is_image
+from crossview.data.names import clean_name
+from crossview.data.reading import collect_images
+from crossview.data.times import moment
 from crossview.runtime import defaults
 from crossview.runtime.errors import InputError
-from crossview.runtime.files import StrPath, atomic_path, check_writable
-from crossview.runtime.outputs import sealed_kind
-from crossview.runtime.progress import log
+from crossview.runtime.files import StrPath
+from crossview.runtime.progress import counted, log
 from crossview.video import selection
-from crossview.video.detection import Detector, Linker
-from crossview.video.frames import DamagedVideoError, read_frames
-from crossview.video.tracks import UNTRACKED, Boxes, read_tracks, write_tracks
+from crossview.video.boxes import Boxes
+from crossview.video.cutting import Cutter
+from crossview.video.detection import Detector
+from crossview.video.folder import CropFolder, plain_stem, source_name
+from crossview.video.footage import Footage, digest, is_sequence
+from crossview.video.frames import DamagedVideoError, Frame
+from crossview.video.photos import crop_photos, has_boxes, outside_of
+from crossview.video.track_files import read_label_folder, read_mot_text
+from crossview.video.tracking import Tracker
+from crossview.video.tracks import fitted, mot_text, tracked_boxes
 
-MANIFEST = sealed_kind("manifest of crops")
-_MOST_OUTSIDE = 0.2  # the share of boxes that may lie mostly outside the frame
+_TABLE_SUFFIXES = (*manifest.SUFFIXES, ".json", ".xlsx")
+_DAMAGE = (DamagedVideoError, UnreadableImageError)
 
 
 def crops(
-    video: StrPath,
+    video: StrPath | Dataset,
     out: StrPath,
     tracks: StrPath | None = None,
     *,
@@ -36,138 +44,129 @@ def crops(
     start: str | None = None,
     per_track: int = defaults.CROPS_PER_TRACK,
     detector: str = defaults.DETECTOR,
-    label: str = defaults.DETECTOR_LABEL,
+    label: str | None = None,
     rate: float = defaults.DETECTOR_RATE,
+    box_format: str | None = None,
+    fps: float | None = None,
+    layout: str | None = None,
+    skip_unreadable: bool = False,
+    overwrite: bool = False,
 ) -> Dataset:
-    """Write crops and `manifest.csv` to the folder `out`, and return this video's rows.
+    """Write crops and `manifest.csv` to the folder `out`, and return this run's rows.
 
-    `tracks` is a MOTChallenge file; without it, `detector` looks for `label` in `rate` frames a second.
-    Each track is its own identity until `cluster` or a person says otherwise. `camera` defaults to the
-    video's name. Times are seconds into the video, or moments if `start` says when it began. Several
-    videos with different names or cameras can share a folder. If the video or the tracks prove faulty,
-    the crops up to there are kept, and listed, before the error is raised.
+    `video` is a video file, a folder of its frames, a folder of photos, or a table of boxes in photos.
+
+    For a video, `tracks` is a MOTChallenge file or a folder of YOLO labels. `label` keeps one of its classes, and
+    `box_format` is "xywh", "xyxy" or "cxcywh". Without `tracks`, `detector` looks for `label` (people by default) in
+    `rate` frames a second. Up to `per_track` crops of each track are kept, and each track is its own identity.
+    `camera` defaults to the video's name. Times are seconds into the video, or clock times if `start` says when it
+    began. A folder counts as frames if it has `tracks`, `fps` or a seqinfo.ini.
+
+    In photos, `detector` looks for `label` (people and animals by default), and times come from EXIF. `layout` says
+    what the names of their folders mean. A table's boxes are cut as they are, and keep their labels.
+
+    Several runs can share `out`, and running again replaces only the same video's or photos' crops. A folder with
+    other images, or with a manifest, crop or track file that a person edited, needs `overwrite`. If an input proves
+    damaged, the crops up to there are kept and listed before the error is raised.
     """
-    video, folder = Path(video), Path(out)
-    if per_track < 1 or not rate > 0:
-        raise InputError("The crops per track and the frames per second must be positive.")
-    source = video.stem if camera in (None, video.stem) else f"{camera}_{video.stem}"
-    writer = _Writer(
-        folder, re.sub(r"[^\w-]", "_", source), camera or video.stem, None if start is None else moment(start)
-    )
-    with closing(read_frames(video, "Opening")) as frames:
-        size: Size = next(frames).pixels.shape[:2]
-    if tracks is not None:
-        boxes = _tracked(read_tracks(Path(tracks)), size, tracks, video)
-    earlier = writer.earlier_rows()
-    damage: InputError | None = None
+    if per_track < 1 or not 0 < rate < math.inf or not (fps is None or 0 < fps < math.inf):
+        raise InputError("The crops per track and the frames per second must be positive, finite numbers.")
+    folder, camera = Path(out).expanduser(), camera and clean_name(camera)
+    source = video if isinstance(video, Dataset) else Path(video).expanduser()
+    if isinstance(source, Dataset) or _is_photos(source, tracks is not None or fps is not None):
+        _refuse_unused("photos", tracks=tracks, start=start, box_format=box_format, fps=fps)
+        table = _photo_table(source, folder, camera, layout)
+        if boxed := has_boxes(table):
+            _refuse_unused("a table of boxes", label=label)
+        label = label or defaults.PHOTO_LABEL
+        make_detector = None if boxed else partial(Detector, detector, label)
+        if not len(rows := crop_photos(table, folder, make_detector, skip_unreadable, overwrite)):
+            raise InputError(f"Found no {label.replace(',', ' or ')} in {counted(len(table), 'photo')}.")
+        return rows
+    _refuse_unused("a video", layout=layout)
     if tracks is None:
-        boxes, damage = _detect(video, Detector(detector, label), rate)
-        write_tracks(boxes, folder / f"{writer.name}.tracks.txt")
-        if not len(boxes.frames):
-            raise damage or InputError(f"Found no {label} in {video}.")
-    try:
-        last = writer.cut(video, boxes, boxes.subset(selection.choose(boxes, size, per_track)))
-        if last < boxes.frames[-1]:
-            damage = InputError(
-                f"{tracks} goes on to frame {boxes.frames[-1]}, but {video} ends at {last}. Is it for another video?"
-            )
-    except DamagedVideoError as error:
-        damage = error
-    finally:
-        dataset = writer.finish(earlier)
-    if damage is not None:
-        raise type(damage)(f"{damage} The {len(dataset)} crops up to there are kept in {folder}.")
-    if not len(dataset):
-        raise InputError(
-            f"Every box in {tracks} is under {selection.MIN_SIDE} pixels. Boxes must be in pixels, not fractions."
-        )
-    return dataset
-
-
-def _tracked(boxes: Boxes, size: Size, file: StrPath, video: Path) -> Boxes:
-    outside = selection.areas(selection.visible_corners(boxes, size)) < selection.areas(boxes.corners) / 4
-    if outside.mean() > _MOST_OUTSIDE:
-        raise InputError(
-            f"{outside.mean():.0%} of the boxes in {file} lie outside the {size[1]}x{size[0]} frames of {video}. "
-            "It seems to be the track file of another video, or of a resized copy."
-        )
-    if (untracked := boxes.ids == UNTRACKED).all():
-        raise InputError(
-            f"Every row of {file} has id -1: these are detections. Run a tracker on them, or leave out --tracks."
-        )
-    if untracked.any():
-        log.info("Left out %d untracked rows (id -1)", untracked.sum())
-    return boxes.subset(~untracked)
-
-
-def _detect(video: Path, detector: Detector, rate: float) -> tuple[Boxes, InputError | None]:
-    linker, done = Linker(rate), -1
-    try:
-        for frame in read_frames(video, "Detecting"):
-            if (tick := int(frame.seconds * rate + 1e-6)) > done:
-                linker.add(frame.number, *detector(frame.pixels))
-                done = tick
-    except DamagedVideoError as error:
-        return linker.boxes, error
-    return linker.boxes, None
-
-
-@dataclass
-class _Writer:
-    folder: Path
-    name: str
-    camera: str
-    origin: float | None
-    #: (path, track id, seconds) of each crop, and each track's first and last second.
-    rows: list[tuple[str, int, float]] = field(default_factory=list)
-    spans: dict[int, tuple[float, float]] = field(default_factory=dict)
-
-    def earlier_rows(self) -> Dataset:
-        """Those of other videos. Rows of this one are replaced, unless somebody has relabelled them."""
-        manifest = check_writable(self.folder / FOLDER_MANIFEST)
-        rows = read_manifest(manifest, need_identities=False) if manifest.exists() else Dataset.from_columns([])
-        own = np.array([Path(path).parent == self.folder / self.name for path in rows.paths], bool)
-        if (rows.identities[own] != rows.tracks[own]).any():
+        _refuse_unused("a video without --tracks", box_format=box_format)
+    if start is not None:
+        moment(start)  # a slip is refused before the work
+    footage = Footage.open(source, fps)
+    camera = camera or clean_name(footage.name)
+    with closing(footage.frames("Opening")) as frames:
+        first = next(frames)
+    inputs, damage = footage.files, None
+    if tracks is not None:
+        boxes = _given_boxes(file := Path(tracks).expanduser(), footage, first, label, box_format)
+        footage, inputs = footage.numbered_for(*boxes.frames[[0, -1]]), [*inputs, file]
+    name = source_name(footage.name, content := digest(footage.files))
+    with CropFolder(folder, [name], [camera], inputs, overwrite) as output:
+        if tracks is None:
+            output.check_tracks()
+            boxes, damage = _found_boxes(footage, detector, label or defaults.VIDEO_LABEL, rate)
+            log.info("Saved the tracks as %s", output.save_tracks(name, mot_text(boxes, first.stretch)))
+        cutter = Cutter(output, name, content + boxes.digest())
+        chosen = boxes.subset(selection.choose(boxes, first.pixels.shape[:2], per_track))
+        if not len(chosen):
             raise InputError(
-                f"{manifest} has edited identities for this video, which would be lost. Choose another --out."
+                f"Every box in {tracks or source} is hidden, or under {selection.MIN_SIDE} pixels. "
+                "Boxes must be in pixels, not fractions."
             )
-        return rows.subset(~own)
+        damage = _cut(cutter, footage, boxes, chosen, tracks) or damage
+        output.finish(rows := cutter.rows(plain_stem(footage.name), camera, start))
+    if damage is not None:
+        raise type(damage)(f"{damage} The {len(rows)} crops up to there are kept in {folder}.")
+    return rows
 
-    def cut(self, video: Path, boxes: Boxes, chosen: Boxes) -> int:
-        """Returns the number of the last frame read."""
-        for frame in read_frames(video, "Cropping"):
-            for track in boxes.ids[boxes.in_frame(frame.number)].tolist():
-                self.spans[track] = self.spans.get(track, (frame.seconds,))[0], frame.seconds
-            if len(rows := chosen.in_frame(frame.number)):
-                pixels = frame.pixels
-                for row in rows:
-                    path = self.folder / self.name / f"track{chosen.ids[row]:04}_frame{frame.number:06}.jpg"
-                    with atomic_path(path) as temporary:
-                        Image.fromarray(crop(pixels, chosen.corners[row])).save(
-                            temporary, "JPEG", quality=95, subsampling=0
-                        )
-                    self.rows.append((str(path), int(chosen.ids[row]), frame.seconds))
-        return frame.number
 
-    def _time(self, seconds: float) -> str:
-        if self.origin is None:
-            return seconds_text(seconds)
-        return datetime.fromtimestamp(self.origin + seconds, UTC).replace(tzinfo=None).isoformat(" ", "milliseconds")
+def _is_photos(source: Path, as_frames: bool) -> bool:
+    if source.is_dir():
+        return not (as_frames or is_sequence(source))
+    # A GIF is read as a video.
+    return source.suffix.lower() in _TABLE_SUFFIXES or (is_image((source.name,)) and source.suffix.lower() != ".gif")
 
-    def finish(self, earlier: Dataset) -> Dataset:
-        rows = sorted(self.rows, key=lambda row: row[1:])
-        tracks = [f"{self.name}-{track}" for _, track, _ in rows]
-        dataset = Dataset.from_columns(
-            [path for path, _, _ in rows],
-            identities=tracks,
-            cameras=[self.camera] * len(rows),
-            tracks=tracks,
-            times=[self._time(seconds) for _, _, seconds in rows],
-            spans=["/".join(map(self._time, self.spans[track])) for _, track, _ in rows],
+
+def _refuse_unused(what: str, **options: object) -> None:
+    for name, value in options.items():
+        if value is not None:
+            raise InputError(f"--{name.replace('_', '-')} does not apply to {what}. Leave it out.")
+
+
+def _photo_table(source: Path | Dataset, out: Path, camera: str | None, layout: str | None) -> Dataset:
+    table = collect_images(source, labels=layout is not None, layout=layout)
+    if isinstance(source, Path) and source.is_dir():
+        table = outside_of(table, source, out)
+    return replace(table, cameras=np.full(len(table), camera)) if camera else table
+
+
+def _given_boxes(file: Path, footage: Footage, first: Frame, label: str | None, box_format: str | None) -> Boxes:
+    height, width = first.pixels.shape[:2]
+    if not file.is_dir():
+        boxes = tracked_boxes(read_mot_text(file), label, box_format)
+        return fitted(boxes, (height, width), first.stretch, file, footage.path)
+    _refuse_unused("a folder of YOLO labels", box_format=box_format)
+    numbers = {picture.stem: number for number, picture in footage.pictures.items()}
+    return tracked_boxes(read_label_folder(file, (height, width), footage.name, numbers), label)
+
+
+def _found_boxes(footage: Footage, detector: str, label: str, rate: float) -> tuple[Boxes, InputError | None]:
+    """The tracks, and the damage that cut them short if there was any."""
+    tracker, detect, damage = Tracker(rate), Detector(detector, label), None
+    try:
+        tracker.watch(footage.frames("Detecting"), detect)
+    except _DAMAGE as error:
+        damage = error
+    if not len(boxes := tracker.boxes):
+        raise damage or InputError(f"Found no {label} in {footage.path}. Try another --label, or a higher --rate.")
+    return boxes, damage
+
+
+def _cut(cutter: Cutter, footage: Footage, boxes: Boxes, chosen: Boxes, tracks: StrPath | None) -> InputError | None:
+    """Returns the fault that stopped it, if any."""
+    try:
+        cutter.cut(footage.frames("Cropping"), boxes, chosen)
+    except _DAMAGE as error:
+        return error
+    if cutter.last_frame < boxes.frames[-1]:
+        return InputError(
+            f"{tracks} goes on to frame {boxes.frames[-1]}, but {footage.path} ends at {cutter.last_frame}. "
+            "Is it for another video?"
         )
-        if rows:
-            write_manifest(Dataset.join([earlier, dataset]), self.folder / FOLDER_MANIFEST, MANIFEST)
-            # Crops from an earlier run with other settings would otherwise linger, unlisted.
-            for file in set((self.folder / self.name).glob("track*_frame*.jpg")) - set(map(Path, dataset.paths)):
-                file.unlink()
-        return dataset
+    return None

@@ -1,27 +1,24 @@
-"""Finding and following individuals: a pretrained detector through transformers, then ByteTrack."""
+"""Finding people and animals in a picture, with a pretrained DETR."""
 
 import json
 import re
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from crossview.data.images import Pixels, resize
 from crossview.features.backbone import pretrained_folder
 from crossview.runtime.errors import InputError, require
 from crossview.runtime.resources import torch_device
-from crossview.video.tracks import UNTRACKED, Boxes
+from crossview.video.boxes import Floats, covered_shares
+from crossview.video.classes import class_numbers
 
-_SHORT_SIDE = 480  # DETR was trained on 480 to 800, and the time grows with the area
-_MIN_CONFIDENCE, _SURE = 0.5, 0.9
-_LOST_SECONDS = 1.5
-#: Pixels that must differ by this many levels for a frame to count as changed.
-_CHANGED_SHARE, _CHANGED_LEVELS = 0.001, 20
+_SHORT_SIDE, _LONGEST_SIDE = 480, 1333  # DETR was trained on short sides of 480 to 800. The time grows with the area
+_MIN_CONFIDENCE = 0.5
+_SAME_BOX = 0.85  # two boxes that each cover this share of the other show one individual
 
-Detections = tuple[NDArray[np.float64], NDArray[np.float64]]  # corners, confidences
+Detections = tuple[Floats, Floats]  # corners (n, 4) and confidences (n,)
 
 #: The first DETR checkpoints name their ResNet as timm does. These are transformers' own names for it.
 _TIMM_NAMES = (
@@ -65,58 +62,34 @@ def _load(folder: Path) -> Any:
 
 
 class Detector:
-    """Boxes of one COCO class, such as "person", "dog" or "zebra"."""
+    """Finds the COCO classes that `label` names: "person", "zebra", "animal", or several such as "cat,dog"."""
 
     def __init__(self, name: str, label: str) -> None:
         require("transformers", "video")
         self.network = _load(pretrained_folder(name))
-        labels = {text.lower(): int(index) for index, text in self.network.config.id2label.items() if text != "N/A"}
-        if label.lower() not in labels:
-            raise InputError(f"{name} does not know {label!r}. It finds: {', '.join(labels)}.")
-        self.label = labels[label.lower()]
-        self._last: tuple[NDArray[np.int16], Detections] | None = None
+        known = {text.lower(): int(index) for index, text in self.network.config.id2label.items() if text != "N/A"}
+        self.classes = class_numbers(label, known)
+        if unknown := [part for part in label.split(",") if not class_numbers(part, known)]:
+            raise InputError(
+                f"{name} does not know {unknown[0]!r}. Give --label animal, or one of: {', '.join(known)}."
+            )
 
-    def __call__(self, frame: Pixels) -> Detections:
-        """A fixed camera mostly shows the same scene again, and then the last answer stands."""
-        small = resize(frame, (90, 160)).astype(np.int16)
-        if self._last is None or (np.abs(small - self._last[0]).max(2) > _CHANGED_LEVELS).mean() > _CHANGED_SHARE:
-            self._last = small, self._detect(frame)
-        return self._last[1]
-
-    def _detect(self, frame: Pixels) -> Detections:
+    def __call__(self, pixels: Pixels) -> Detections:
+        """The boxes in an RGB picture (height, width, 3), the most confident first."""
         import torch
 
         from crossview.features.pooling import imagenet_input
 
-        height, width = frame.shape[:2]
-        scale = _SHORT_SIDE / min(height, width)
-        image = torch.tensor(resize(frame, (round(height * scale), round(width * scale))), device=self.network.device)
+        height, width = pixels.shape[:2]
+        scale = min(_SHORT_SIDE / min(height, width), _LONGEST_SIDE / max(height, width))
+        resized = resize(pixels, (max(round(height * scale), 1), max(round(width * scale), 1)))
         with torch.inference_mode():
-            output = self.network(imagenet_input(image[None]))
-        confidences = output.logits[0].softmax(1)[:, self.label].double().cpu().numpy()
+            output = self.network(imagenet_input(torch.tensor(resized, device=self.network.device)[None]))
+        # A species that COCO lacks, such as a deer, has its probability spread over several animals.
+        confidences = output.logits[0].softmax(1)[:, self.classes].sum(1).double().cpu().numpy()
         centres, sizes = np.split(output.pred_boxes[0].double().cpu().numpy() * ([width, height] * 2), 2, axis=1)
-        kept = confidences > _MIN_CONFIDENCE
-        return np.hstack([centres - sizes / 2, centres + sizes / 2])[kept], confidences[kept]
-
-
-class Linker:
-    """Gives the detections of successive frames their track ids. `rate` is the frames that it sees a second."""
-
-    def __init__(self, rate: float) -> None:
-        trackers = require("trackers", "video")
-        # Its buffer is counted in frames at 30 a second.
-        self.tracker = trackers.ByteTrackTracker(
-            round(30 * _LOST_SECONDS), rate, track_activation_threshold=_SURE, high_conf_det_threshold=_SURE
-        )
-        self.rows: list[list[float]] = []
-
-    def add(self, frame: int, corners: NDArray[np.float64], confidences: NDArray[np.float64]) -> None:
-        from supervision import Detections
-
-        found = self.tracker.update(Detections(corners, confidence=confidences))
-        tracked: Iterable[Any] = zip(found.tracker_id, found.xyxy, found.confidence, strict=True) if len(found) else ()
-        self.rows += [[frame, track + 1, *box, confidence] for track, box, confidence in tracked if track != UNTRACKED]
-
-    @property
-    def boxes(self) -> Boxes:
-        return Boxes.from_rows(self.rows)
+        rows = np.argsort(-confidences)[: np.count_nonzero(confidences > _MIN_CONFIDENCE)]
+        corners = np.hstack([centres - sizes / 2, centres + sizes / 2])[rows]
+        covered = covered_shares(corners) > _SAME_BOX
+        repeated = np.tril(covered & covered.T).any(1)
+        return corners[~repeated], confidences[rows][~repeated]

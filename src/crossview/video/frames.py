@@ -1,18 +1,22 @@
-"""A video's frames, one at a time, upright and with their own timestamps."""
+"""A video's frames, one at a time, as a player shows them and with their own timestamps."""
 
-from collections.abc import Generator
+import heapq
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from crossview.data.images import Pixels
+from crossview.data.images import MAX_PIXELS, Pixels
 from crossview.runtime.errors import InputError, require
-from crossview.runtime.progress import task
+from crossview.runtime.progress import counted, log, task
 from crossview.runtime.resources import job_count
 
+USUAL_FPS = 25.0
 _SLACK_SECONDS = 1.0  # a container's stated duration is approximate
+_RESTART_SECONDS = 0.5  # a timestamp that falls back by less is only out of order
 
 
 class DamagedVideoError(InputError):
@@ -21,53 +25,147 @@ class DamagedVideoError(InputError):
 
 @dataclass(frozen=True)
 class Frame:
-    number: int  # from 1, as in MOTChallenge files
+    """One picture of a video. `number` counts from 1, as in MOTChallenge files, and `seconds` from 0."""
+
+    number: int
     seconds: float
-    decoded: Any
+    convert: Callable[[], Pixels]
+    #: Shown pixels per stored pixel, across and down. It is (1, 1) unless the video's pixels are not square.
+    stretch: tuple[float, float] = (1.0, 1.0)
+
+    @cached_property
+    def pixels(self) -> Pixels:
+        """RGB of shape (height, width, 3). Converting costs more than decoding, so it waits until asked for."""
+        return self.convert()
+
+
+@dataclass(frozen=True)
+class _Display:
+    """How a player scales, turns and mirrors the stored pictures. The first frame decides for all."""
+
+    width: int
+    height: int
+    pixel_aspect: float
+    transposed: bool
+    step_across: int
+    step_down: int
+
+    @classmethod
+    def of(cls, decoded: Any, pixel_aspect: float) -> "_Display":
+        width = max(round(decoded.width * pixel_aspect), 1)
+        matrix = decoded.side_data.get("DISPLAYMATRIX")
+        # The stored point (x, y) is shown at (a x + c y, b x + d y).
+        a, b, _, c, d = (1, 0, 0, 0, 1) if matrix is None else np.frombuffer(matrix, np.int32)[:5].tolist()
+        transposed = abs(b) > abs(a)
+        across, down = (c, b) if transposed else (a, d)
+        return cls(width, decoded.height, pixel_aspect, transposed, -1 if across < 0 else 1, -1 if down < 0 else 1)
 
     @property
-    def pixels(self) -> Pixels:
-        """Turned as a player shows it. Converting costs more than decoding, so it waits until asked for."""
-        return np.ascontiguousarray(
-            np.rot90(self.decoded.to_ndarray(format="rgb24"), round(self.decoded.rotation / 90))
-        )
+    def stretch(self) -> tuple[float, float]:
+        return (1.0, self.pixel_aspect) if self.transposed else (self.pixel_aspect, 1.0)
+
+    def show(self, decoded: Any) -> Pixels:
+        pixels = decoded.to_ndarray(width=self.width, height=self.height, format="rgb24")
+        if self.transposed:
+            pixels = pixels.swapaxes(0, 1)
+        return np.ascontiguousarray(pixels[:: self.step_down, :: self.step_across])
+
+
+class _Clock:
+    """Seconds since the first frame. They keep rising where joined recordings start their timestamps again."""
+
+    def __init__(self, interval: float) -> None:
+        self.interval, self.seconds = interval, -interval
+        self._first_stamp, self._offset = np.inf, 0.0
+
+    def advance(self, stamp: float | None) -> float:
+        if stamp is None:
+            self.seconds += self.interval
+            return self.seconds
+        if stamp <= self._first_stamp or stamp + self._offset < self.seconds - _RESTART_SECONDS:
+            self._first_stamp, self._offset = stamp, self.seconds + self.interval - stamp
+        self.seconds = max(stamp + self._offset, self.seconds, 0.0)
+        return self.seconds
 
 
 def read_frames(video: Path, description: str) -> Generator[Frame, None, None]:
+    """Each frame in turn, under a progress bar called `description`.
+
+    A frame that cannot be decoded is skipped with a note, and later frames keep their numbers. A video that is
+    cut short raises `DamagedVideoError` after its last good frame.
+    """
+    with _open(video) as container:
+        stream = container.streams.video[0]
+        stream.thread_count = job_count()
+        clock = _Clock(1 / float(stream.guessed_rate or stream.average_rate or USUAL_FPS))
+        display, number, good = None, 0, 0
+        with task(description, stream.frames or None) as advance:
+            for number, decoded in _decode(container, stream, video):
+                display = display or _Display.of(decoded, float(stream.sample_aspect_ratio or 1))
+                yield Frame(number, clock.advance(decoded.time), partial(display.show, decoded), display.stretch)
+                good += 1
+                advance()
+        stated = _stated_seconds(container, stream)
+        # Without a count of frames, the duration may be that of the sound.
+        may_be_short = number < stream.frames if stream.frames else len(container.streams) == 1
+        if not number or (may_be_short and clock.seconds + clock.interval + _SLACK_SECONDS < stated):
+            raise DamagedVideoError(
+                f"{video} is cut short: it ends at frame {number}, {max(clock.seconds, 0):.1f} s into {stated:.1f} s."
+            )
+        if good < number:
+            log.warning("Skipped %s of %s, and read the other %d", counted(number - good, "damaged frame"), video, good)
+
+
+def _open(video: Path) -> Any:
     av = require("av", "video")
     if not video.is_file():
         raise InputError(f"There is no video file {video}. Check the path.")
     try:
         # A playlist that poses as a video must not make FFmpeg fetch anything.
-        container = av.open(str(video.absolute()), options={"protocol_whitelist": "file"})
+        container = av.open(str(video.absolute()), options={"protocol_whitelist": "file"}, metadata_errors="replace")
     except av.FFmpegError as error:
         raise InputError(
             f"Cannot open {video}: it is cut short, damaged or not a video ({error.strerror}). Copy it again."
         ) from error
-    with container:
-        if not container.streams.video:
-            raise InputError(f"{video} has no picture, only sound or data.")
-        stream = container.streams.video[0]
-        stream.thread_count, number, seconds, origin = job_count(), 0, 0.0, None
-        interval = 1 / float(stream.average_rate or 25)
-        with task(description, stream.frames or None) as advance:
+    stream = next(iter(container.streams.video), None)
+    if stream is None or stream.codec_context is None:
+        cause = "has no picture that FFmpeg can decode. Convert it to H.264"
+    elif stream.width * stream.height * max(stream.sample_aspect_ratio or 1, 1) > MAX_PIXELS:
+        cause = f"has frames over the limit of {MAX_PIXELS // 10**6} megapixels. Scale it down"
+    else:
+        return container
+    container.close()
+    raise InputError(f"{video} {cause}.")
+
+
+def _decode(container: Any, stream: Any, video: Path) -> Iterator[tuple[int, Any]]:
+    """Each good frame with its number, which counts the damaged frames before it too."""
+    av = require("av", "video")
+    number, last_failed = 0, False
+    lost: list[float] = []  # a heap of timestamps, since packets are not stored in the order in which they are shown
+    try:
+        for packet in container.demux(stream):
             try:
-                for number, decoded in enumerate(container.decode(stream), 1):
-                    stamp = (number - 1) * interval if decoded.time is None else decoded.time
-                    origin = stamp if origin is None else origin
-                    seconds = stamp - origin
-                    yield Frame(number, seconds, decoded)
-                    advance()
-            except av.FFmpegError as error:
-                raise DamagedVideoError(
-                    f"{video} is cut short or damaged after frame {number} ({error.strerror})."
-                ) from error
-        stated = (
-            float(stream.duration * stream.time_base) if stream.duration else (container.duration or 0) / av.time_base
-        )
-        only_stream = len(container.streams) == 1  # otherwise the container's duration may be the sound's
-        short = number < stream.frames if stream.frames else only_stream
-        if not number or (short and seconds + interval + _SLACK_SECONDS < stated):
-            raise DamagedVideoError(
-                f"{video} is cut short: it ends at frame {number}, {seconds:.1f} s into {stated:.1f} s."
-            )
+                frames = packet.decode()
+            except av.FFmpegError:
+                heapq.heappush(lost, -np.inf if packet.pts is None else packet.pts)
+                last_failed = True
+                continue
+            last_failed = last_failed and not packet.size
+            for decoded in frames:
+                while lost and (decoded.pts is None or lost[0] < decoded.pts):
+                    heapq.heappop(lost)
+                    number += 1
+                number += 1
+                yield number, decoded
+    except av.FFmpegError:
+        last_failed = True
+    if last_failed:
+        raise DamagedVideoError(f"{video} is cut short or damaged after frame {number}.")
+
+
+def _stated_seconds(container: Any, stream: Any) -> float:
+    if stream.duration:
+        return float(stream.duration * stream.time_base)
+    # Matroska gives the time at which it ends, and its first timestamp need not be zero.
+    return ((container.duration or 0) - max(container.start_time or 0, 0)) / 1e6

@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+from PIL import ExifTags, Image
+from video_samples import BLUE, RED, scenes
+
+import crossview
+from crossview import InputError
+from crossview.data import decoding
+from crossview.data.boxes import boxed_path
+from crossview.data.dataset import Dataset
+from crossview.data.images import read_image
+from crossview.matching.grouping import seen_together
+
+
+@pytest.fixture
+def photos(tmp_path):
+    """Two photos of the same second, each with a red and a blue box."""
+    (folder := tmp_path / "photos").mkdir()
+    exif = Image.Exif()
+    exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = "2026:03:01 14:05:09"
+    for name, picture in zip("ab", scenes(), strict=False):
+        Image.fromarray(picture).save(folder / f"{name}.jpg", quality=100, subsampling=0, exif=exif)
+    return folder
+
+
+def assert_colours(rows, colours):
+    np.testing.assert_allclose([read_image(path).mean((0, 1)) for path in rows.paths], colours, atol=10)
+
+
+def test_individuals_are_found_in_photos_and_timed_by_exif(photos, colour_detector):
+    for _ in range(2):  # the first run's crops must not be taken for photos
+        crossview.crops(photos, photos / "crops", camera="trap")
+    rows = crossview.read_dataset(photos / "crops")
+    assert_colours(rows, [RED, BLUE] * 2)
+    assert (set(rows.times), set(rows.cameras), len(set(rows.identities))) == ({"2026-03-01 14:05:09"}, {"trap"}, 4)
+
+
+def test_a_tables_boxes_keep_their_labels_and_each_photo_is_decoded_once(tmp_path, photos, monkeypatch):
+    decoded, decode = [], decoding.decode
+    monkeypatch.setattr(decoding, "decode", lambda photo: decoded.append(photo) or decode(photo))
+    paths = [boxed_path(str(photos / "a.jpg"), box) for box in ((10, 20, 20, 60), (140, 20, 20, 60))]
+    rows = crossview.crops(Dataset.from_columns(paths, ["Ann", ""], ["door"] * 2), tmp_path / "out")
+    assert_colours(rows, [RED, BLUE])
+    assert (rows.identities.tolist(), rows.cameras.tolist(), len(decoded)) == (["Ann", ""], ["door"] * 2, 1)
+
+
+def test_an_unreadable_photo_is_named_and_the_other_crops_are_kept(tmp_path, photos, colour_detector):
+    (photos / "c.jpg").write_text("not a picture")
+    with pytest.raises(InputError, match=r"(?s)c\.jpg.*4 crops are kept"):
+        crossview.crops(photos, tmp_path / "out")
+    assert len(crossview.crops(photos, tmp_path / "out", skip_unreadable=True)) == 4
+
+
+def test_the_photos_own_folder_is_never_the_output(photos):
+    with pytest.raises(InputError, match="photos themselves"):
+        crossview.crops(photos, photos, overwrite=True)
+
+
+def test_only_crops_of_one_photo_count_as_seen_together(tmp_path, photos, colour_detector):
+    rows = crossview.crops(photos, tmp_path / "out", camera="trap")
+    together = seen_together(rows, np.arange(4), np.zeros(4, bool))
+    np.testing.assert_array_equal(together, np.kron(np.eye(2), np.ones((2, 2))))
