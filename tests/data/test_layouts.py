@@ -1,3 +1,4 @@
+import os
 import unicodedata
 
 import pytest
@@ -80,3 +81,126 @@ def test_images_are_labelled_only_where_the_layout_gives_labels(tmp_path):
         "",
         "",
     ]
+
+
+def spread(pattern, names=("alice", "bob", "carol")):
+    return [pattern.format(name=name, day=day) + "/x.jpg" for name in names for day in (1, 2)]
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        "2026-03-0{day}/{name}",
+        "{name}/2026030{day}",
+        "all of it/2026/03/0{day}/{name}",
+        "2026-03/0{day}/{name}/cam1",
+        "2026/March/0{day}/{name}",
+        "site_{day}/{day} March 2026/{name}",
+        "{name}/door/2026_03_0{day} walk",
+    ],
+)
+def test_date_folders_give_the_time(tmp_path, pattern):
+    dataset = read_dataset(touch(tmp_path, spread(pattern)))
+    expected = {(name, f"2026-03-0{day}") for name in ("alice", "bob", "carol") for day in (1, 2)}
+    assert set(zip(dataset.identities, dataset.times, strict=True)) == expected
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    ["DCIM/10{day}RECNX", "2026/03/0{day}", "site_{day}/2026-03-0{day}", "0{day}.03.2026", "26030{day}", "images"],
+)
+def test_dates_and_cameras_are_no_individuals(tmp_path, pattern):
+    touch(tmp_path / "survey", spread(pattern))
+    assert set(collect_images(tmp_path / "survey").identities) == {""}
+    with pytest.raises(InputError, match="no identities"):
+        read_dataset(tmp_path / "survey")
+
+
+@pytest.mark.parametrize(
+    ("folders", "cause"),
+    [
+        (["red_fox/f1", "red_fox/f2", "lynx/f1", "badger/f1"], "species"),
+        (["train/alice", "train/bob", "extra/alice", "spare/alice"], "'train' looks like a split"),
+        (["north/2026-03-01", "river/2026-03-02"], "place"),
+        (["oak/DCIM/100MEDIA", "elm/DCIM/100MEDIA"], "memory card"),
+        (["alice", "bob", "carol", "2026-03-01"], "date"),
+        (["alice", "bob", "carol", "unsorted"], "unsorted"),
+        (["cam1/track1", "cam2/track1", "cam2/track2"], "track"),
+        ([f"{genus}us/{genus}{number}" for genus in "abcdefghijk" for number in (1, 2)], "Cannot tell"),
+        (["alice", "Alice"], "letter case"),
+    ],
+)
+def test_a_doubtful_layout_is_refused_by_every_reader(tmp_path, folders, cause):
+    touch(tmp_path, [f"{folder}/x.jpg" for folder in folders])
+    for reader in (read_dataset, collect_images):
+        with pytest.raises(InputError, match=cause):
+            reader(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("layout", "expected"),
+    [
+        ("*/identity/camera", {("f1", "oak"), ("f1", "elm")}),
+        ("identity/identity", {("fox/f1", ""), ("lynx/f1", "")}),
+        ("Camera/*/Identity/image", {("oak", "fox"), ("elm", "lynx")}),
+        ("none", {("", "")}),
+    ],
+)
+def test_a_stated_layout_is_followed(tmp_path, layout, expected):
+    touch(tmp_path, ["fox/f1/oak/x.jpg", "lynx/f1/elm/x.jpg"])
+    assert labels(collect_images(tmp_path, layout=layout)) == expected
+    with pytest.raises(InputError, match="Cannot read the layout"):
+        read_dataset(tmp_path, layout="animal")
+
+
+def test_a_folder_named_unknown_is_unlabelled_at_any_depth(tmp_path):
+    dataset = read_dataset(touch(tmp_path, ["alice/cam1/x.jpg", "bob/cam1/x.jpg", "Unknown/x.jpg"]))
+    assert dataset.describe() == "identity/camera/image: 3 images, 2 identities, 1 camera, 1 unlabelled"
+
+
+@pytest.mark.parametrize(
+    ("folders", "given", "expected"),
+    [
+        (["alice/door", "alice/yard", "bob/door"], ["alice", "bob"], ["alice", "alice", "bob"]),
+        (["alice/cam1/track1", "bob/cam1/track1"], ["alice", "bob"], ["alice", "bob"]),
+        (["alice/cam1", "alice/cam2", "bob/cam1"], ["alice"], ["alice", "alice"]),
+        (["alice", "bob"], ["alice", "bob"], ["alice", "bob"]),
+        (["staff/alice", "visitors/bob"], ["staff", "visitors"], ["alice", "bob"]),
+        (["monday/alice", "tuesday/alice"], ["monday", "tuesday"], ["alice", "alice"]),
+        (["crops_a", "crops_b"], ["crops_a", "crops_b"], ["", ""]),
+        (["hotel/cam1", "hotel/cam2"], ["hotel"], ["", ""]),
+    ],
+)
+def test_a_given_folder_may_be_one_individual(tmp_path, folders, given, expected):
+    touch(tmp_path, [f"{folder}/x.jpg" for folder in folders])
+    assert collect_images([tmp_path / name for name in given]).identities.tolist() == expected
+
+
+def test_given_folders_with_the_same_subfolders_need_a_layout(tmp_path):
+    touch(tmp_path, ["alice/oak/x.jpg", "bob/oak/x.jpg"])
+    given = [tmp_path / "alice", tmp_path / "bob"]
+    with pytest.raises(InputError, match="'alice' or 'oak'"):
+        collect_images(given)
+    assert labels(collect_images(given, layout="identity/camera")) == {("alice", "oak"), ("bob", "oak")}
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_pipes_and_links_to_themselves_are_never_opened(tmp_path, caplog):
+    touch(tmp_path, ["alice/0.png"])
+    os.mkfifo(tmp_path / "alice/1.png")
+    (tmp_path / "alice/2.png").symlink_to("2.png")
+    assert len(read_dataset(tmp_path)) == 1
+    assert "Left out 2 entries" in caplog.text
+    os.mkfifo(tmp_path / "manifest.csv")
+    for source, cause in [("", "pipe"), ("alice/1.png", "pipe"), ("alice/2.png", "link")]:
+        with pytest.raises(InputError, match=cause):
+            collect_images(tmp_path / source)
+
+
+def test_paired_links_are_refused_before_they_multiply(tmp_path):
+    touch(tmp_path, [f"{level}/x.jpg" for level in range(24)])
+    for level in range(23):
+        for name in "ab":
+            (tmp_path / str(level) / name).symlink_to(tmp_path / str(level + 1))
+    with pytest.raises(InputError, match="routes"):
+        collect_images(tmp_path / "0")

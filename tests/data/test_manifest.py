@@ -1,7 +1,8 @@
 import csv
+import os
 
 import pytest
-from helpers import AWKWARD_NAMES
+from helpers import AWKWARD_NAMES, touch
 
 from crossview import Dataset, InputError, read_dataset
 from crossview.data.manifest import write_manifest
@@ -41,17 +42,19 @@ def test_a_manifest_as_spreadsheets_save_it(tmp_path, text):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("a.jpg,alice\n", "no header"),
+        ("a.jpg,alice,door\n", "no header"),
+        ("a.jpg,train\nb.jpg,test\n", "does not look like an individual"),
+        ("photo number,species\na.jpg,lynx\n", "no header"),
         ("", "no header"),
         ("path,camera\na.jpg,1\n", "no identity column"),
         ("path,identity\n", "no rows"),
-        ("title\npath,identity\na.jpg,alice\nb.jpg,\n", "line 4 has no identity"),
+        ("title\npath,identity\na.jpg,alice\n\n,bob\n", "line 5: The row has no path"),
         ("path,identity\na.jpg,Smith, John\n", "line 2 has more cells"),
         ("path,identity\na.jpg,alice\nb.jpg,Alice\n", "letter case"),
         ("path,identity\na.jpg,alice\na.jpg,bob\n", "second identity"),
         ("path,identity,identity\na.jpg,1,2\n", "two columns"),
         ("path,identity,split\na.jpg,alice,holdout\n", "unknown split 'holdout'"),
-        ("path,identity,split\na.jpg,alice,Train\nb.jpg,bob,\n", r"no split for .*b\.jpg"),
+        ("path,identity\na.jpg,unknown\nb.jpg,\n", "no identities"),
         ('path,identity\na.jpg,"alice\nb.jpg,bob\n', "quote"),
     ],
 )
@@ -75,8 +78,70 @@ def test_names_survive_a_round_trip_and_none_becomes_a_formula(tmp_path):
     assert (dataset.paths.tolist(), dataset.identities.tolist()) == (paths, AWKWARD_NAMES)
 
 
-def test_times():
-    assert [moment(text) for text in ("12.5", "1970-01-02", "1970-01-01 01:00:00+01:00")] == [12.5, 86400, 0]
-    assert moment("1970-01-01", end_of_day=True) == pytest.approx(86400, abs=0.01)
-    with pytest.raises(InputError, match="01/02/2026"):
-        moment("01/02/2026")
+@pytest.mark.parametrize(
+    "text", ["a.jpg,007\nb c.jpg,bob\n", "007;a.jpg\n\nbob;b c.jpg\n", "a.jpg 007\nb c.jpg  bob\n"]
+)
+def test_a_list_without_a_header(tmp_path, text):
+    dataset = read(tmp_path, text)
+    assert dataset.paths.tolist() == [str(tmp_path / "a.jpg"), str(tmp_path / "b c.jpg")]
+    assert dataset.identities.tolist() == ["007", "bob"]
+
+
+def test_list_files_give_splits_and_cameras_and_keep_training_people_apart(tmp_path):
+    lists = {"train": ("train", "07"), "query": ("test", "01"), "gallery": ("test", "02")}
+    for split, (folder, camera) in lists.items():
+        name = f"0000/0000_000_{camera}_0303noon_0001_0.jpg"
+        touch(tmp_path / folder, [name])
+        (tmp_path / f"list_{split}.txt").write_text(f"{name} 0\n")
+    dataset = read_dataset(tmp_path)
+    assert all(map(os.path.isfile, dataset.paths))
+    assert dataset.identities.tolist() == ["train_0", "0", "0"]
+    assert (dataset.cameras.tolist(), dataset.splits.tolist()) == (["07", "01", "02"], list(lists))
+
+
+@pytest.mark.parametrize(
+    ("header", "rows", "expected"),
+    [
+        ("date", ["31.01.2024", "01.02.2024"], ["2024-01-31", "2024-02-01"]),
+        ("date", ["45322", "2019"], ["2024-01-31", ""]),
+        ("Date,Time", ["1/31/2024,8:05 PM", "2/1/2024,"], ["2024-01-31 20:05", "2024-02-01"]),
+        ("date,time", ["2024-01-31 00:00:00,0805", "20240201,1730"], ["2024-01-31 08:05", "2024-02-01 17:30"]),
+        ("date,time", ["2024-01-31,12.5", "NaT,"], ["12.5", ""]),
+    ],
+)
+def test_date_and_time_columns(tmp_path, header, rows, expected):
+    text = f"path,identity,{header}\n" + "".join(f"{number}.jpg,a,{row}\n" for number, row in enumerate(rows))
+    assert read(tmp_path, text).times.tolist() == expected
+
+
+def test_an_ambiguous_date_stops_only_what_needs_it(tmp_path, caplog):
+    dataset = read(tmp_path, "path,identity,date\na.jpg,alice,01/02/2024\n")
+    assert "m.csv: The date '01/02/2024' is ambiguous" in caplog.text
+    with pytest.raises(InputError, match="ambiguous"):
+        moment(dataset.times[0])
+
+
+def test_unlabelled_rows_and_rows_without_a_split_are_kept_and_counted(tmp_path):
+    rows = "a.jpg,alice,train\nb.jpg,Unknown,train\nc.jpg,,database\nd.jpg,bob,\n"
+    dataset = read(tmp_path, "path,identity,split\n" + rows)
+    assert dataset.identities.tolist() == ["alice", "", "", "bob"]
+    assert dataset.splits.tolist() == ["train", "train", "gallery", ""]
+    assert dataset.training_rows().tolist() == [0]
+    assert "2 unlabelled, 1 without a split" in dataset.describe()
+
+
+def test_columns_from_python_are_normalised_too():
+    dataset = Dataset.from_columns(list("abcde"), ["Zoe\u0308\u200b ", "unknown", None, float("nan"), "None"])
+    assert dataset.identities.tolist() == ["Zoë", "", "", "", "None"]
+
+
+def test_one_huge_cell_does_not_widen_its_column(tmp_path):
+    rows = "".join(f"{number}.jpg,a\n" for number in range(1000))
+    dataset = read(tmp_path, f"path,identity\n{rows}{'x' * 200_000}.jpg,a\n")
+    assert Dataset.join([dataset, dataset]).with_absolute_paths().paths.nbytes < 10**6
+    assert dataset.paths[-1].endswith("x" * 200_000 + ".jpg")
+
+
+def test_a_long_manifest_of_missing_files_is_refused_before_its_end(tmp_path):
+    with pytest.raises(InputError, match="are missing"):
+        read(tmp_path, "path,identity\n" + "a.jpg,a\n" * 100_000 + "too,many,cells\n")

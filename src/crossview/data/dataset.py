@@ -1,7 +1,7 @@
 """The table that every layout is read into."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -10,26 +10,66 @@ from numpy.typing import ArrayLike, NDArray
 
 from crossview.data.boxes import split_box
 from crossview.data.labels import Codes, track_codes
-from crossview.runtime.progress import counted
+from crossview.data.names import clean_name, identity_name, refuse_case_twins
+from crossview.data.times import standard_time, standard_times
+from crossview.runtime.errors import InputError
+from crossview.runtime.files import StrPath
+from crossview.runtime.progress import counted, log
 
 COLUMNS = ("paths", "identities", "cameras", "tracks", "splits", "times", "spans")
 #: What users call a split, and what it is used for. Validation images are training data.
 SPLIT_NAMES = {
     **dict.fromkeys(["train", "training", "val", "valid", "validation", "bounding_box_train"], "train"),
     **dict.fromkeys(["query", "queries", "probe"], "query"),
-    **dict.fromkeys(["gallery", "bounding_box_test"], "gallery"),
+    **dict.fromkeys(["gallery", "database", "bounding_box_test"], "gallery"),
     **dict.fromkeys(["test", "testing"], "test"),
 }
+_CLEANERS: dict[str, Callable[[str], str]] = {
+    "identities": identity_name,
+    "cameras": clean_name,
+    "tracks": clean_name,
+    "splits": lambda text: SPLIT_NAMES.get(text.strip().lower(), text),
+}
+#: A text array may hold this many characters of padding, or three times its real size if that is more.
+_MAX_PADDING = 10_000_000
+
+
+def text_column(texts: Sequence[str]) -> NDArray[np.str_]:
+    """(n,) text. NumPy pads every cell to the longest, so a column with a far longer one holds Python strings."""
+    size = sum(map(len, texts))
+    padding = len(texts) * max(map(len, texts), default=0) - size
+    return np.array(texts, object if padding > max(_MAX_PADDING, 3 * size) else str)
+
+
+def clean_column(name: str, values: ArrayLike) -> NDArray[np.str_]:
+    """(n,) values as the column `name` of a `Dataset` holds them."""
+    is_datetimes = getattr(values, "dtype", np.dtype(object)).kind == "M"
+    cells = np.asarray(np.asarray(values).astype(str) if is_datetimes else values, object)
+    if cells.ndim != 1:
+        raise ValueError(f"The {name} must be a sequence with one value per image.")
+    texts = [cell if type(cell) is str else _as_text(cell) for cell in cells.tolist()]
+    if name == "times":
+        texts = standard_times(texts)
+    elif name in _CLEANERS:
+        cleaned = {text: _CLEANERS[name](text) for text in set(texts)}
+        texts = [cleaned[text] for text in texts]
+    return text_column(texts)
+
+
+def _as_text(cell: object) -> str:
+    """Python's, NumPy's and pandas' marks for a missing value become ""."""
+    text = os.fsdecode(cell) if isinstance(cell, bytes) else str(cell)
+    return "" if not isinstance(cell, str | os.PathLike) and text in ("None", "nan", "NaT", "<NA>") else text
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """One row per image. Every column is an array of text, and "" means unknown.
+    """One row per image or box. Every column is an (n,) array of text, and "" means unknown.
 
     `splits` holds "train", "query", "gallery" or "test". A track name is local to its camera and
-    identity. `times` holds ISO 8601 moments, or seconds into a video, and `spans` the "first/last" moment
-    of the row's track. A row without an identity in a gallery is a distractor: it matches nobody and is
-    never trained on.
+    identity. `times` holds ISO 8601 dates, or seconds into a video, and `spans` the "first/last" time
+    of the row's track. A row without an identity is unlabelled. In the gallery split or in a benchmark it is a
+    distractor, which is searched but matches nobody.
     """
 
     paths: NDArray[np.str_]
@@ -59,19 +99,25 @@ class Dataset:
         spans: ArrayLike | None = None,
         **details: Any,
     ) -> Self:
-        """Build a table from sequences of anything that prints; a missing column is unknown."""
-        names = np.asarray(paths, dtype=str)
-        columns: dict[str, Any] = {"paths": names}
+        """Build a table from (n,) sequences of anything that prints. A missing column, None and NaN are unknown.
+
+        Names are normalised, the identity "unknown" becomes "", and dates become ISO 8601.
+        """
+        columns: dict[str, Any] = {"paths": clean_column("paths", paths)}
+        count = len(columns["paths"])
         for name, values in zip(COLUMNS[1:], (identities, cameras, tracks, splits, times, spans), strict=True):
-            columns[name] = np.full(len(names), "") if values is None else np.asarray(values, dtype=str)
-            if columns[name].shape != names.shape:
-                raise ValueError(f"There are {len(names)} paths but {columns[name].size} {name}.")
+            columns[name] = np.full(count, "") if values is None else clean_column(name, values)
+            if len(columns[name]) != count:
+                raise ValueError(f"There are {count} paths but {len(columns[name])} {name}.")
         return cls(**columns, **details)
 
     @classmethod
     def join(cls, tables: Sequence["Dataset"]) -> Self:
-        columns = (np.concatenate([getattr(table, column) for table in tables]) for column in COLUMNS)
-        return cls.from_columns(*columns, sources=tuple(file for table in tables for file in table.sources))
+        """The rows of all the `tables`, in order."""
+        columns: dict[str, Any] = {
+            name: text_column([text for table in tables for text in getattr(table, name).tolist()]) for name in COLUMNS
+        }
+        return cls(**columns, sources=tuple(file for table in tables for file in table.sources))
 
     def __len__(self) -> int:
         return len(self.paths)
@@ -81,7 +127,8 @@ class Dataset:
         return replace(self, **{name: getattr(self, name)[rows] for name in COLUMNS})
 
     def with_absolute_paths(self) -> Self:
-        return replace(self, paths=np.array([os.path.abspath(path) for path in self.paths.tolist()], str))  # noqa: PTH100
+        """The same table, with paths that hold from any working folder."""
+        return replace(self, paths=text_column([os.path.abspath(path) for path in self.paths.tolist()]))  # noqa: PTH100
 
     @property
     def files(self) -> Iterator[str]:
@@ -95,18 +142,55 @@ class Dataset:
 
     @property
     def identity_names(self) -> NDArray[np.str_]:
-        return np.unique(self.identities[self.identities != ""])
+        """The distinct identities, sorted."""
+        return text_column(sorted(set(self.identities.tolist()) - {""}))
 
     @property
     def camera_names(self) -> NDArray[np.str_]:
-        return np.unique(self.cameras[self.cameras != ""])
+        """The distinct cameras, sorted."""
+        return text_column(sorted(set(self.cameras.tolist()) - {""}))
+
+    @property
+    def without_split(self) -> NDArray[np.bool_]:
+        """(n,) the rows that have no split although others do. They are neither trained on nor scored."""
+        named = self.splits != ""
+        return ~named & named.any()
 
     def training_rows(self) -> NDArray[np.intp]:
-        """Every labelled image, or those of the train split where the data names one."""
-        named = self.splits == "train"
-        return np.flatnonzero((named if named.any() else self.splits == "") & (self.identities != ""))
+        """Every labelled image, or those of the train split where the data has splits."""
+        return np.flatnonzero(np.isin(self.splits, ["train", ""]) & ~self.without_split & (self.identities != ""))
+
+    def check_names(self, source: StrPath | None = None) -> None:
+        """Refuse identities or cameras that differ only in letter case. `source` is where they come from."""
+        try:
+            refuse_case_twins(dict.fromkeys(self.identities.tolist()))
+            refuse_case_twins(dict.fromkeys(self.cameras.tolist()), what="camera")
+        except InputError as error:
+            raise InputError(f"{source}: {error}" if source else str(error)) from None
+
+    def check_labels(self, file: StrPath) -> None:
+        """Refuse contradictions in a table read from `file`, and warn of times that cannot be read."""
+        self.check_names(file)
+        identity_of: dict[str, str] = {}
+        for path, identity in zip(self.paths.tolist(), self.identities.tolist(), strict=True):
+            if identity_of.setdefault(path, identity) != identity:
+                raise InputError(f"{file} gives {path} a second identity. Keep one of the rows, or give each its bbox.")
+        try:
+            for text in filter(None, dict.fromkeys(self.times.tolist())):
+                standard_time(text)
+        except InputError as error:
+            log.warning("%s: %s Commands that use times will refuse it.", file, error)
 
     def describe(self) -> str:
-        identities = counted(len(self.identity_names), "identity", "identities")
-        cameras = counted(len(self.camera_names), "camera") if len(self.camera_names) else "no cameras"
-        return f"{self.layout}: {counted(len(self), 'image')}, {identities}, {cameras}"
+        """One line: the layout, and the numbers of images, identities, cameras and rows that lack a label."""
+        identities, cameras = len(self.identity_names), len(self.camera_names)
+        counts = [
+            counted(len(self), "image"),
+            counted(identities, "identity", "identities"),
+            counted(cameras, "camera") if cameras else "no cameras",
+        ]
+        if identities and (unlabelled := int((self.identities == "").sum())):
+            counts.append(counted(unlabelled, "distractor") if self.benchmark else f"{unlabelled:,} unlabelled")
+        if without_split := int(self.without_split.sum()):
+            counts.append(f"{without_split:,} without a split (left out of training and scoring)")
+        return f"{self.layout}: {', '.join(counts)}"

@@ -1,4 +1,4 @@
-"""CSV manifests, read as spreadsheets save them and written so that spreadsheets keep text as text."""
+"""Manifests: tables with a row per image or box. They are written so that spreadsheets keep text as text."""
 
 import csv
 import io
@@ -7,106 +7,62 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from crossview.data.box_columns import SIZE, BoxColumns, box_text, look_like_corners
+from crossview.data.boxes import split_box
 from crossview.data.dataset import SPLIT_NAMES, Dataset
-from crossview.data.names import clean_name, refuse_case_twins
+from crossview.data.lists import read_list
+from crossview.data.names import clean_name, identity_name
+from crossview.data.table import TEXT_SUFFIXES, WORKBOOK_SUFFIXES, Row, header_key, open_table
+from crossview.data.times import combine_times
 from crossview.runtime.errors import InputError
-from crossview.runtime.files import StrPath, atomic_path, read_text, real_path
+from crossview.runtime.files import StrPath, atomic_path, real_path
 from crossview.runtime.outputs import SEAL, Kind, sealed
 
-SUFFIXES = (".csv", ".tsv", ".txt")
+SUFFIXES = TEXT_SUFFIXES + WORKBOOK_SUFFIXES
 FOLDER_MANIFEST = "manifest.csv"
-_SEPARATORS = ",;\t|"
-_LINES_ABOVE_HEADER = 50
 #: Header names per column, the preferred one first.
 _HEADERS = {
-    "paths": ("path", "filepath", "imagepath", "file", "filename", "image"),
-    "identities": ("identity", "individual", "personid", "pid"),
+    "paths": ("path", "filepath", "imagepath", "file", "filename", "image", "imgpath", "imagefile", "imagename", "img"),
+    "identities": ("identity", "individual", "personid", "pid", "individualid", "animalid", "identityid"),
     "cameras": ("camera", "cameraid", "camid", "cam"),
     "tracks": ("track", "trackid"),
     "splits": ("split",),
-    "times": ("time", "timestamp"),
+    "times": ("time", "timestamp", "datetime", "datetimeoriginal"),
     "spans": ("span",),
+    "dates": ("date",),
 }
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_NO_VALUE = frozenset(["", "na", "n/a", "nan", "nat", "none", "null", "unknown", "-"])
+#: Once this many rows are read, a sample of their files must exist.
+_MANY_ROWS = 100_000
 
 
 def read_manifest(file: Path, need_identities: bool = True) -> Dataset:
-    """Paths are relative to the manifest. Only gallery rows may lack an identity, if those are needed."""
-    positions, rows = _table(file)
-    if need_identities and "identities" not in positions:
-        raise InputError(f"{file} has no identity column. Name one 'identity' in the header.")
-    columns: dict[str, list[str]] = {name: [] for name in _HEADERS}
-    identity_of: dict[str, str] = {}
-    for line, row in rows:
-        cells = {name: _cell(row, positions.get(name)) for name in _HEADERS}
-        where = f"{file}, line {line}"
-        if any("\n" in cell for cell in cells.values()):
-            raise InputError(f"{where} ends a value that spans lines. Look above it for a quote that is never closed.")
-        if not cells["paths"]:
-            raise InputError(f"{where} has no path. Fill it in or remove the row.")
-        if cells["splits"] and cells["splits"].lower() not in SPLIT_NAMES:
-            raise InputError(f"{where}: unknown split {cells['splits']!r}. Use train, query, gallery or test.")
-        cells["splits"] = SPLIT_NAMES.get(cells["splits"].lower(), "")
-        cells["paths"] = str(file.parent / cells["paths"].replace("\\", "/"))
-        cells |= {name: clean_name(cells[name]) for name in ("identities", "cameras", "tracks")}
-        if need_identities and not cells["identities"] and cells["splits"] != "gallery":
-            raise InputError(f"{where} has no identity. Fill it in or remove the row.")
-        if identity_of.setdefault(cells["paths"], cells["identities"]) != cells["identities"]:
-            raise InputError(f"{where} gives {cells['paths']} a second identity. Keep one of the rows.")
-        for name, value in cells.items():
-            columns[name].append(value)
+    """Read a CSV or Excel table. Paths are relative to it. `need_identities` asks for an identity column."""
+    with open_table(file, _header_score) as table:
+        if table.header is None:
+            return read_list(file, table.rows)
+        keys = list(map(header_key, table.header))
+        positions, boxes = _positions(keys), BoxColumns.find(keys)
+        for position in (*positions.values(), *(boxes.positions if boxes else ())):
+            if keys.count(keys[position]) > 1:
+                raise InputError(f"{file} has two columns called {table.header[position]!r}. Remove or rename one.")
+        if need_identities and "identities" not in positions:
+            raise InputError(f"{file} has no identity column. Name one 'identity' in the header.")
+        columns = _columns(file, table.rows, positions, boxes)
     if not columns["paths"]:
         raise InputError(f"{file} has a header but no rows.")
-    if any(columns["splits"]) and not all(columns["splits"]):
-        path = columns["paths"][columns["splits"].index("")]
-        raise InputError(f"{file} gives no split for {path}. Give every row a split, or none.")
-    refuse_case_twins(columns["identities"])
-    refuse_case_twins(columns["cameras"], what="camera")
-    return Dataset.from_columns(**columns, layout="manifest", sources=(str(file),))
+    if boxes and boxes.form == SIZE:
+        _refuse_corners(file, columns["paths"])
+    if "dates" in columns:
+        dates = columns.pop("dates")
+        columns["times"] = combine_times(dates, columns.get("times") or [""] * len(dates))
+    dataset = Dataset.from_columns(**columns, layout="manifest", sources=(str(file),))
+    dataset.check_labels(file)
+    return dataset
 
 
-def _table(file: Path) -> tuple[dict[str, int], list[tuple[int, list[str]]]]:
-    """Each known column's position, and the numbered rows under the header that hold anything."""
-    lines = io.StringIO(read_text(file), newline="").readlines()
-    headers = [
-        (len(positions), -number, separator, positions)
-        for number, line in enumerate(lines[:_LINES_ABOVE_HEADER])
-        for separator in _SEPARATORS
-        if "paths" in (positions := _positions(next(_rows(file, [line], separator))[1]))
-    ]
-    if not headers:
-        raise InputError(f"{file} has no header with a 'path' column. Start it with: path,identity,camera")
-    _, minus_number, separator, positions = max(headers, key=lambda header: header[:2])
-    (_, header), *rows = _rows(file, lines[-minus_number:], separator)
-    names = [_header_key(cell) for cell in header]
-    for position in positions.values():
-        if names.count(names[position]) > 1:
-            raise InputError(f"{file} has two columns called {header[position]!r}. Remove or rename one.")
-    for line, row in rows:
-        if any(cell.strip() for cell in row[len(header) :]):
-            raise InputError(
-                f"{file}, line {line - minus_number} has more cells than the header. "
-                f"Put quotes around a value that holds {separator!r}."
-            )
-    kept = [(line - minus_number, row) for line, row in rows if any(cell.strip() for cell in row)]
-    return positions, [(line, row) for line, row in kept if _positions(row) != positions]
-
-
-def _rows(file: Path, lines: list[str], separator: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    try:
-        for row in reader:
-            yield reader.line_num, row
-    except csv.Error as error:
-        raise InputError(f"{file} is not a CSV table ({error}). Look for a quote that is never closed.") from error
-
-
-def _header_key(cell: str) -> str:
-    return re.sub(r"[\W_]", "", cell.lower())
-
-
-def _positions(header: list[str]) -> dict[str, int]:
-    keys = [_header_key(cell) for cell in header]
+def _positions(keys: list[str]) -> dict[str, int]:
     return {
         column: keys.index(found[0])
         for column, names in _HEADERS.items()
@@ -114,9 +70,72 @@ def _positions(header: list[str]) -> dict[str, int]:
     }
 
 
-def _cell(row: list[str], position: int | None) -> str:
-    text = row[position].strip() if position is not None and position < len(row) else ""
+def _header_score(cells: list[str]) -> int:
+    positions = _positions(list(map(header_key, cells)))
+    return len(positions) if "paths" in positions else 0
+
+
+def _columns(
+    file: Path, rows: Iterator[Row], positions: dict[str, int], boxes: BoxColumns | None
+) -> dict[str, list[str]]:
+    folder = os.path.join(file.parent, "") if file.parent != Path() else ""  # noqa: PTH118
+    paths: list[str] = []
+    labels: dict[str, list[str]] = {name: [] for name in positions if name != "paths"}
+    # Most cells repeat, so each distinct one is read once.
+    readers = [(name, positions[name], values, dict[str, str]()) for name, values in labels.items()]
+    for line, cells in rows:
+        try:
+            photo = _photo(folder, _text(cells[positions["paths"]]))
+            paths.append(boxes.path(photo, cells) if boxes else photo)
+            for name, position, values, seen in readers:
+                if (cell := cells[position]) not in seen:
+                    seen[cell] = _label(name, _text(cell))
+                values.append(seen[cell])
+        except InputError as error:
+            raise InputError(f"{file}, line {line}: {error}") from None
+        if len(paths) == _MANY_ROWS and not any(os.path.lexists(split_box(path)[0]) for path in paths[::100]):
+            raise InputError(
+                f"The images that {file} lists are missing, such as {paths[0][:300]}. "
+                "Paths start from the manifest's folder: move it, or correct them."
+            )
+    return {"paths": paths, **labels}
+
+
+def _text(cell: str) -> str:
+    text = cell.strip()
+    if "\n" in text or "\r" in text:
+        raise InputError("A value that spans lines ends here. Look above it for a quote that is never closed.")
     return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
+
+
+def _photo(folder: str, text: str) -> str:
+    if not text:
+        raise InputError("The row has no path. Fill it in or remove the row.")
+    text = text.replace("\\", "/")
+    if os.sep != "/" or "./" in text or "//" in text:
+        return str(Path(folder, text))
+    return text if text.startswith("/") else folder + text  # the same as Path gives, ten times faster
+
+
+def _label(column: str, text: str) -> str:
+    if column == "identities":
+        return identity_name(text)
+    if column in ("cameras", "tracks"):
+        return clean_name(text)
+    if text.lower() in _NO_VALUE:
+        return ""
+    if column == "splits" and text.lower() not in SPLIT_NAMES:
+        raise InputError(f"It has the unknown split {text[:80]!r}. Use train, query, gallery or test, or none.")
+    return text
+
+
+def _refuse_corners(file: Path, paths: list[str]) -> None:
+    sample = map(split_box, paths[:: len(paths) // 1000 + 1])
+    if look_like_corners([(photo, box) for photo, box in sample if box]):
+        raise InputError(
+            f"The boxes in {file} reach far outside their photos when read as [{SIZE}], but fit as corners. "
+            "Name the column bbox_xyxy if they are corners, or correct them."
+        )
 
 
 def write_manifest(dataset: Dataset, path: StrPath, kind: Kind) -> None:
@@ -125,8 +144,10 @@ def write_manifest(dataset: Dataset, path: StrPath, kind: Kind) -> None:
     A cell that a spreadsheet would run as a formula gets a leading apostrophe, which reading removes.
     """
     folder = real_path(path).parent
-    table = {names[0]: getattr(dataset, column).tolist() for column, names in _HEADERS.items()}
-    table["path"] = [Path(os.path.relpath(real_path(image), folder)).as_posix() for image in table["path"]]
+    table = {names[0]: getattr(dataset, column).tolist() for column, names in _HEADERS.items() if column != "dates"}
+    boxed = [split_box(image) for image in table["path"]]
+    table["path"] = [Path(os.path.relpath(real_path(photo), folder)).as_posix() for photo, _ in boxed]
+    table["bbox"] = [box_text(box) for _, box in boxed]
     table = {name: values for name, values in table.items() if name in ("path", "identity") or any(values)}
     table["checksum"] = [SEAL if row == 0 else "" for row in range(len(dataset))]
     writer = csv.writer(text := io.StringIO(), quoting=csv.QUOTE_ALL)

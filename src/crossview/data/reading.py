@@ -9,27 +9,36 @@ from typing import Any, cast
 import numpy as np
 
 from crossview.data import cuhk03, manifest
+from crossview.data.annotations import read_annotations, with_yolo_boxes, yolo_label_files
 from crossview.data.benchmarks import find_benchmarks
-from crossview.data.dataset import Dataset
-from crossview.data.folders import UnlabelledError, read_folders
+from crossview.data.boxes import split_box
+from crossview.data.dataset import Dataset, clean_column
+from crossview.data.folders import GivenFolders, UnlabelledError, read_folders
 from crossview.data.images import ImageLike, as_sequence, name_of
-from crossview.data.listing import Parts, is_image, join, list_files
-from crossview.data.names import clean_name
+from crossview.data.layouts import OR_A_MANIFEST
+from crossview.data.listing import Parts, existing, is_image, list_files
+from crossview.data.lists import find_list_sets
 from crossview.runtime.errors import InputError
 from crossview.runtime.files import StrPath
 from crossview.runtime.progress import counted, log
 
-_UNSUPPORTED = (".heic", ".heif", ".avif", ".jxl", ".cr2", ".nef", ".dng")
+_UNSUPPORTED = (".jxl", ".cr2", ".cr3", ".nef", ".arw", ".dng")
+_OLD_SPREADSHEETS = (".xls", ".xlsb", ".ods", ".numbers")
+_TABLES = (*manifest.SUFFIXES, *_OLD_SPREADSHEETS, ".json", ".mat")
 
 
 def read_dataset(source: StrPath | Dataset, protocol: str | None = None, layout: str | None = None) -> Dataset:
-    """Read labelled images from a folder, a benchmark or a manifest, and log what was understood.
+    """Read labelled images from a folder, a benchmark, a manifest or an annotation file, and log what was understood.
 
-    `protocol` matters to CUHK03 alone, where it chooses between the labelled and the detected boxes.
+    `layout` says what a folder's levels mean, such as "date/identity". `protocol` matters to CUHK03 alone, where it
+    chooses between the labelled and the detected boxes. Raises `UnlabelledError` if no image has an identity.
     """
     if isinstance(source, Dataset):
         return source
-    dataset = _read(_existing(source), "detected" if protocol and "detected" in protocol else "labeled")
+    path, boxes = existing(source), "detected" if protocol and "detected" in protocol else "labeled"
+    dataset = _read_file(path, boxes, need_identities=True) if path.is_file() else _read_folder(path, layout, boxes)
+    if not (dataset.identities != "").any():
+        raise UnlabelledError(_no_identities(path, dataset))
     log.info("Read %s as %s", source, dataset.describe())
     return dataset
 
@@ -37,17 +46,35 @@ def read_dataset(source: StrPath | Dataset, protocol: str | None = None, layout:
 def collect_images(
     sources: StrPath | Iterable[StrPath] | Dataset, labels: bool = True, layout: str | None = None
 ) -> Dataset:
-    """Files, folders and manifests as one table, labelled where the layout gives labels.
+    """Images, folders, manifests and annotation files as one table, labelled where they give labels.
 
-    With `labels=False` a folder without a manifest is every image under it, whatever its layout.
+    `layout` says what the folders' levels mean. With `labels=False` and no `layout`, folder names are ignored.
     """
     if isinstance(sources, Dataset):
         return sources
-    paths = [sources] if isinstance(sources, str | os.PathLike) else list(sources)
-    if not paths:
+    given = [sources] if isinstance(sources, str | os.PathLike) else list(sources)
+    if not given:
         raise InputError("No images were given.")
-    tables = [_collect(_existing(path), labels) for path in paths]
-    return tables[0] if len(tables) == 1 else Dataset.join(tables)
+    paths = [_existing_source(source) for source in given]
+    folders = [path for path in paths if os.path.isdir(path)]  # noqa: PTH112 (a box's path may be too long for Path)
+    is_folder, together, tables = set(folders), GivenFolders(folders), []
+    for path in paths:
+        if path in is_folder and not labels and layout is None:
+            table = _read_folder(path, "none", use_manifest=True)
+        elif path in is_folder:
+            table = _read_folder(path, layout, given=together)
+        elif path.suffix.lower() in _TABLES:
+            table = _read_file(path, "labeled", need_identities=False)
+        else:
+            table = Dataset.from_columns([str(path)])
+        if table.layout != Dataset.layout:
+            log.info("Read %s as %s", path, table.describe())
+        tables.append(table)
+    if len(tables) == 1:
+        return tables[0]
+    dataset = Dataset.join(tables)
+    dataset.check_names()
+    return dataset
 
 
 def gather(
@@ -60,58 +87,83 @@ def gather(
     elif items is not None and not all(isinstance(item, str | os.PathLike) for item in items):
         dataset = Dataset.from_columns([name_of(item, f"image {row}") for row, item in enumerate(items)])
     else:
-        dataset, items = (
-            collect_images(cast(Sequence[StrPath], items), labels and given.get("identities") is None),
-            None,
-        )
+        use_labels = labels and given.get("identities") is None
+        dataset, items = collect_images(cast(Sequence[StrPath], items), use_labels), None
     columns: dict[str, Any] = {
-        name: np.full(len(dataset), clean_name(str(text))) for name, text in given.items() if text is not None
+        name: np.repeat(clean_column(name, [text]), len(dataset)) for name, text in given.items() if text is not None
     }
     return replace(dataset, **columns), items
 
 
-def _existing(source: StrPath) -> Path:
-    path = Path(source).expanduser()
-    if not path.exists():
-        raise InputError(f"{source} does not exist. Check the path.")
-    return path
+def _existing_source(source: StrPath) -> Path:
+    photo, box = split_box(os.fspath(source))
+    found = existing(photo)
+    return found if box is None else Path(source).expanduser()
 
 
-def _read(path: Path, boxes: str, need_identities: bool = True) -> Dataset:
-    if path.is_file():
-        if path.suffix.lower() == ".mat":
-            return cuhk03.read(path, boxes)
-        if path.suffix.lower() not in manifest.SUFFIXES:
-            raise InputError(f"{path} is not a folder or a CSV manifest. From a spreadsheet, save as 'CSV UTF-8'.")
-        return manifest.read_manifest(path, need_identities)
-    files = list_files(path)
-    if (manifest.FOLDER_MANIFEST,) in files:
-        return manifest.read_manifest(path / manifest.FOLDER_MANIFEST, need_identities)
-    found = [cuhk03.read(path.joinpath(*parts), boxes) for parts in files if parts[-1] == cuhk03.FILE_NAME]
-    found = found or find_benchmarks(path, images := _images(path, files))
+def _read_file(file: Path, boxes: str, need_identities: bool) -> Dataset:
+    suffix = file.suffix.lower()
+    if suffix == ".mat":
+        return cuhk03.read(file, boxes)
+    if suffix == ".json":
+        return read_annotations(file)
+    if suffix not in manifest.SUFFIXES:
+        raise InputError(
+            f"{file} is not a folder, a manifest or a JSON file of boxes. "
+            "From a spreadsheet, save as 'CSV UTF-8' or .xlsx."
+        )
+    return manifest.read_manifest(file, need_identities)
+
+
+def _read_folder(
+    folder: Path,
+    layout: str | None,
+    boxes: str = "labeled",
+    given: GivenFolders | None = None,
+    use_manifest: bool = False,
+) -> Dataset:
+    """`given` are all the folders of a command that takes several. A stated `layout` wins over any other reading."""
+    if (layout is None or use_manifest) and os.path.lexists(folder / manifest.FOLDER_MANIFEST):
+        return manifest.read_manifest(existing(folder / manifest.FOLDER_MANIFEST), need_identities=False)
+    files = list_files(folder)
+    if layout is None and (published := _published(folder, files, boxes)):
+        return published
+    images = _images(folder, files)
+    dataset = given.read(folder, images) if given and layout is None else read_folders(folder, images, layout)
+    dataset.check_names(folder)
+    label_files = yolo_label_files(folder, images, files)
+    return with_yolo_boxes(folder, dataset, label_files) if label_files else dataset
+
+
+def _published(folder: Path, files: list[Parts], boxes: str) -> Dataset | None:
+    found = [cuhk03.read(folder.joinpath(*parts), boxes) for parts in files if parts[-1] == cuhk03.FILE_NAME]
+    found = found or find_list_sets(folder, files) or find_benchmarks(folder, list(filter(is_image, files)))
     if len(found) > 1:
         names = ", ".join(dataset.layout for dataset in found)
-        raise InputError(f"{path} holds several data sets ({names}). Give the folder of one.")
-    return found[0] if found else read_folders(path, images)
+        raise InputError(f"{folder} holds several data sets ({names}). Give the folder of one.")
+    return found[0] if found else None
 
 
 def _images(folder: Path, files: list[Parts]) -> list[Parts]:
     if others := [parts for parts in files if parts[-1].lower().endswith(_UNSUPPORTED)]:
         log.warning("Left out %s of a format that is not read, such as %s", counted(len(others), "file"), others[0][-1])
-    if not (images := [parts for parts in files if is_image(parts)]):
+    if not (images := list(filter(is_image, files))):
         raise InputError(f"{folder} holds no images (JPEG, PNG, BMP, WebP or TIFF).")
     return images
 
 
-def _collect(path: Path, labels: bool) -> Dataset:
-    if path.is_file() and path.suffix.lower() not in (*manifest.SUFFIXES, ".mat"):
-        return Dataset.from_columns([str(path)])
-    if labels or path.is_file() or (path / manifest.FOLDER_MANIFEST).is_file():
-        try:
-            dataset = _read(path, "labeled", need_identities=False)
-        except UnlabelledError:
-            pass
-        else:
-            log.info("Read %s as %s", path, dataset.describe())
-            return dataset
-    return Dataset.from_columns(join(path, _images(path, list_files(path))))
+def _no_identities(path: Path, dataset: Dataset) -> str:
+    if dataset.sources:
+        return (
+            f"The images of {path} have no identities; a class or a species is none. "
+            "Group them with `crossview cluster`, or name them in a manifest's identity column."
+        )
+    tables = sorted(file for file in path.iterdir() if file.suffix.lower() in (".csv", ".xlsx", ".json"))
+    cause = {"camera/image": ": its folders are cameras", Dataset.layout: ""}.get(
+        dataset.layout, f": its folders are {dataset.layout}"
+    )
+    return (
+        f"The images in {path} have no identities{cause}. "
+        + (f"If {tables[0]} holds them, give that file. " if tables else "")
+        + f"Put each individual in a folder of its own, state what the folders mean with --layout, {OR_A_MANIFEST}"
+    )

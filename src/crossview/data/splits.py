@@ -1,18 +1,20 @@
-"""Protocols: which images train, which ask, and which answer, trial by trial."""
+"""Protocols: which images are the training set, the queries and the gallery in each trial."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from crossview.data import cuhk03
 from crossview.data.dataset import Dataset
-from crossview.data.names import clean_name
+from crossview.data.json_file import read_json
+from crossview.data.names import identity_name
 from crossview.runtime.errors import InputError
-from crossview.runtime.files import StrPath, read_text
+from crossview.runtime.files import StrPath
+from crossview.runtime.progress import log
 
 Rows = NDArray[np.intp]
 Names = NDArray[np.str_]
@@ -45,10 +47,12 @@ class Trial:
 
     @property
     def test(self) -> Rows:
+        """Every row that is a query or in a gallery, sorted."""
         return np.unique(np.concatenate([rows for pair in self.rounds for rows in pair]))
 
 
 def choose_protocol(dataset: Dataset, protocol: str | None = None, splits: StrPath | None = None) -> str:
+    """The name of the `protocol` asked for, or of the data's own. `splits` is a splits file, if one is given."""
     own = BENCHMARK_PROTOCOLS.get(dataset.benchmark or "", ())
     if protocol is None:
         if splits is not None and dataset.benchmark in (None, "market1501"):
@@ -70,20 +74,21 @@ def make_trials(
         if splits is not None:
             raise InputError(f"The {protocol} protocol has its own split. Use --protocol random with --splits.")
         return [_fixed_trial(dataset, protocol)] * (count or 1)
-    names = dataset.identity_names
+    used = _used_rows(dataset)
+    names = dataset.subset(used).identity_names
     if len(names) < 3:
         raise InputError(f"Splitting needs at least 3 identities, and there are {len(names)}. Add more.")
     if splits is not None:
         partitions = read_splits(splits, names)
     else:
-        partitions = _partitions(dataset, protocol, count or DEFAULT_TRIALS, seed)
+        partitions = _partitions(dataset.subset(used), protocol, count or DEFAULT_TRIALS, seed)
     if count is not None and count > len(partitions):
         raise InputError(f"{splits or protocol} has {len(partitions)} trials, fewer than the {count} asked for.")
     trials = []
     for number, (train, test) in enumerate(partitions[:count]):
-        held_out = np.flatnonzero(np.isin(dataset.identities, test) | (dataset.identities == ""))
+        held_out = used[np.isin(dataset.identities[used], [*test, ""])]
         rounds = scoring_rounds(dataset, protocol, held_out, np.random.default_rng([seed, number, 1]))
-        trials.append(Trial(np.flatnonzero(np.isin(dataset.identities, train)), rounds, protocol == "cuhk01-486"))
+        trials.append(Trial(used[np.isin(dataset.identities[used], train)], rounds, protocol == "cuhk01-486"))
     return trials
 
 
@@ -91,21 +96,36 @@ def whole_trial(dataset: Dataset, protocol: str, seed: int = 0) -> Trial:
     """Score all of the data, or its test split where it names one, and train on nothing."""
     if protocol in ("fixed", "market1501") or "767" in protocol:
         return Trial(np.arange(0), _fixed_trial(dataset, protocol).rounds)
-    rounds = scoring_rounds(dataset, protocol, np.arange(len(dataset)), np.random.default_rng(seed))
+    rounds = scoring_rounds(dataset, protocol, _used_rows(dataset), np.random.default_rng(seed))
     return Trial(np.arange(0), rounds, protocol == "cuhk01-486")
+
+
+def _used_rows(dataset: Dataset) -> Rows:
+    """The labelled rows and the distractors. Any other unlabelled image may show a query's individual."""
+    is_distractor = (dataset.splits == "gallery") | (dataset.benchmark is not None)
+    return np.flatnonzero(((dataset.identities != "") | is_distractor) & ~dataset.without_split)
 
 
 def _fixed_trial(dataset: Dataset, protocol: str) -> Trial:
     if "767" in protocol:
         train, query, gallery = cuhk03.rows_767(dataset)
         return Trial(train, [(query, gallery)])
-    query, gallery, test = (np.flatnonzero(dataset.splits == name) for name in ("query", "gallery", "test"))
+    used, train = _used_rows(dataset), dataset.training_rows()
+    query, gallery, test = (used[dataset.splits[used] == name] for name in ("query", "gallery", "test"))
+    if not len(query) and (dataset.splits == "query").any():
+        raise InputError("No image of the query split has an identity, so none can be scored. Label them.")
+    # A closed set, as is usual for wildlife: new pictures are matched to those of the individuals in training.
+    if not len(gallery) and not (len(query) and len(test)) and len(asked := np.union1d(query, test)):
+        known = np.isin(dataset.identities[asked], dataset.identities[train])
+        if known.mean() >= 0.5:
+            log.info("The test individuals are also in the train split, so the train split is the gallery.")
+            return Trial(train, [(asked, train)])
     if not len(query) and not len(test):
         test = gallery
     query, gallery = (rows if len(rows) else test for rows in (query, gallery))
     if not len(query) or not len(gallery):
         raise InputError("The data needs a query and a gallery split, or a test split. Or use --protocol random.")
-    return Trial(dataset.training_rows(), [(query[dataset.identities[query] != ""], gallery)])
+    return Trial(train, [(query[dataset.identities[query] != ""], gallery)])
 
 
 def _partitions(dataset: Dataset, protocol: str, count: int, seed: int) -> list[tuple[Names, Names]]:
@@ -140,6 +160,7 @@ def _grid_training_sets(dataset: Dataset) -> list[Names]:
 
 
 def scoring_rounds(dataset: Dataset, protocol: str, rows: Rows, rng: np.random.Generator) -> list[tuple[Rows, Rows]]:
+    """The (query rows, gallery rows) into which `protocol` divides the test `rows`: one pair, or one per draw."""
     identities, cameras = dataset.identities, dataset.cameras
     labelled = rows[identities[rows] != ""]
     if protocol == "random":
@@ -147,8 +168,8 @@ def scoring_rounds(dataset: Dataset, protocol: str, rows: Rows, rng: np.random.G
     views = np.unique(cameras[rows])
     query, gallery = labelled, rows
     if len(views) == 2:
-        asking = views[1] if dataset.benchmark in ("viper", "grid") else views[0]
-        query, gallery = labelled[cameras[labelled] == asking], rows[cameras[rows] != asking]
+        query_view = views[1] if dataset.benchmark in ("viper", "grid") else views[0]
+        query, gallery = labelled[cameras[labelled] == query_view], rows[cameras[rows] != query_view]
     if protocol in ("viper", "grid", "cuhk01-486"):
         return [(query, gallery)]
     rounds = []
@@ -161,19 +182,19 @@ def scoring_rounds(dataset: Dataset, protocol: str, rows: Rows, rng: np.random.G
 
 def read_splits(file: StrPath, names: Names) -> list[tuple[Names, Names]]:
     """`{"trials": [{"train": [...], "test": [...]}]}`; a missing list is every other identity."""
+    form = 'a splits file like {"trials": [{"train": ["a", "b"], "test": ["c", "d"]}]}'
+    content = read_json(file, form)
     try:
-        trials = json.loads(read_text(file))["trials"]
-        sides = [{key.lower(): value for key, value in trial.items()} for trial in trials]
+        sides = [_lower_keys(trial) for trial in _lower_keys(content)["trials"]]
         listed = [[_identities(side.get(key)) for key in ("train", "test")] for side in sides]
-    except (json.JSONDecodeError, KeyError, TypeError, AttributeError) as error:
-        form = '{"trials": [{"train": ["a", "b"], "test": ["c", "d"]}]}'
-        raise InputError(f"{file} is not a splits file ({error}). It must be JSON like {form}") from error
+    except (KeyError, TypeError, AttributeError) as error:
+        raise InputError(f"{file} is not a splits file ({error}). It must be {form}") from error
     partitions = []
     for number, (train, test) in enumerate(listed, 1):
         where = f"{file}, trial {number}"
         if unknown := sorted({*train, *test} - set(names)):
             raise InputError(
-                f"{where} names {unknown[0]!r}, which the data lacks. Its identities are text like {names[0].item()!r}."
+                f"{where} names {unknown[0]!r}, which the data lacks. Its identities are text like {str(names[0])!r}."
             )
         if both := sorted(set(train) & set(test)):
             raise InputError(f"{where} has {both[0]!r} in both train and test. Keep it in one.")
@@ -185,7 +206,12 @@ def read_splits(file: StrPath, names: Names) -> list[tuple[Names, Names]]:
     return partitions
 
 
+def _lower_keys(record: dict[str, Any]) -> dict[str, Any]:
+    return {key.strip().lower(): value for key, value in record.items()}
+
+
 def _identities(values: Sequence[object] | None) -> list[str]:
     if isinstance(values, str):
         raise TypeError("identities must be in a list")
-    return [clean_name(str(value)) for value in values or ()]
+    whole = (int(value) if isinstance(value, float) and value.is_integer() else value for value in values or ())
+    return [name for value in whole if value is not None and (name := identity_name(str(value)))]

@@ -20,6 +20,7 @@ _YEAR_FIRST = re.compile(r"(\d{4})[-/.:_](\d\d?)[-/.:_](\d\d?)(?!\d)")
 _YEAR_UNSURE = re.compile(r"(?<![\d:./+-])(\d\d?)([-/._]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?![\d:])")
 #: A time of day without colons, such as 12.30, 12-30-05, 12h30 or 123005.
 _TIME_OF_DAY = re.compile(r"^(\d\d?(?=[-._h])|\d\d)[-._h]?(\d\d)(?:[-._]?(\d\d)(?:[.,]?(\d+))?)?(?![\d:])")
+_WITHOUT_COLONS = re.compile(r"([01]\d|2[0-3]|\d(?=[.h]))[-.h]?[0-5]\d([-.]?[0-5]\d)?")
 _DECIMAL_COMMA = re.compile(r"\d+,(\d+)s?")
 
 
@@ -73,7 +74,7 @@ def standard_times(column: Sequence[str]) -> list[str]:
     A value that stays ambiguous or unreadable is kept as it is, so that `moment` names the cause where it is needed.
     """
     readings: dict[str, dict[str, str]] = {}
-    values = set(column) - {""}
+    values = {text for text in set(column) if text and not _STANDARD.fullmatch(text)}
     commas = [found for text in values if (found := _DECIMAL_COMMA.fullmatch(text))]
     has_decimal_commas = any(len(found[1]) != 3 or found[0].startswith("0") for found in commas)
     numbers = {text: text.replace(",", ".") if has_decimal_commas else text for text in values}
@@ -88,13 +89,31 @@ def standard_times(column: Sequence[str]) -> list[str]:
             readings[text] = _readings(number)
     orders = {"dmy", "mdy", "ymd"}.intersection(*(found for found in readings.values() if "" not in found))
     standard = {}
-    for text, found in readings.items():
-        if len(left := {value for order, value in found.items() if order in orders or len(found) == 1}) == 1:
+    for text, choices in readings.items():
+        if len(left := {value for order, value in choices.items() if order in orders or len(choices) == 1}) == 1:
             standard[text] = left.pop()
     return [standard.get(text, text) for text in column]
 
 
-def spreadsheet_date(text: str) -> str:
+def combine_times(dates: Sequence[str], times: Sequence[str]) -> list[str]:
+    """One column from a table's date column and its time column, which may hold times of day, seconds or dates."""
+    filled = set(times) - {""}
+    # 8:05 is a time of day beside a date. So are 0805 and 8.05, if the whole column is written like that.
+    all_times_of_day = all(map(_WITHOUT_COLONS.fullmatch, filled))
+
+    def combined(day: str, time: str) -> str:
+        if re.fullmatch(r"\d{4}(-\d\d)?", day):  # a year or a month alone cannot be placed among other times
+            day = ""
+        if time and not (all_times_of_day or re.match(r"\d\d?(:\d\d|\s*[ap]m)", time, re.I)):
+            return time
+        day = _spreadsheet_date(day)
+        return f"{re.sub(r'[ T][0-9]+:[0-9][0-9].*', '', day)} {time}" if day and time else day or time
+
+    texts = {pair: combined(*pair) for pair in set(zip(dates, times, strict=True))}
+    return [texts[pair] for pair in zip(dates, times, strict=True)]
+
+
+def _spreadsheet_date(text: str) -> str:
     """The date that a spreadsheet's count of days stands for. Any other text is returned as it is."""
     if not 30_000 <= (days := _number(text.replace(",", "."))) < 60_000:
         return text

@@ -1,6 +1,7 @@
 """One YOLO label file: a line per box, `class centre_x centre_y width height [confidence] [track id]`."""
 
 import math
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,6 +31,12 @@ def read_yolo_labels(file: Path) -> list[YoloBox]:
         raise InputError(f"{file} is not a YOLO label file: a regular file of at most {MAX_BYTES // 10**6} MB.")
     lines = enumerate(read_text(file).splitlines(), 1)
     return [_box(line, f"{file}, line {number}") for number, line in lines if line.strip()]
+
+
+def is_yolo_file(file: Path) -> bool:
+    """Whether the file starts with a class and at least four more numbers, unlike a caption or a note."""
+    with file.open("rb") as content:
+        return re.match(rb"\W*\d+(\.0*)?([ \t]+-?[\d.]+(e-?\d+)?){4}", content.read(1000)) is not None
 
 
 def _box(line: str, where: str) -> YoloBox:
