@@ -186,9 +186,7 @@ def test_a_stored_image_is_not_in_its_own_answer(gallery, unseen):
 
 
 def test_unlabelled_tracks_count_as_the_dataset_counts_them(empty):
-    labels = Dataset.from_columns(
-        list("abcdefg"), cameras=[*"xxyxx", "", ""], tracks=["1", "1", "1", "", "", "1", "1"]
-    )
+    labels = Dataset.from_columns(list("abcdefg"), cameras=[*"xxyxx", "", ""], tracks=["1", "1", "1", "", "", "1", "1"])
     empty.add_vectors(np.eye(7, empty.model.dimensions), labels, fingerprint=empty.model.fingerprint)
     with empty._read() as record:
         assert sorted(record.images_per_individual("1", [])) == sorted(np.bincount(labels.track_codes()))

@@ -39,6 +39,7 @@ from crossview.runtime.resources import batches
 Images = ImageLike | Iterable[ImageLike] | Dataset
 
 _VECTORS_AT_A_TIME = 20_000
+_MANY_QUERIES = 10
 
 
 class Gallery:
@@ -184,7 +185,8 @@ class Gallery:
         A track's distance to an image is the mean over its own images. `options` are those of `search_vectors`.
         """
         dataset, sources = gather(images, labels=False)
-        self.search_vectors(np.empty((0, self.model.dimensions)), top, **options)  # refuse bad filters at once
+        if len(dataset) > _MANY_QUERIES:  # refuse a bad filter before the long work of embedding
+            self.search_vectors(np.empty((0, self.model.dimensions)), top, **options)
         if sources is None:
             found = survey(dataset, skip_unreadable)
             dataset, sources = found.dataset, found.images

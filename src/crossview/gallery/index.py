@@ -65,7 +65,7 @@ class Index:
 
     def _mapped(self, record: Record) -> tuple[Any, int]:
         """The index and the last id in it, or (None, 0) if the record's own index is not there, whole."""
-        if (expected := record.index_file()) is None:
+        if (expected := record.index_file) is None:
             return None, 0
         file = self._folder.path / expected.name
         with suppress(OSError, RuntimeError):  # FAISS raises the second when it cannot open a file
@@ -134,7 +134,7 @@ class Index:
     def update(self) -> None:
         """Build, extend or delete the index as the record needs. The caller holds the folder's lock."""
         with self._folder.read() as record:
-            current = record.index_file() if self.is_usable(record) else None
+            current = record.index_file if self.is_usable(record) else None
             if current is not None and record.count(current.last_id) <= EXACT_LIMIT // 10:
                 return self._folder.delete_indexes(keep=current.name)
             if record.count() <= EXACT_LIMIT:

@@ -5,6 +5,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -101,6 +102,7 @@ class Record:
         self.mark_changed()
         return self.run(f"UPDATE images SET identity = ? WHERE identity IN {LISTED}", (new, json.dumps(old))).rowcount
 
+    @cached_property
     def index_file(self) -> IndexFile | None:
         """The index that belongs to this record, if one was built since the last removal."""
         if not self.run("SELECT 1 FROM sqlite_master WHERE name = 'index_file'").fetchone():
@@ -113,6 +115,7 @@ class Record:
         self.run("CREATE TABLE IF NOT EXISTS index_file (removals INTEGER, last_id INTEGER, checksum INTEGER)")
         self.run("DELETE FROM index_file")
         self.run("INSERT INTO index_file (removals, last_id, checksum) VALUES (?, ?, ?)", file)
+        self.index_file = file
 
     def known_hashes(self, hashes: Sequence[str]) -> list[str]:
         """Those of the hashes that are stored."""
