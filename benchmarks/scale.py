@@ -12,6 +12,7 @@ from common import command, measured, row, run
 import crossview
 from crossview.data.manifest import write_manifest
 from crossview.data.synthetic import write_people
+from crossview.runtime.outputs import sealed_kind
 
 SCRATCH = tempfile.TemporaryDirectory()
 FOLDER = Path(SCRATCH.name)
@@ -32,7 +33,9 @@ def market_sized():
         ["query"] * 3368 + ["gallery"] * 19_732
     ).tolist()
     write_manifest(
-        crossview.Dataset.from_columns(both.paths, both.identities, both.cameras, splits=splits), FOLDER / "market.csv"
+        crossview.Dataset.from_columns(both.paths, both.identities, both.cameras, splits=splits),
+        FOLDER / "market.csv",
+        sealed_kind("manifest"),
     )
     return FOLDER / "market.csv"
 

@@ -23,6 +23,7 @@ from crossview.hybrid.descriptors import DESCRIPTORS
 from crossview.hybrid.fisher import fisher_vectors
 from crossview.hybrid.mixture import Mixture
 from crossview.hybrid.network import to_rgb
+from crossview.runtime.outputs import sealed_kind
 from crossview.runtime.resources import job_count
 
 _VL_FLOAT, _VL_IMPROVED = 1, 3
@@ -133,7 +134,7 @@ def features():
 def trained(method):
     """The model of VIPeR's first trial, and the seconds and gigabytes that `crossview train` took with no cache."""
     manifest, file = Path(SCRATCH.name, "train.csv"), Path(SCRATCH.name, method)
-    write_manifest(viper_trial()[0], manifest)
+    write_manifest(viper_trial()[0], manifest, sealed_kind("manifest"))
     cost = command("train", manifest, "--method", method, "--out", file)
     return crossview.load(file), *cost
 

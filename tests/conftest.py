@@ -75,6 +75,15 @@ def backbones(tmp_path_factory):
 
 
 @pytest.fixture
+def quick_presets(monkeypatch):
+    """The presets, with tiny hybrids."""
+    from helpers import QUICK_HYBRID, QUICK_PAPER
+
+    for name, quick in {"HYBRID": QUICK_HYBRID, "BRANCH": QUICK_HYBRID, "PAPER": QUICK_PAPER}.items():
+        monkeypatch.setattr(f"crossview.training.presets.{name}", quick)
+
+
+@pytest.fixture
 def run(capsys):
     """The command line in this process: returns the exit status, stdout and stderr."""
 

@@ -32,4 +32,4 @@ def test_settings_from_a_numpy_grid_and_an_infinite_margin_are_saved(unseen, tmp
     grid = {"components": np.int64(4), "dimensions": np.array([6]), "dropout": np.float32(0.5), "layers": 16}
     settings = replace(QUICK_HYBRID, objective="lda", lda_margin=math.inf, batch_identities=2, **grid)
     crossview.train(unseen, settings, out=tmp_path / "m")
-    assert crossview.load(tmp_path / "m").encoder.branches[0].inputs[0].source.hybrid == settings
+    assert crossview.load(tmp_path / "m").encoder.branches[0].steps[1].settings == settings

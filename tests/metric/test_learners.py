@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import linalg
 from scipy.spatial.distance import cdist, pdist
+from sklearn import config_context
 from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
@@ -114,7 +115,8 @@ def test_each_beats_plain_distance_on_unseen_identities_at_any_scale(learner, sc
     vectors, people, views = two_views(90, 200)
     vectors = (vectors * scale).astype(np.float32)
     fitted, plain = (kind().fit(vectors[:120], people[:120], views[:120]) for kind in (learner, Euclidean))
-    assert fitted.score(vectors[120:], people[120:]) > plain.score(vectors[120:], people[120:]) + 0.3
+    unseen = vectors[120:], people[120:], views[120:]
+    assert fitted.score(*unseen) > plain.score(*unseen) + 0.3
 
 
 @pytest.mark.parametrize("learner", [*LEARNERS, Euclidean])
@@ -142,7 +144,8 @@ def test_scikit_learns_own_checks(learner):
 def test_grid_search_over_a_pipeline_from_files(people):
     dataset = crossview.read_dataset(people)
     search = GridSearchCV(make_pipeline(crossview.LOMO(), XQDA()), {"xqda__n_components": [1, None]}, cv=GroupKFold(2))
-    search.fit(dataset.paths, dataset.identities, groups=dataset.identities, xqda__cameras=dataset.cameras)
+    with config_context(enable_metadata_routing=True):
+        search.fit(dataset.paths, dataset.identities, groups=dataset.identities, cameras=dataset.cameras)
     assert search.best_params_ == {"xqda__n_components": None}
 
 

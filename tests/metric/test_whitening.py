@@ -20,11 +20,11 @@ def test_equals_a_plain_version_up_to_a_rotation(contrast):
     rng = np.random.default_rng(0)
     levels = [rng.normal(size=(20, 3, width)) * np.arange(1, width + 1) ** 2 for width in (4, 7)]
     vectors = np.hstack([level.reshape(20, -1) for level in levels])
-    ours = StripeWhitening.fit(vectors, np.arange(20) % 10, (4, 7))(vectors, contrast)
+    ours = StripeWhitening.fit(vectors, np.arange(20) % 10, (4, 7), contrast)(vectors)
     expected = np.hstack([plain_level(level, contrast) for level in levels]) * (3 / 6) ** 0.5
     np.testing.assert_allclose(ours @ ours.T, expected @ expected.T, atol=1e-9)
 
 
 def test_flat_input_stays_finite():
     vectors = np.zeros((3, 8), np.float32)
-    assert not StripeWhitening.fit(vectors, np.array([0, 0, 1]), (4,))(vectors, 0.5).any()
+    assert not StripeWhitening.fit(vectors, np.array([0, 0, 1]), (4,), 0.5)(vectors).any()

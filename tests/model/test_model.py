@@ -1,34 +1,29 @@
-import gc
-import json
-import pickle
 import shutil
-import weakref
-from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import QUICK_HYBRID, QUICK_PAPER, noise, touch, write_images
+from helpers import QUICK_HYBRID, noise, touch, write_images
 from PIL import Image
-from safetensors import safe_open
-from safetensors.numpy import load_file, save_file
 
 import crossview
 from crossview import InputError
 from crossview.data.images import read_image
 from crossview.data.synthetic import write_people
-from crossview.model import fitting, methods
 from crossview.runtime import resources
 
 
-@pytest.fixture
-def quick_presets(monkeypatch):
-    monkeypatch.setattr(methods, "HYBRID", QUICK_HYBRID)
-    monkeypatch.setattr(methods, "BRANCH", QUICK_HYBRID)
-    monkeypatch.setattr(methods, "PAPER", QUICK_PAPER)
-
-
 @pytest.mark.parametrize(
-    "method", ["lomo+mlapg", "LOMO, gog + XQDA", "lomo+nfst", "pixels+euclidean", *methods.PRESETS]
+    "method",
+    [
+        "lomo+mlapg",
+        "LOMO, gog + XQDA",
+        "lomo+nfst",
+        "pixels+euclidean",
+        "fusion",
+        "fusion-pretrained",
+        "hybrid",
+        "hybrid-paper",
+    ],
 )
 def test_a_saved_model_embeds_the_same_in_any_batch(method, unseen, backbones, tmp_path, quick_presets):
     trained = crossview.train(unseen, method, backbone=backbones / "dinov2", checkpoints=tmp_path / "checkpoints")
@@ -64,43 +59,6 @@ def test_three_identities_with_black_copied_and_single_images(method, tmp_path, 
     assert (model.accuracy, model.calibration) == (None, None)
 
 
-def test_a_fit_does_not_hold_the_vectors_of_an_earlier_one(people, monkeypatch):
-    earlier, alive, original = [], [], fitting.Fitter.fit_heads
-
-    def spy(self, plan, inputs, vectors, rows, ridges, share=1.0):
-        if share == 1:
-            alive.extend(reference() is not None for reference in earlier)
-        earlier.append(weakref.ref(vectors))
-        cycle = [vectors]  # as an import leaves one
-        cycle.append(cycle)
-        return original(self, plan, inputs, vectors, rows, ridges, share)
-
-    monkeypatch.setattr(fitting.Fitter, "fit_heads", spy)
-    monkeypatch.setattr(fitting, "_LARGE_FIT", 0)
-    gc.disable()
-    try:
-        crossview.train(people, "lomo+xqda")
-    finally:
-        gc.enable()
-    assert alive == [False] * 6
-
-
-def test_cross_validation_fits_nothing_on_what_it_scores(people, monkeypatch):
-    fitted, original = [], fitting.Fitter.fit_inputs
-
-    def spy(self, plan, rows, watched=None):
-        fitted.append(
-            (set(self.dataset.identities[rows]), set() if watched is None else set(self.dataset.identities[watched]))
-        )
-        return original(self, plan, rows, watched)
-
-    monkeypatch.setattr(fitting.Fitter, "fit_inputs", spy)
-    crossview.train(people, "lomo+xqda")
-    assert [len(taught | asked) for taught, asked in fitted] == [40] * 4
-    assert [len(taught) + len(asked) for taught, asked in fitted] == [40] * 4
-    assert len(fitted[-1][0]) == len(set().union(*(asked for _, asked in fitted))) == 40
-
-
 def test_only_the_train_split_is_fitted_and_only_the_rest_is_scored(tmp_path):
     write_people(tmp_path / "train", range(10))
     write_people(tmp_path / "test", range(10, 16))
@@ -134,27 +92,6 @@ def test_training_that_cannot_fit_is_refused_before_any_image_is_read(monkeypatc
     dataset = crossview.Dataset.from_columns(range(100_000), np.arange(100_000) // 4)
     with pytest.raises(InputError, match=r"the limit is 8\.0 GB"):
         crossview.train(dataset, "lomo+xqda")
-
-
-class Trap:
-    def __reduce__(self):
-        return Path.touch, (self.path,)
-
-
-def test_foreign_damaged_and_newer_files_are_refused(model_file, tmp_path):
-    trap, content, file = Trap(), model_file.read_bytes(), tmp_path / "m"
-    trap.path = tmp_path / "sprung"
-    middle = len(content) // 2
-    for bad in (b"", pickle.dumps(trap), content[:middle], content[:middle] + b"12345678" + content[middle + 8 :]):
-        file.write_bytes(bad)
-        with pytest.raises(InputError, match=r"not a crossview model|damaged"):
-            crossview.load(file)
-    assert not trap.path.exists()
-    with safe_open(model_file, "numpy") as stored:
-        document = json.loads(stored.metadata()["crossview"])
-    save_file(load_file(model_file), file, {"crossview": json.dumps(document | {"format_version": 99})})
-    with pytest.raises(InputError, match="Upgrade"):
-        crossview.load(file)
 
 
 def test_a_failed_write_leaves_the_old_file(model, tmp_path):

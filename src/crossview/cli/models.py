@@ -121,7 +121,8 @@ def train(
     lines = [f"Wrote {out}: {model.method}, {model.dimensions} dimensions"]
     if len(model.weights) > 1:
         lines.append("Weights: " + ", ".join(f"{name} {weight:.0%}" for name, weight in model.weights.items()))
-    show([*lines, f"Cross-validation: {model.accuracy or 'needs at least 6 identities with two images each'}"])
+    too_few = "needs at least 6 identities, each with two pictures that are not near-copies"
+    show([*lines, f"Cross-validation: {model.accuracy or too_few}"])
 
 
 @commands.command()

@@ -5,14 +5,16 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from crossview.runtime.registry import FEATURES, LEARNERS, PRESETS
+
 Data = Annotated[Path, Argument(metavar="DATA", help="A labelled folder, a benchmark as unzipped, or a CSV manifest.")]
 Images = Annotated[list[Path], Argument(metavar="IMAGES...", help="Image files, folders or manifests.")]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file written by `crossview train`.")]
 GalleryFolder = Annotated[Path, Argument(metavar="GALLERY", help="The gallery's folder.")]
 
 METHOD_HELP = (
-    "fusion, fusion-pretrained, hybrid, hybrid-paper, or FEATURES+LEARNER such as lomo+mlapg or lomo,gog+xqda. "
-    "Features: lomo, gog, dinov2, resnet, pixels. Learners: mlapg, xqda, kissme, klfda, nfst, lda, euclidean."
+    f"{', '.join(PRESETS)}, or FEATURES+LEARNER such as lomo+mlapg or lomo,gog+xqda. "
+    f"Features: {', '.join(FEATURES)}. Learners: {', '.join(LEARNERS)}."
 )
 Backbone = Annotated[
     str | None, Option(help="A hub name or local folder, in place of the method's own DINOv2 or ResNet.")

@@ -10,10 +10,6 @@ from PIL import Image
 if TYPE_CHECKING:
     from PIL import ImageCms
 
-#: Linear sRGB to XYZ, relative to the D65 white.
-RGB_TO_XYZ = np.array(
-    [[0.433953, 0.376219, 0.189828], [0.212671, 0.715160, 0.072169], [0.017758, 0.109477, 0.872765]], np.float32
-)
 #: The values that stand for white in deep grey pictures.
 _WHITES = (1, 255, 65_535)
 #: A deep picture that spans less than this share of black to white is stretched, or 8 bits would lose its detail.

@@ -20,6 +20,7 @@ from crossview.data.images import (
     image_size,
     resize,
 )
+from crossview.data.labels import Rows
 from crossview.runtime.progress import task
 from crossview.runtime.resources import batches, thread_map
 
@@ -37,6 +38,8 @@ class Survey:
     """The readable rows of a table, and what decoding them showed. Empty times are filled in from EXIF."""
 
     dataset: Dataset
+    #: (n,) each row's number in the table that was surveyed.
+    rows: Rows
     #: (n,) each image's `content_hash`.
     hashes: NDArray[np.str_]
     #: (n,) whether the row's time is that of its own EXIF.
@@ -51,7 +54,8 @@ class Survey:
     @classmethod
     def unopened(cls, dataset: Dataset) -> "Survey":
         """For a table whose images are not at hand. Paths stand in for hashes."""
-        return cls(dataset, dataset.paths, np.zeros(len(dataset), bool), np.zeros((len(dataset), 0), np.uint8))
+        count = len(dataset)
+        return cls(dataset, np.arange(count), dataset.paths, np.zeros(count, bool), np.zeros((count, 0), np.uint8))
 
     @property
     def images(self) -> list[ImageLike]:
@@ -60,7 +64,7 @@ class Survey:
 
     def subset(self, rows: Any) -> "Survey":
         """The rows that an index array, a mask or a slice selects."""
-        columns = self.hashes[rows], self.exif_timed[rows], self.miniatures[rows]
+        columns = self.rows[rows], self.hashes[rows], self.exif_timed[rows], self.miniatures[rows]
         return Survey(self.dataset.subset(rows), *columns, self.cut_out)
 
 
@@ -102,7 +106,7 @@ def look_at(dataset: Dataset, miniatures: bool = False, stop_early: bool = False
             if stop_early and len(problems) >= _ENOUGH_UNREADABLE:
                 break
     timed = replace(dataset, times=np.array(times, str)) if exif_timed.any() else dataset
-    readable = Survey(timed, hashes, exif_timed, small, cut_out).subset(hashes != "")
+    readable = Survey(timed, np.arange(len(paths)), hashes, exif_timed, small, cut_out).subset(hashes != "")
     return replace(readable, unreadable=tuple(dict.fromkeys(problems)))
 
 

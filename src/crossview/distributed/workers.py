@@ -4,15 +4,13 @@ import logging
 import os
 import pickle
 import socket
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 from crossview.model.batch import EmbeddedBatch, embed_batch
-from crossview.model.model import Model, load
+from crossview.model.model import Model
 from crossview.runtime.errors import InputError, require
 from crossview.runtime.resources import configure
 
@@ -27,9 +25,7 @@ class _Worker:
         import ray
 
         configure(jobs=1, device="cpu")  # Ray gives each worker one core, and no GPU
-        with tempfile.TemporaryDirectory() as folder:
-            Path(folder, "model").write_bytes(ray.get(model_bytes))
-            self.model, self.thumbnails = load(Path(folder, "model")), thumbnails
+        self.model, self.thumbnails = Model.from_bytes(ray.get(model_bytes)), thumbnails
 
     def __call__(self, row: dict[str, Any]) -> dict[str, Any]:
         # Pickles are how Ray itself moves values; they never touch a file of crossview's.
@@ -68,16 +64,15 @@ def run_on_ray(
     """Each job's number and result, once, in the order of finishing. Ray reruns what a dead worker held."""
     if not jobs:
         return
-    with _connected(address) as ray, tempfile.TemporaryDirectory() as folder:
+    with _connected(address) as ray:
         data = require("ray.data", "ray")
         context = data.DataContext.get_current()
         context.enable_progress_bars = context.print_on_execution_start = False
         logging.getLogger("ray.data").setLevel(logging.ERROR)
-        model.save(Path(folder, "model"))
         rows = [{"number": number, "job": pickle.dumps(job)} for number, job in enumerate(jobs)]
         results = data.from_items(rows, override_num_blocks=len(rows)).map(
             _Worker,
-            fn_constructor_args=(ray.put(Path(folder, "model").read_bytes()), thumbnails),
+            fn_constructor_args=(ray.put(model.to_bytes()), thumbnails),
             compute=data.ActorPoolStrategy(size=max(min(int(ray.cluster_resources().get("CPU", 1)), len(jobs)), 1)),
             num_cpus=1,
         )

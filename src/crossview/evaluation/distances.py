@@ -54,12 +54,19 @@ def squared_distances(queries: ArrayLike, gallery: ArrayLike) -> Distances:
     return DistancesTo(gallery)(queries)
 
 
+def group_sums(rows: NDArray[Any], groups: NDArray[np.intp]) -> NDArray[Any]:
+    """(n_groups, length): the sum of the `rows` (n, length) in each of the `groups` (n,), numbered from 0."""
+    order, sums = np.argsort(groups, kind="stable"), np.zeros((groups.max() + 1, rows.shape[1]), rows.dtype)
+    present, starts = np.unique(groups[order], return_index=True)
+    sums[present] = np.add.reduceat(rows[order], starts)
+    return sums
+
+
 def pool(vectors: NDArray[np.float32], groups: NDArray[np.intp]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
     """Each group's mean and variance. Its rows' mean squared distance to a point is the mean's plus the variance.
 
     The mean alone lies closer to every stranger than the rows do, and would pass cut-offs that they fail.
     """
-    sizes, means = np.bincount(groups), np.zeros((groups.max() + 1, vectors.shape[1]))
-    np.add.at(means, groups, vectors)
-    centres = (means / sizes[:, None]).astype(np.float32)
+    sizes = np.bincount(groups)
+    centres = (group_sums(vectors.astype(np.float64), groups) / sizes[:, None]).astype(np.float32)
     return centres, (np.bincount(groups, np.square(vectors - centres[groups]).sum(1)) / sizes).astype(np.float32)

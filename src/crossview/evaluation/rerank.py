@@ -11,8 +11,7 @@ from crossview.data.labels import Codes
 from crossview.evaluation.distances import Distances, DistancesTo, row_blocks
 from crossview.runtime.compiled import kernel
 from crossview.runtime.errors import InputError
-
-_TINY = 1e-30
+from crossview.runtime.floors import MIN_DISTANCE
 
 
 def _neighbours(vectors: NDArray[np.float32], count: int) -> tuple[Codes, Distances]:
@@ -25,7 +24,7 @@ def _neighbours(vectors: NDArray[np.float32], count: int) -> tuple[Codes, Distan
         np.fill_diagonal(block[:, part], -1)
         some = np.argpartition(block, count - 1, axis=1)[:, :count]
         nearest[part] = np.take_along_axis(some, np.argsort(np.take_along_axis(block, some, 1), axis=1), 1)
-    return nearest, np.maximum(farthest, _TINY)
+    return nearest, np.maximum(farthest, MIN_DISTANCE)
 
 
 def _graph(nearest: Codes) -> sparse.csr_array:

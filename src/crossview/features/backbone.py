@@ -3,29 +3,78 @@
 import hashlib
 import json
 import os
+from collections.abc import Callable, Iterable
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from safetensors import deserialize
 
 from crossview.data.images import TALL, Pixels, Size, shape_like
-from crossview.features.base import Extractor, Vectors
+from crossview.features.base import Extractor, Setup, Vectors
 from crossview.runtime.errors import InputError, require
 from crossview.runtime.resources import torch_device
 
 if TYPE_CHECKING:
     from crossview.features.pooling import PooledBackbone
+    from crossview.runtime.onnx_graph import Value
 
-DEFAULT_BACKBONES = {"dinov2": "facebook/dinov2-small", "resnet": "microsoft/resnet-50"}
 #: Where a model's backbone is now, if it is no longer where training found it.
 LOCATION_VARIABLE = "CROSSVIEW_BACKBONE"
-_FAMILIES = {"dinov2": "dinov2", "dinov2_with_registers": "dinov2", "resnet": "resnet"}
 _TRANSFORMER_LEVELS = 6
 # Upright people line up with thin stripes and gain nothing from more tokens; animals are the other way round.
 _TALL_TOKENS, _OTHER_TOKENS = (18, 7), (16, 16)
+
+
+class Layout(NamedTuple):
+    """How a network is used: its input size, which hidden states, their numbers of channels, and how many stripes."""
+
+    size: Size
+    levels: tuple[int, ...]
+    widths: tuple[int, ...]
+    stripes: int
+
+
+def _resnet_layout(config: dict[str, Any], aspect: float) -> Layout:
+    size, widths = shape_like((256, 128), aspect, 32), tuple(config["hidden_sizes"])
+    return Layout(size, tuple(range(1, len(widths) + 1)), widths, size[0] // 32)
+
+
+def _transformer_layout(config: dict[str, Any], aspect: float) -> Layout:
+    patch, depth = config["patch_size"], config["num_hidden_layers"]
+    rows, columns = _TALL_TOKENS if aspect >= TALL else shape_like(_OTHER_TOKENS, aspect, 1)
+    levels = tuple(sorted({-(-depth * (level + 1) // _TRANSFORMER_LEVELS) for level in range(_TRANSFORMER_LEVELS)}))
+    stripes = 2 * rows // 3 if aspect >= TALL else rows // 4
+    return Layout((rows * patch, columns * patch), levels, (config["hidden_size"],) * len(levels), stripes)
+
+
+@dataclass(frozen=True)
+class Family:
+    """A kind of network: its usual weights, its names in a transformers config, and how it is laid out and pooled."""
+
+    default: str
+    model_types: tuple[str, ...]
+    layout: Callable[[dict[str, Any], float], Layout]
+    #: A function of `features.pooling`, by name, since that module imports PyTorch.
+    pooling: str
+
+
+FAMILIES = {
+    "dinov2": Family("facebook/dinov2-small", ("dinov2", "dinov2_with_registers"), _transformer_layout, "pool_tokens"),
+    "resnet": Family("microsoft/resnet-50", ("resnet",), _resnet_layout, "pool_feature_maps"),
+}
+
+
+def _family_of(folder: Path, allowed: Iterable[str] = FAMILIES) -> tuple[Family, dict[str, Any]]:
+    """The family and the config of the network in a folder."""
+    config = json.loads((folder / "config.json").read_bytes())
+    for name in allowed:
+        if config.get("model_type") in FAMILIES[name].model_types:
+            return FAMILIES[name], config
+    raise InputError(f"{folder} is a {config.get('model_type')} model. Give a {' or '.join(allowed)} one.")
 
 
 def pretrained_folder(backbone: str) -> Path:
@@ -69,6 +118,8 @@ class BackboneExtractor(Extractor):
 
     name = "backbone"
     slow = True
+    incidental = ("backbone",)
+    #: A hub name or a folder; and the hash of the weights that must be found there.
     backbone: str = ""
     weights: str = ""
     #: Indices into the network's hidden states, and their widths.
@@ -77,27 +128,15 @@ class BackboneExtractor(Extractor):
     stripes: int = 1
 
     @classmethod
+    def for_crops(cls, name: str, setup: Setup) -> Self:
+        return cls.open(setup.backbone or FAMILIES[name].default, setup.aspect, name)
+
+    @classmethod
     def open(cls, backbone: str, aspect: float, family: str | None = None) -> Self:
         """Fetch the backbone if need be, and settle its input shape for crops of this height over width."""
         folder = pretrained_folder(backbone)
-        weights, config = _weights_hash(folder), json.loads((folder / "config.json").read_bytes())
-        found = _FAMILIES.get(config.get("model_type"))
-        if found is None or family not in (None, found):
-            raise InputError(
-                f"{backbone} is a {config.get('model_type')} model. Give a {family or 'DINOv2 or ResNet'} one."
-            )
-        size: Size
-        if found == "resnet":
-            size, widths = shape_like((256, 128), aspect, 32), tuple(config["hidden_sizes"])
-            levels, stripes = tuple(range(1, len(widths) + 1)), size[0] // 32
-        else:
-            patch, depth = config["patch_size"], config["num_hidden_layers"]
-            rows, columns = _TALL_TOKENS if aspect >= TALL else shape_like(_OTHER_TOKENS, aspect, 1)
-            size = rows * patch, columns * patch
-            levels = tuple(
-                sorted({-(-depth * (level + 1) // _TRANSFORMER_LEVELS) for level in range(_TRANSFORMER_LEVELS)})
-            )
-            widths, stripes = (config["hidden_size"],) * len(levels), 2 * rows // 3 if aspect >= TALL else rows // 4
+        weights, (found, config) = _weights_hash(folder), _family_of(folder, [family] if family else FAMILIES)
+        size, levels, widths, stripes = found.layout(config, aspect)
         location = str(folder.resolve()) if Path(backbone).is_dir() else backbone
         return cls(size, location, weights, levels, widths, stripes)
 
@@ -115,6 +154,9 @@ class BackboneExtractor(Extractor):
     def __call__(self, images: Pixels) -> Vectors:
         return np.concatenate(list(self.network().transform(images)))
 
+    def to_onnx(self, values: "Value") -> "Value":
+        return values.graph.include_module(deepcopy(self.network()).cpu(), values, (*self.size, 3))
+
 
 @lru_cache(maxsize=2)
 def _network(extractor: BackboneExtractor, location: str, device: str) -> "PooledBackbone":
@@ -124,6 +166,7 @@ def _network(extractor: BackboneExtractor, location: str, device: str) -> "Poole
             f"{location} does not hold the weights that this model was trained with (hash {extractor.weights[:12]}). "
             f"Restore them, set {LOCATION_VARIABLE} to a folder that has them, or train again."
         )
-    from crossview.features.pooling import PooledBackbone
+    from crossview.features import pooling
 
-    return PooledBackbone(folder, extractor.levels, extractor.stripes).to(device)
+    pool = getattr(pooling, _family_of(folder)[0].pooling)
+    return pooling.PooledBackbone(folder, extractor.levels, extractor.stripes, pool).to(device)

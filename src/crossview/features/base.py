@@ -1,15 +1,19 @@
 """What every feature extractor offers."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from crossview.data.images import Pixels, Size
+from crossview.data.images import Pixels, Size, shape_like
 from crossview.runtime.errors import InputError
 from crossview.runtime.resources import thread_runs
+from crossview.steps.base import Step
+
+if TYPE_CHECKING:
+    from crossview.runtime.onnx_graph import Value
 
 Vectors = NDArray[np.float32]
 
@@ -18,10 +22,26 @@ MIN_SIDE, MAX_SIDE = 20, 1024
 
 
 @dataclass(frozen=True)
-class Extractor(ABC):
-    """A fixed map from images of one size to vectors. Its fields are its whole state, and fit in JSON."""
+class Setup:
+    """What a method needs to know about the data before it chooses its extractors."""
 
-    name: ClassVar[str]
+    #: The crops' usual height over width.
+    aspect: float
+    #: The size at which a benchmark's published LOMO figures were computed, if it has its own.
+    published_size: Size | None = None
+    #: A pretrained network that the user gave in place of the method's own.
+    backbone: str | None = None
+
+    @property
+    def size(self) -> Size:
+        """128x48 for tall crops, and otherwise their own shape at about that area."""
+        return shape_like(PEDESTRIAN_SIZE, self.aspect, 8)
+
+
+@dataclass(frozen=True)
+class Extractor(Step):
+    """The step from images of one `size` to vectors. Equal extractors run once, and share their cached features."""
+
     #: Slower than reading its output from disk, and so worth caching.
     slow: ClassVar[bool] = False
     dtype: ClassVar[type] = np.float32
@@ -31,6 +51,11 @@ class Extractor(ABC):
         if len(self.size) != 2 or not all(MIN_SIDE <= side <= MAX_SIDE for side in self.size):
             raise InputError(f"size must be (height, width), each {MIN_SIDE} to {MAX_SIDE}, not {self.size}.")
         object.__setattr__(self, "size", (int(self.size[0]), int(self.size[1])))
+
+    @classmethod
+    def for_crops(cls, name: str, setup: Setup) -> Self:
+        """The extractor that `name`, its key in the registry, stands for on these crops."""
+        return cls(setup.size)
 
     @property
     @abstractmethod
@@ -44,7 +69,7 @@ class Extractor(ABC):
 
     @abstractmethod
     def __call__(self, images: Pixels) -> NDArray[Any]:
-        """(n, height, width, 3) to (n, length)."""
+        """uint8 RGB (n, height, width, 3) to (n, length). `to_onnx` gets the same levels as float32."""
 
 
 @dataclass(frozen=True)
@@ -75,3 +100,6 @@ class RawPixels(Extractor):
 
     def __call__(self, images: Pixels) -> Pixels:
         return images.reshape(len(images), self.length)
+
+    def to_onnx(self, values: "Value") -> "Value":
+        return values.apply("Flatten")

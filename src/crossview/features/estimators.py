@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 
 from crossview.data.images import ImageLike, Size, as_sequence
-from crossview.features.backbone import DEFAULT_BACKBONES, BackboneExtractor
+from crossview.features.backbone import FAMILIES, BackboneExtractor
 from crossview.features.base import PEDESTRIAN_SIZE, Extractor, Vectors
 from crossview.features.extraction import extract
 from crossview.features.gog import GogExtractor
@@ -64,7 +64,7 @@ class Backbone(ImageTransformer):
     `name` is a hub name or a local folder, and `aspect` the crops' usual height over width.
     """
 
-    def __init__(self, name: str = DEFAULT_BACKBONES["dinov2"], *, aspect: float = 2.5) -> None:
+    def __init__(self, name: str = FAMILIES["dinov2"].default, *, aspect: float = 2.5) -> None:
         self.name = name
         self.aspect = aspect
 

@@ -32,7 +32,9 @@ def extract_readable(
 ) -> Extracted:
     """Features of one batch. `keep(row, picture)` sees each decoded image, and may leave it out."""
     resized = {extractor.size: np.empty((len(images), *extractor.size, 3), np.uint8) for extractor in extractors}
-    features = {extractor: np.empty((len(images), extractor.length), extractor.dtype) for extractor in extractors}
+    features: Features = {
+        extractor: np.empty((len(images), extractor.length), extractor.dtype) for extractor in extractors
+    }
     kernels = [extractor for extractor in features if isinstance(extractor, KernelExtractor)]
     kept = np.zeros(len(images), bool)
 

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from crossview.data.colour import RGB_TO_XYZ
+from crossview.data.colour_spaces import RGB_TO_XYZ, hsv_from_rgb, lab_from_xyz, linear_light
 from crossview.data.images import Pixels
 from crossview.features.base import KernelExtractor, Vectors
 from crossview.features.gaussians import embed_gaussians, logarithm_poles
 from crossview.runtime.compiled import Floats, kernel
+from crossview.runtime.floors import MIN_LEVEL
 
 PATCH, STEP = 5, 2
 STRIPES = 7
@@ -20,8 +21,7 @@ COLOUR_CHANNELS = (3, 3, 3, 2)  # RGB, Lab, HSV, normalised RG
 PATCH_POLES = logarithm_poles(2e-6, 10)
 STRIPE_POLES = logarithm_poles(1e-6, 500)
 
-_LEVELS = np.arange(256) / 255
-_LINEAR = np.where(_LEVELS > 0.04045, ((_LEVELS + 0.055) / 1.055) ** 2.4, _LEVELS / 12.92).astype(np.float32)
+_LINEAR = linear_light(np.arange(256) / 255, np).astype(np.float32)
 
 
 def _embedded_length(size: int) -> int:
@@ -64,8 +64,8 @@ def pixel_features(image: Pixels) -> list[Floats]:
     quarter_turns = np.arctan2(down, across) * np.float32(2 / np.pi)
     gradients = _orientation_shares(quarter_turns) * (np.sqrt(across * across + down * down) / 2)
     height = np.broadcast_to(np.linspace(0, 1, len(image), dtype=np.float32)[:, None], (1, *image.shape[:2]))
-    chromaticity = rgb[:2] / np.maximum(rgb.sum(0), 1e-6)
-    spaces = rgb, _lab(image), _hsv(rgb), chromaticity
+    chromaticity = rgb[:2] / np.maximum(rgb.sum(0), MIN_LEVEL)
+    spaces = rgb, _lab(image), hsv_from_rgb(rgb, np), chromaticity
     return [np.concatenate([height, gradients, 2 * colour - 1]) for colour in spaces]
 
 
@@ -77,17 +77,7 @@ def _orientation_shares(quarter_turns: Floats) -> Floats:
 
 def _lab(image: Pixels) -> Floats:
     xyz = np.einsum("ij,jhw->ihw", RGB_TO_XYZ, _LINEAR[image.transpose(2, 0, 1).copy()])
-    x, y, z = np.where(xyz > 0.008856, np.cbrt(xyz), 7.787 * xyz + 16 / 116)
-    return np.stack([1.16 * y - 0.16, 5 * (x - y) + 0.5, 2 * (y - z) + 0.5])
-
-
-def _hsv(rgb: Floats) -> Floats:
-    red, green, blue = rgb
-    high = rgb.max(0)
-    chroma = high - rgb.min(0)
-    hue = np.where(green == high, blue - red + 2 * chroma, red - green + 4 * chroma)
-    hue = np.where(red == high, green - blue + 6 * chroma * (green < blue), hue)
-    return np.stack([hue / np.maximum(6 * chroma, 1e-6), chroma / np.maximum(high, 1e-6), high])
+    return lab_from_xyz(xyz, np, np.cbrt)
 
 
 @kernel

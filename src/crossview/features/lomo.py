@@ -1,12 +1,13 @@
 """Local Maximal Occurrence features (Liao, Hu, Zhu and Li, CVPR 2015)."""
 
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from crossview.data.images import Pixels
-from crossview.features.base import KernelExtractor, Vectors
+from crossview.features.base import KernelExtractor, Setup, Vectors
 from crossview.features.retinex import retinex
 from crossview.runtime.compiled import kernel
 
@@ -28,6 +29,10 @@ class LomoExtractor(KernelExtractor):
     retinex: bool = True
     #: Average with the vector of the mirrored image.
     mirror: bool = False
+
+    @classmethod
+    def for_crops(cls, name: str, setup: Setup) -> Self:
+        return cls(setup.published_size or setup.size)
 
     @property
     def length(self) -> int:

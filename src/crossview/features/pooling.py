@@ -1,8 +1,9 @@
 """A pretrained network with its hidden states pooled into stripes, as one module that ONNX can express."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -10,13 +11,13 @@ from torch.nn import functional
 from transformers import AutoModel
 from transformers.utils import logging
 
-from crossview.data.images import Pixels
+from crossview.data.images import Pixels, Size
 from crossview.features.base import Vectors
+from crossview.runtime.floors import MIN_LEVEL
 
 _IMAGENET_MEAN, _IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 _CENTRE_SIGMA = 0.25  # of the width
 _FOREGROUND_GAIN, _FOREGROUND_OFFSET = 2.0, 0.4  # about two thirds of a crop is the individual
-_TINY = 1e-6
 
 
 @contextmanager
@@ -53,7 +54,7 @@ def foreground(tokens: list[Tensor]) -> Tensor:
     middle = (units * _centre_weights(units.shape[2], units)[:, None]).sum((1, 2), keepdim=True)
     likeness = (units * middle).sum(3)
     likeness = likeness - likeness.mean((1, 2), keepdim=True)
-    spread = (likeness.square().mean((1, 2), keepdim=True) + _TINY).sqrt()
+    spread = (likeness.square().mean((1, 2), keepdim=True) + MIN_LEVEL).sqrt()
     return torch.sigmoid(_FOREGROUND_GAIN * (likeness / spread + _FOREGROUND_OFFSET))
 
 
@@ -65,32 +66,38 @@ def pool_stripes(grid: Tensor, weights: Tensor, stripes: int) -> Tensor:
     return (sums / (shares @ weights.sum(2, keepdim=True))).flatten(1)
 
 
+def pool_feature_maps(maps: list[Tensor], stripes: int, size: Size, config: Any) -> Tensor:
+    """A convolutional network's maps (N, channels, rows, columns) to (N, length), weighted towards the middle."""
+    grids = [level.permute(0, 2, 3, 1) for level in maps]
+    weights = [_centre_weights(grid.shape[2], grid).expand(1, grid.shape[1], -1) for grid in grids]
+    # These are outputs of ReLUs, whose few large values would dominate without the square root.
+    return torch.cat([pool_stripes(*level, stripes) for level in zip(grids, weights, strict=True)], 1).sqrt()
+
+
+def pool_tokens(tokens: list[Tensor], stripes: int, size: Size, config: Any) -> Tensor:
+    """A transformer's tokens (N, tokens, channels) to (N, length), weighted towards the foreground."""
+    rows, columns = (side // config.patch_size for side in size)
+    grids = [level[:, -rows * columns :].unflatten(1, (rows, columns)) for level in tokens]
+    grids = [functional.layer_norm(grid, grid.shape[3:]) for grid in grids]
+    weights = foreground(grids[-2:])
+    return torch.cat([pool_stripes(grid, weights, stripes) for grid in grids], 1)
+
+
 class PooledBackbone(nn.Module):
     """Images (N, H, W, 3) of levels 0..255 to (N, length)."""
 
-    def __init__(self, folder: Path, levels: tuple[int, ...], stripes: int) -> None:
+    def __init__(self, folder: Path, levels: tuple[int, ...], stripes: int, pool: Callable[..., Tensor]) -> None:
         super().__init__()
         with quiet_transformers():
             self.network = AutoModel.from_pretrained(folder, use_safetensors=True, trust_remote_code=False).float()
-        self.levels, self.stripes = levels, stripes
+        self.levels, self.stripes, self.pool = levels, stripes, pool
         self.eval().requires_grad_(False)
 
     def forward(self, images: Tensor) -> Tensor:
         output = self.network(imagenet_input(images), output_hidden_states=True)
-        states, summary = output.hidden_states, output.pooler_output.flatten(1)
-        if self.network.config.model_type == "resnet":
-            grids = [states[level].permute(0, 2, 3, 1) for level in self.levels]
-            pooled = [
-                pool_stripes(grid, _centre_weights(grid.shape[2], grid).expand(1, grid.shape[1], -1), self.stripes)
-                for grid in grids
-            ]
-            # These are outputs of ReLUs, whose few large values would dominate.
-            return torch.cat([torch.cat(pooled, 1).sqrt(), summary], 1)
-        rows, columns = (side // self.network.config.patch_size for side in images.shape[1:3])
-        grids = [states[level][:, -rows * columns :].unflatten(1, (rows, columns)) for level in self.levels]
-        grids = [functional.layer_norm(grid, grid.shape[3:]) for grid in grids]
-        weights = foreground(grids[-2:])
-        return torch.cat([*(pool_stripes(grid, weights, self.stripes) for grid in grids), summary], 1)
+        states = [output.hidden_states[level] for level in self.levels]
+        stripes = self.pool(states, self.stripes, images.shape[1:3], self.network.config)
+        return torch.cat([stripes, output.pooler_output.flatten(1)], 1)
 
     def transform(self, images: Pixels) -> Iterator[Vectors]:
         device = self.network.device

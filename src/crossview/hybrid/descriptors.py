@@ -12,10 +12,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from crossview.data.colour import RGB_TO_XYZ
+from crossview.data.colour_spaces import RGB_TO_XYZ, hsv_from_rgb, lab_from_xyz, linear_light
 from crossview.data.images import Size
-
-_TINY = 1e-6
+from crossview.runtime.floors import MIN_LEVEL, MIN_NORM
 
 GAUSSIAN_PATCH, GAUSSIAN_STEP = 5, 2
 _RIDGE, _MIN_TRACE = 1e-3, 1e-2  # as in GOG
@@ -30,19 +29,12 @@ _HISTOGRAM_BINS, _HISTOGRAM_SCALES = 32, (0.5, 0.75, 1.0)
 
 def lab(rgb: Tensor) -> Tensor:
     """L / 100, (a + 50) / 100 and (b + 50) / 100."""
-    linear = torch.where(rgb > 0.04045, (((rgb + 0.055) / 1.055).log() * 2.4).exp(), rgb / 12.92)
-    xyz = (rgb.new_tensor(RGB_TO_XYZ.tolist()) @ linear.flatten(2)).reshape_as(rgb)
-    x, y, z = torch.where(xyz > 0.008856, (xyz.clamp(min=_TINY).log() / 3).exp(), 7.787 * xyz + 16 / 116).unbind(1)
-    return torch.stack([1.16 * y - 0.16, 5 * (x - y) + 0.5, 2 * (y - z) + 0.5], 1)
+    xyz = (rgb.new_tensor(RGB_TO_XYZ.tolist()) @ linear_light(rgb, torch).flatten(2)).reshape_as(rgb)
+    return lab_from_xyz(xyz, torch, lambda values: (values.clamp(min=MIN_LEVEL).log() / 3).exp())
 
 
 def hsv(rgb: Tensor) -> Tensor:
-    red, green, blue = rgb.unbind(1)
-    high = torch.maximum(torch.maximum(red, green), blue)
-    chroma = high - torch.minimum(torch.minimum(red, green), blue)
-    hue = torch.where(green == high, blue - red + 2 * chroma, red - green + 4 * chroma)
-    hue = torch.where(red == high, green - blue + 6 * chroma * (green < blue), hue)
-    return torch.stack([hue / (6 * chroma).clamp(min=_TINY), chroma / high.clamp(min=_TINY), high], 1)
+    return hsv_from_rgb(rgb, torch)
 
 
 def balanced(rgb: Tensor) -> Tensor:
@@ -86,7 +78,7 @@ def patch_gaussians(rgb: Tensor, colour: Callable[[Tensor], Tensor]) -> Tensor:
 
 
 def _unit(vectors: Tensor) -> Tensor:
-    return vectors * (vectors.square().sum(-1, keepdim=True) + _TINY**2).rsqrt()
+    return vectors * (vectors.square().sum(-1, keepdim=True) + MIN_NORM).rsqrt()
 
 
 def _cell_filter(length: int, like: Tensor) -> Tensor:
@@ -101,7 +93,7 @@ def _cell_filter(length: int, like: Tensor) -> Tensor:
 def colour_sift(rgb: Tensor) -> Tensor:
     """Per 32x32 patch at step 16: SIFT of L, a and b, 3 x 128 values."""
     across, down = _gradients(lab(rgb))
-    turns = torch.atan2(down, across + _TINY**2)[:, :, None] * (_SIFT_ORIENTATIONS / (2 * math.pi))
+    turns = torch.atan2(down, across + MIN_NORM)[:, :, None] * (_SIFT_ORIENTATIONS / (2 * math.pi))
     bins = torch.arange(_SIFT_ORIENTATIONS, device=rgb.device)[:, None, None] - _SIFT_ORIENTATIONS // 2
     apart = (turns - bins).abs()
     votes = (1 - torch.minimum(apart, _SIFT_ORIENTATIONS - apart)).relu() * (across**2 + down**2).sqrt()[:, :, None]

@@ -9,11 +9,11 @@ from crossview.hybrid import kernels
 from crossview.hybrid.descriptors import Descriptor
 from crossview.hybrid.mixture import Mixture
 from crossview.hybrid.settings import HybridSettings
+from crossview.runtime.floors import MIN_LEVEL, MIN_NORM
 
 _EM_ITERATIONS = 15
 _MIN_WEIGHT = 1e-6  # Eq. 1 divides by the root of a component's weight
 _MIN_SPREAD = 1e-4  # of the largest principal variance: whitening must not magnify rounding noise
-_TINY = 1e-12
 
 
 def stripe_gradients(
@@ -33,7 +33,7 @@ def stripe_gradients(
     counts, sums = mixture.statistics(descriptors, weights, temperature, threshold)
     if descriptors.shape[1] > 1:
         counts, sums = counts[:, 1:] + counts[:, :-1], sums[:, 1:] + sums[:, :-1]
-    total = counts.sum(-2, keepdim=True).clamp(min=kernels.TINY_COUNT)
+    total = counts.sum(-2, keepdim=True).clamp(min=MIN_NORM)
     first, second = sums.chunk(2, -1)
     centred = first - counts * means
     spread = second - means * (first + centred) - counts * variances
@@ -111,9 +111,9 @@ class FisherEncoder(nn.Module):
         chosen = torch.randperm(len(descriptors) * int(real.sum()))[:samples]
         sample = descriptors[:, real].flatten(0, 1)[chosen].double()
         variances, axes = torch.linalg.eigh(torch.cov(sample.T, correction=0))
-        self.scale.copy_(variances.mean().clamp(min=_TINY**0.5).sqrt())
+        self.scale.copy_(variances.mean().clamp(min=MIN_LEVEL).sqrt())
         dimensions = self.projection.shape[1]
-        variances = variances[-dimensions:].clamp(min=float(_MIN_SPREAD * variances[-1] + _TINY**0.5))
+        variances = variances[-dimensions:].clamp(min=float(_MIN_SPREAD * variances[-1] + MIN_LEVEL))
         self.centre.copy_(sample.mean(0))
         self.projection.copy_(axes[:, -dimensions:] * variances.rsqrt() * self.scale)
         spread = torch.ones_like(self.mixture.means[0])
@@ -137,5 +137,5 @@ class FisherEncoder(nn.Module):
         vectors = (vectors * (self.pooling["components"] + self.pooling["dimensions"]).exp()).flatten(2)
         stripes = self.pooling["stripes"]
         return (
-            vectors * (stripes.exp() * (len(stripes) * vectors.square().sum(2, keepdim=True) + _TINY).rsqrt())
+            vectors * (stripes.exp() * (len(stripes) * vectors.square().sum(2, keepdim=True) + MIN_NORM).rsqrt())
         ).flatten(1)

@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 
 from crossview.runtime.compiled import Floats, kernel
+from crossview.runtime.floors import MIN_NORM
 from crossview.runtime.resources import thread_runs
 from crossview.runtime.tiles import LANES, ROWS, add_product, add_sparse_product, aligned_zeros, round_up
 
-TINY_COUNT = 1e-12  # a stripe whose posteriors all fell under the threshold stays zero
 _MAX_BLOCK = 11 * LANES  # descriptors at a time
 _IMAGES = 8
 _LOWEST_LOG = np.float32(-40)  # a posterior this small counts for nothing, and smaller ones turn denormal
@@ -192,7 +192,7 @@ def _rooted_gradients(
             centred[i] = first[i] - count * means[k, i]
         for i in range(length):
             spread[i] = second[i] - means[k, i] * (first[i] + centred[i]) - count * variances[k, i]
-    values, factors, share = out.reshape(-1), scales.reshape(-1), np.float32(1 / max(counts.sum(), TINY_COUNT))
+    values, factors, share = out.reshape(-1), scales.reshape(-1), np.float32(1 / max(counts.sum(), MIN_NORM))
     for i in range(len(values)):
         value = values[i] * factors[i] * share
         values[i] = value / np.sqrt(np.sqrt(value * value + floor))

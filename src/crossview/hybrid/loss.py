@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-_TINY = 1e-12
+from crossview.runtime.floors import MIN_NORM
 
 
 def lda_eigenvalues(features: Tensor, labels: Tensor, ridge: float) -> Tensor:
@@ -24,7 +24,7 @@ def lda_eigenvalues(features: Tensor, labels: Tensor, ridge: float) -> Tensor:
     within = deviations.T @ (deviations * shares[classes, None])
     between = rows.T @ rows / max(len(rows) - 1, 1) - within
     # The second term only matters for huge features, where `ridge` alone would be lost in rounding.
-    floor = ridge + _TINY * within.detach().trace()
+    floor = ridge + MIN_NORM * within.detach().trace()
     factor = torch.linalg.cholesky(within + floor * torch.eye(len(within), dtype=rows.dtype, device=rows.device))
     half = torch.linalg.solve_triangular(factor, between, upper=False)
     # Eigenvalues alone have a finite gradient even where they repeat.
@@ -64,11 +64,11 @@ def whitened_cosines(pairs: Tensor, support: int, ridge: float) -> Tensor:
     """
     rows = pairs - pairs[: 2 * support].mean(0)
     deviations, queries = ((rows[0 : 2 * support : 2] - rows[1 : 2 * support : 2]) / 2**0.5, rows[2 * support :])
-    scale = queries.square().sum(1).mean() + deviations.square().sum(1).mean() + _TINY
+    scale = queries.square().sum(1).mean() + deviations.square().sum(1).mean() + MIN_NORM
     scatter = deviations @ deviations.T + ridge * scale * torch.eye(support, dtype=rows.dtype, device=rows.device)
     overlap = queries @ deviations.T
     gram = queries @ queries.T - overlap @ torch.linalg.solve(scatter, overlap.T)
-    inverse_norms = gram.diagonal().clamp(min=_TINY).rsqrt()
+    inverse_norms = gram.diagonal().clamp(min=MIN_NORM).rsqrt()
     return gram * inverse_norms * inverse_norms[:, None]
 
 

@@ -13,8 +13,7 @@ from crossview.hybrid.fisher import FisherEncoder
 from crossview.hybrid.settings import HybridSettings
 from crossview.metric.span import linear_span
 from crossview.runtime.errors import InputError
-
-_TINY = 1e-12
+from crossview.runtime.floors import MIN_NORM
 
 
 def images_at_once(device: torch.device) -> int:
@@ -59,7 +58,7 @@ class SupervisedLayers(nn.Module):
         self.mean.copy_(torch.as_tensor(found.mean))
         self.axes[:, : found.matrix.shape[1]] = nn.functional.normalize(torch.as_tensor(found.matrix), dim=0)
         if self.residual:
-            self.scale.copy_((self.reduce(vectors).square().mean() + _TINY).sqrt())
+            self.scale.copy_((self.reduce(vectors).square().mean() + MIN_NORM).sqrt())
 
     def reduce(self, vectors: Tensor) -> Tensor:
         return (vectors - self.mean) @ self.axes / self.scale

@@ -3,6 +3,7 @@
 import math
 import sys
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -21,7 +22,22 @@ _LIMITS = {"variance_power": 10, "posterior_threshold": 1, "dropout": 1}
 
 @dataclass(frozen=True)
 class HybridSettings:
-    """The defaults are the `hybrid` preset. Vary one with `dataclasses.replace`."""
+    """The design and training schedule of a hybrid. Pass it as a method to `train` or `benchmark`.
+
+    The defaults are the `hybrid` preset.
+
+    >>> small = crossview.HybridSettings(("gaussians-lab",), (6,), components=4, fisher_components=8, epochs=0)
+    >>> crossview.train("people/", small).method
+    'custom hybrid'
+    """
+
+    name: ClassVar[str] = "hybrid-settings"
+    #: These only steer training. Two networks with equal weights compute the same, whatever they were.
+    incidental: ClassVar[tuple[str, ...]] = (
+        "centre_weight", "variance_power", "dropout", "objective", "matching_weight", "eigenvalue_weight", "lda_ridge",
+        "lda_margin", "learn", "alternate_every", "optimizer", "learning_rate", "halve_every", "weight_decay", "epochs",
+        "passes", "steps_per_epoch", "pool_megabytes", "batch_identities", "subsampling",
+    )  # fmt: skip
 
     #: Descriptor types, and the dimensions that PCA leaves each. Each has its own mixture.
     descriptors: tuple[str, ...] = ("gaussians-lab", "gaussians-hsv", "gaussians-balanced")
@@ -78,7 +94,7 @@ class HybridSettings:
     pool_megabytes: int = 1400
     #: A batch holds two images of each of this many identities.
     batch_identities: int = 128
-    #: Gradients use every so-manyth descriptor.
+    #: Gradients use only one descriptor in this many.
     subsampling: int = 4
 
     def __post_init__(self) -> None:
@@ -103,7 +119,7 @@ class HybridSettings:
                 raise InputError(f"Hybrid settings need {rule}.")
 
     def check_ranges(self) -> None:
-        """Training asks this. Loading does not, so that a saved model opens whatever trained it."""
+        """Training calls this. Loading does not, so that a saved model opens whatever trained it."""
         for name, given in vars(self).items():
             kind, values = np.asarray(getattr(HybridSettings, name)).dtype.kind, np.ravel(given)
             if kind not in "if" or not values.size:

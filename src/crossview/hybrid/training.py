@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from crossview.data.images import Pixels
 from crossview.data.labels import Codes
 from crossview.hybrid.batches import DescriptorPool, draw_pairs
+from crossview.hybrid.checkpoints import checkpoint_file
 from crossview.hybrid.network import FisherNetwork
 from crossview.hybrid.objective import MIN_EPISODE_IDENTITIES, Objective
 from crossview.hybrid.settings import HybridSettings
@@ -51,7 +52,7 @@ def train_network(
             key = hashlib.sha256(repr((settings, seed, images.shape)).encode())
             for array in (images, pairs.identities, pairs.views):
                 key.update(np.ascontiguousarray(array).data)
-            file = checkpoints / f"{key.hexdigest()[:16]}.checkpoint"
+            file = checkpoint_file(checkpoints, key.hexdigest())
         return trainer.run(file, monitor)
 
 
@@ -128,7 +129,7 @@ class Trainer:
                 if every and (epoch + 1) % every == 0 and epoch + 1 < self.epochs and "mixture" in self.learnt:
                     self.search_mixture(rng)
                 if checkpoint is not None:
-                    with atomic_path(checkpoint) as temporary:
+                    with atomic_path(checkpoint, 0o600) as temporary:
                         torch.save(
                             {"epochs": epoch + 1} | {name: holder.state_dict() for name, holder in holders.items()},
                             temporary,

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from crossview.data.labels import Codes
 from crossview.evaluation.distances import squared_distances
 from crossview.runtime.errors import InputError
+from crossview.runtime.floors import MIN_DISTANCE
 
 #: Embeddings of images that the model was not fitted on, and their identities.
 Sample = tuple[NDArray[np.float32], Codes]
@@ -25,7 +26,6 @@ _MIN_EVIDENCE = 5  # a cut-off with fewer calibration pairs expected under it is
 _CLUMP_ALARM_RATE = 0.15  # high enough to count, low enough to resemble use
 #: Strangers under the training cameras stay over this share of their calibrated distance.
 _CROWDED = 0.75
-_TINY = 1e-30
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def _log_quantiles(matrices: Sequence[NDArray[np.float32]]) -> tuple[NDArray[np.
     values = np.concatenate([matrix[np.triu_indices(len(matrix), 1)] for matrix in matrices])
     logs = np.sort(np.log(values[np.isfinite(values)].astype(float)))
     if len(logs) < 2:
-        return np.full(len(_RATES), math.log(_TINY)), len(logs)
+        return np.full(len(_RATES), math.log(MIN_DISTANCE)), len(logs)
     tail = logs[: max(int(_RATES[1] * len(logs)), min(_AMPLE_TAIL, int(_RATES[2] * len(logs))), _MIN_TAIL)]
     line = np.polyfit(_normal_scores((np.arange(len(tail)) + 0.5) / len(logs)), tail, 1)
     fitted = np.polyval(line, _normal_scores(_RATES))
@@ -105,7 +105,7 @@ class Calibration:
         logs = np.minimum.accumulate(logs[::-1])[::-1]
         return cls(list(_RATES), logs.tolist(), pairs, *_clumping(samples, matrices))
 
-    def tightened(self, distances: ArrayLike, rate: float, lowest: float = _TINY) -> Self:
+    def tightened(self, distances: ArrayLike, rate: float, lowest: float = MIN_DISTANCE) -> Self:
         """For a scene that makes strangers look alike, such as one that the model was not trained on.
 
         If the quantile `rate` of these strangers' `distances` is far under the calibrated one, all cut-offs

@@ -1,5 +1,6 @@
-"""The scikit-learn face that all learners share."""
+"""The scikit-learn interface that all learners share."""
 
+from enum import Enum
 from typing import Any, Self
 
 import numpy as np
@@ -8,11 +9,13 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags, check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from crossview.data.labels import codes, is_empty
 from crossview.evaluation.retrieval import score_all_against_all
 from crossview.metric.pairs import Pairs
-from crossview.metric.projection import Matrix, normalise_blocks
 from crossview.metric.span import Span, kernel_span, linear_span
 from crossview.runtime.errors import InputError
+from crossview.steps.base import Matrix, Steps
+from crossview.steps.scaling import NormaliseBlocks
 
 FLOATS = (np.float32, np.float64)
 
@@ -24,12 +27,57 @@ def check_positive(estimator: BaseEstimator, *names: str) -> None:
             raise InputError(f"{type(estimator).__name__}'s {name} must be positive, not {value!r}.")
 
 
-class Embedder(TransformerMixin, BaseEstimator):
-    """An estimator whose output is compared by squared Euclidean distance."""
+class _NotGiven(Enum):
+    NOT_GIVEN = "not given"
 
-    def score(self, X: Any, y: ArrayLike, cameras: ArrayLike | None = None) -> float:
-        """Mean average precision of each row against the rest. Split by identity, as `GroupKFold` does."""
-        return score_all_against_all(self.transform(X), y, cameras).mean_ap
+
+_NOT_GIVEN = _NotGiven.NOT_GIVEN
+_ROUTED = {"cameras": True, "tracks": True}
+
+
+class Embedder(TransformerMixin, BaseEstimator):
+    """An estimator whose output is compared by squared Euclidean distance.
+
+    With metadata routing on, `cameras` and `tracks` are requested by default.
+    """
+
+    __metadata_request__score = _ROUTED
+
+    def score(
+        self,
+        X: Any,
+        y: ArrayLike,
+        cameras: ArrayLike | _NotGiven | None = _NOT_GIVEN,
+        tracks: ArrayLike | _NotGiven | None = _NOT_GIVEN,
+        sample_weight: ArrayLike | None = None,
+    ) -> float:
+        """Mean average precision of each row of `X` (n, n_features) against the rest.
+
+        Split by identity, as `GroupKFold` does. Matches within a camera or track are too easy to count, so if `fit`
+        was given `cameras` or `tracks` (n,), this needs them too. Pass None to score without them.
+        `sample_weight` (n,) weighs the rows as queries.
+        """
+        given = {"cameras": cameras, "tracks": tracks}
+        if missing := [name for name in getattr(self, "_fitted_with", ()) if given[name] is _NOT_GIVEN]:
+            raise InputError(
+                f"{type(self).__name__} was fitted with {missing[0]}, but score got none, which would flatter it. In "
+                "cross-validation or a search, call sklearn.set_config(enable_metadata_routing=True) and pass "
+                f"{missing[0]} without a step's prefix. To score without them, pass {missing[0]}=None."
+            )
+        labels: list[Any] = [None if value is _NOT_GIVEN else value for value in given.values()]
+        scores = score_all_against_all(self.transform(X), y, *labels)
+        weights = (scores.first_ranks > 0) * (1 if sample_weight is None else np.asarray(sample_weight))
+        return float(np.average(scores.precisions, weights=weights))
+
+    def _note_labels(self, X: Matrix, cameras: ArrayLike | None, tracks: ArrayLike | None) -> None:
+        """Remember which of these tell any rows apart, so that `score` can insist on them."""
+        check_consistent_length(X, cameras, tracks)
+        given = {"cameras": cameras, "tracks": tracks}
+        self._fitted_with = [name for name, labels in given.items() if labels is not None and codes(labels).any()]
+
+    def to_steps(self) -> Steps:
+        """The fitted `transform` as steps, which a model can store and export."""
+        raise NotImplementedError
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -38,7 +86,9 @@ class Embedder(TransformerMixin, BaseEstimator):
 
 
 class Learner(Embedder):
-    """Finds directions in the span of the training vectors, and ends in a projection."""
+    """Finds directions in the span of the training vectors. A subclass writes `_directions`."""
+
+    __metadata_request__fit = _ROUTED
 
     n_components: int | None
     max_span: int | None
@@ -47,18 +97,31 @@ class Learner(Embedder):
     def fit(
         self, X: ArrayLike, y: ArrayLike, cameras: ArrayLike | None = None, tracks: ArrayLike | None = None
     ) -> Self:
-        """`y` holds identities. Without cameras, or with one, any two images of an identity form a pair."""
+        """Learn from vectors `X` (n, n_features), their identities `y` (n,), and any `cameras` and `tracks` (n,).
+
+        An identity's pairs cross cameras if it has several, otherwise tracks, otherwise images. Rows whose
+        identity is "" are unlabelled, and left out.
+        """
         check_positive(self, "n_components", "max_span", "ridge", "kernel_width", "max_iter")
         vectors, y = validate_data(self, X, y, dtype=FLOATS, ensure_min_samples=2)
-        check_consistent_length(vectors, cameras, tracks)
+        self._note_labels(vectors, cameras, tracks)
+        if (unlabelled := is_empty(y)).any():
+            vectors, y = vectors[~unlabelled], np.asarray(y)[~unlabelled]
+            cameras, tracks = (
+                None if labels is None else np.asarray(labels)[~unlabelled] for labels in (cameras, tracks)
+            )
         pairs = Pairs.of(y, cameras, tracks)
         span = self._span(vectors)
         self.projection_ = span.projection(self._directions(span, pairs)[:, : self.n_components])
         return self
 
     def transform(self, X: ArrayLike) -> NDArray[np.float32]:
+        """(n, n_features) to (n, n_components)."""
         check_is_fitted(self)
         return self.projection_(validate_data(self, X, dtype=FLOATS, reset=False))
+
+    def to_steps(self) -> Steps:
+        return (self.projection_,)
 
     def _span(self, vectors: Matrix) -> Span:
         if (width := getattr(self, "kernel_width", None)) is not None:
@@ -69,7 +132,7 @@ class Learner(Embedder):
         return self.max_span or rows
 
     def _directions(self, span: Span, pairs: Pairs) -> Matrix:
-        """(k, r) in the span's coordinates, the most useful column first."""
+        """The directions (n_span, n_directions) in the span's coordinates (n, n_span), the most useful first."""
         raise NotImplementedError
 
     def __sklearn_tags__(self) -> Tags:
@@ -79,11 +142,16 @@ class Learner(Embedder):
 
 
 class Euclidean(Embedder):
-    """Learns nothing: the baseline that a learnt metric has to beat."""
+    """Learns nothing: the baseline that a learnt metric has to beat. (n, n_features) stays as it is."""
+
+    __metadata_request__fit = _ROUTED
 
     def fit(self, X: ArrayLike, y: Any = None, cameras: Any = None, tracks: Any = None) -> Self:
-        validate_data(self, X, dtype=FLOATS)
+        self._note_labels(validate_data(self, X, dtype=FLOATS), cameras, tracks)
         return self
+
+    def to_steps(self) -> Steps:
+        return ()
 
     def transform(self, X: ArrayLike) -> NDArray[np.float32]:
         check_is_fitted(self)
@@ -91,18 +159,23 @@ class Euclidean(Embedder):
 
 
 class BlockNormalizer(Embedder):
-    """Centres on the training mean, then gives equal length to each block of `lengths` columns."""
+    """Centres on the training mean, then gives equal length to each block of `lengths` columns.
+
+    It maps (n, n_features) to the same shape. Without `lengths` the whole row is one block.
+    """
 
     def __init__(self, lengths: tuple[int, ...] = ()) -> None:
         self.lengths = lengths
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
-        self.mean_ = validate_data(self, X, dtype=np.float32).mean(0)
+        self.mean_ = NormaliseBlocks.fit(validate_data(self, X, dtype=np.float32)).mean
         if self.lengths and sum(self.lengths) != len(self.mean_):
             raise InputError(f"The blocks cover {sum(self.lengths)} columns, but there are {len(self.mean_)}.")
         return self
 
     def transform(self, X: ArrayLike) -> NDArray[np.float32]:
         check_is_fitted(self)
-        vectors = validate_data(self, X, dtype=np.float32, reset=False)
-        return normalise_blocks(vectors, self.mean_, self.lengths or (len(self.mean_),))
+        return self.to_steps()[0](validate_data(self, X, dtype=np.float32, reset=False))
+
+    def to_steps(self) -> Steps:
+        return (NormaliseBlocks(self.mean_, tuple(self.lengths) or (len(self.mean_),)),)

@@ -4,14 +4,15 @@ import numpy as np
 from scipy import linalg
 from scipy.spatial.distance import cdist
 
+from crossview.evaluation.distances import group_sums
 from crossview.metric.base import Learner
-from crossview.metric.pairs import Pairs, group_sums
-from crossview.metric.projection import Matrix
+from crossview.metric.pairs import Pairs
 from crossview.metric.quadratic import discriminant_axes
 from crossview.metric.span import Span
+from crossview.runtime.floors import MIN_NORM
+from crossview.steps.base import Matrix
 
 _SCALE_NEIGHBOUR = 7  # Zelnik-Manor and Perona's local scaling
-_TINY = 1e-12
 
 
 def _between_scatter(rows: Matrix, identities: Matrix) -> Matrix:
@@ -22,7 +23,7 @@ def _between_scatter(rows: Matrix, identities: Matrix) -> Matrix:
 def _local_affinity(rows: Matrix) -> Matrix:
     distances = cdist(rows, rows)
     reach = np.sort(distances, axis=1)[:, min(_SCALE_NEIGHBOUR, len(rows) - 1)]
-    return np.exp(-(distances**2) / np.maximum(np.outer(reach, reach), _TINY))
+    return np.exp(-(distances**2) / np.maximum(np.outer(reach, reach), MIN_NORM))
 
 
 def local_scatters(coordinates: Matrix, identities: Matrix) -> tuple[Matrix, Matrix]:
@@ -89,7 +90,7 @@ class NFST(Learner):
         rows = span.coordinates.astype(np.float64)
         between = _between_scatter(rows, pairs.identities)
         # All of the variance lies between identities exactly where none lies within them.
-        null = discriminant_axes(between, rows.T @ rows, _TINY)[1][:, : pairs.identities.max()]
+        null = discriminant_axes(between, rows.T @ rows, MIN_NORM)[1][:, : pairs.identities.max()]
         basis = linalg.qr(null, mode="economic")[0]
         return basis @ linalg.eigh(basis.T @ between @ basis)[1][:, ::-1]
 

@@ -8,12 +8,12 @@ from scipy import optimize, special
 
 from crossview.evaluation.distances import squared_distances
 from crossview.metric.pairs import Pairs
-from crossview.metric.projection import Matrix
+from crossview.runtime.floors import MIN_DISTANCE
+from crossview.steps.base import Matrix
 
 #: Keeps the weights finite when every match is found, and near each other when the evidence is thin.
 _SHRINKAGE = 1e-4
 _FIRST_SHARPNESS = 15.0
-_TINY = 1e-30
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ def matching_weights(folds: Sequence[HeldOut]) -> tuple[Matrix, float]:
         # Each query counts once, however many matches it has.
         shares = 1 / np.bincount(matches[0])[matches[0]]
         distances = np.stack([squared_distances(vectors, vectors) for vectors in fold.embeddings])
-        terms.append((-distances / max(float(distances.mean()), _TINY), same, matches, shares))
+        terms.append((-distances / max(float(distances.mean()), MIN_DISTANCE), same, matches, shares))
     total = sum(shares.sum() for *_, shares in terms)
 
     def objective(weights: Matrix) -> tuple[float, Matrix]:

@@ -7,9 +7,9 @@ from sklearn.exceptions import ConvergenceWarning
 
 from crossview.metric.base import Learner
 from crossview.metric.pairs import Pairs
-from crossview.metric.projection import Matrix
 from crossview.metric.span import Span
 from crossview.runtime.errors import InputError
+from crossview.steps.base import Matrix
 
 #: In the whole span, descent from M = I keeps the rank high. In a part of it the optimum has a rank of
 #: about 20 and loses a third of the accuracy, so a penalty on |M| stands in for the variance left out.

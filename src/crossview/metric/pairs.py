@@ -6,18 +6,13 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 
 from crossview.data.labels import Codes, codes, view_codes
-from crossview.metric.projection import Matrix
+from crossview.evaluation.distances import group_sums
 from crossview.runtime.errors import InputError
+from crossview.steps.base import Matrix
 
 _BLOCK_ROWS = 512
-
-
-def group_sums(rows: Matrix, groups: Codes) -> Matrix:
-    members = sparse.csr_array((np.ones(len(groups), rows.dtype), (groups, np.arange(len(groups)))))
-    return members @ rows
 
 
 def _pairs_within(groups: Codes) -> int:
@@ -35,7 +30,7 @@ class Pairs:
     @classmethod
     def of(cls, identities: ArrayLike, cameras: ArrayLike | None = None, tracks: ArrayLike | None = None) -> Self:
         pairs = cls(codes(identities), codes(view_codes(identities, cameras, tracks)))
-        if pairs.identities.max() == 0:
+        if pairs.identities.max(initial=0) == 0:
             raise InputError("Learning needs at least two identities, and there is only one class. Add more.")
         if not pairs.same_count:
             raise InputError("Learning needs an identity with two images or more, and each has one. Add more.")

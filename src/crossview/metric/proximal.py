@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 
 from crossview.metric.pairs import Pairs
-from crossview.metric.projection import Matrix
 from crossview.runtime.progress import task
 from crossview.runtime.resources import torch_device
+from crossview.steps.base import Matrix
 
 FIRST_STEP = 256.0
 MAX_GROWTH = 4.0

@@ -7,8 +7,9 @@ from scipy import linalg
 
 from crossview.metric.base import Learner
 from crossview.metric.pairs import Pairs
-from crossview.metric.projection import Matrix, Projection
+from crossview.metric.projection import Projection
 from crossview.metric.span import Span, signal_eigenpairs
+from crossview.steps.base import Matrix
 
 _MIN_WEIGHT = 1e-6  # the one direction that is always kept must not collapse to zero
 

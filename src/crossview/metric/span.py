@@ -9,7 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
-from crossview.metric.projection import Matrix, Projection, rbf, squared_norms
+from crossview.metric.projection import Projection, rbf
+from crossview.steps.base import Matrix
+from crossview.steps.scaling import squared_norms
 
 #: Total variances that the learners' ridges and step sizes suit. LOMO's is 1.2.
 SUITED_VARIANCE = (0.5, 3.0)

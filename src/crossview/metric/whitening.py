@@ -6,12 +6,17 @@ channels, so here each image gives a dozen, and the nuisance directions are foun
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from crossview.data.labels import Codes, codes
-from crossview.metric.projection import ROW_SQUARED_NORM, TINY_NORM, Matrix
+from crossview.runtime.floors import MIN_NORM
+from crossview.steps.base import Matrix, Step
+from crossview.steps.scaling import ROW_SQUARED_NORM, lengths, onnx_columns, onnx_lengths
+
+if TYPE_CHECKING:
+    from crossview.runtime.onnx_graph import Value
 
 _RIDGE = 3.0  # of the mean eigenvalue: only the strongest nuisance directions are damped
 _MAX_IMAGES = 2000
@@ -24,12 +29,18 @@ def _levels(vectors: Matrix, widths: Sequence[int]) -> Iterator[Matrix]:
         yield level.reshape(len(vectors), stripes, -1)
 
 
-@dataclass(frozen=True)
-class StripeWhitening:
+@dataclass(frozen=True, eq=False)
+class StripeWhitening(Step):
+    """Multiplies each stripe by its level's matrix (width, width), and normalises it again."""
+
+    name = "stripe-whitening"
     matrices: tuple[Matrix, ...]
+    stripes: int
+    #: The share of the mean over the stripes to subtract. The lighting goes with it.
+    contrast: float = 0.0
 
     @classmethod
-    def fit(cls, vectors: Matrix, identities: Codes, widths: Sequence[int]) -> Self:
+    def fit(cls, vectors: Matrix, identities: Codes, widths: Sequence[int], contrast: float = 0.0) -> Self:
         # Each image is paired with another of its identity, half of the group away.
         order = np.argsort(people := codes(identities), kind="stable")
         sizes, sorted_people = np.bincount(people), people[order]
@@ -40,19 +51,30 @@ class StripeWhitening:
         for level in _levels(vectors, widths):
             changes = (level[order[kept]] - level[partners[kept]]).reshape(-1, level.shape[2])
             values, axes = np.linalg.eigh(changes.T @ changes)
-            matrices.append(axes * (values / max(values.mean(), TINY_NORM) + _RIDGE) ** -0.5)
-        return cls(tuple(matrices))
+            matrices.append(axes * (values / max(values.mean(), MIN_NORM) + _RIDGE) ** -0.5)
+        return cls(tuple(matrices), vectors.shape[1] // sum(widths), contrast)
 
-    def __call__(self, vectors: Matrix, contrast: float) -> Matrix:
-        """Overwrites `vectors`. `contrast` is the share of the stripes' mean to take off, and with it the lighting."""
-        widths = [len(matrix) for matrix in self.matrices]
-        for level, matrix in zip(_levels(vectors, widths), self.matrices, strict=True):
-            stripes = _unit((level.reshape(-1, len(matrix)) @ matrix).reshape(level.shape))
-            stripes -= contrast * stripes.mean(1, keepdims=True)
-            level[:] = _unit(stripes) * (ROW_SQUARED_NORM / (len(widths) * level.shape[1])) ** 0.5
-        return vectors
+    @property
+    def _block_length(self) -> float:
+        """The length that each stripe is given."""
+        return (ROW_SQUARED_NORM / (len(self.matrices) * self.stripes)) ** 0.5
 
+    def __call__(self, values: Matrix) -> Matrix:
+        out, widths = np.empty_like(values, order="C"), [len(matrix) for matrix in self.matrices]
+        for level, result, matrix in zip(_levels(values, widths), _levels(out, widths), self.matrices, strict=True):
+            stripes = (level.reshape(-1, len(matrix)) @ matrix).reshape(level.shape)
+            stripes /= lengths(stripes)
+            stripes -= self.contrast * stripes.mean(1, keepdims=True)
+            result[:] = stripes / lengths(stripes) * self._block_length
+        return out
 
-def _unit(stripes: Matrix) -> Matrix:
-    stripes /= np.maximum(np.sqrt(np.einsum("nsw,nsw->ns", stripes, stripes)), TINY_NORM)[..., None]
-    return stripes
+    def to_onnx(self, values: "Value") -> "Value":
+        parts, start = [], 0
+        for matrix in self.matrices:
+            stop = start + self.stripes * len(matrix)
+            stripes = onnx_columns(values, start, stop).apply("Reshape", [0, -1, len(matrix)]) @ matrix
+            stripes = stripes / onnx_lengths(stripes)
+            stripes = stripes - stripes.apply("ReduceMean", [1]) * float(self.contrast)
+            parts.append((stripes / onnx_lengths(stripes)).apply("Flatten"))
+            start = stop
+        return values.graph.add("Concat", *parts, axis=1) * self._block_length

@@ -1,1 +1,1 @@
-"""Named methods, and the trained model with its file."""
+"""A model: branches of steps, its file, and its ONNX form."""

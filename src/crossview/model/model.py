@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from crossview.data.dataset import Dataset
 from crossview.data.images import ImageLike, as_sequence
@@ -16,12 +17,13 @@ from crossview.data.survey import Survey, survey
 from crossview.features.base import Vectors
 from crossview.matching.calibration import Calibration
 from crossview.model import storage
+from crossview.model.accuracy import Accuracy
 from crossview.model.boxes import crop_boxes
 from crossview.model.encoder import Encoder
 from crossview.runtime.errors import InputError
 from crossview.runtime.files import StrPath, atomic_path
 from crossview.runtime.outputs import check_outputs
-from crossview.runtime.progress import counted, log, task
+from crossview.runtime.progress import log, task
 from crossview.runtime.resources import batches
 
 _MAX_CALIBRATION_IMAGES = 4000
@@ -29,32 +31,22 @@ _MIN_CALIBRATION_IDENTITIES = 3
 _HASH_BYTES = 16
 
 
-@dataclass(frozen=True)
-class Accuracy:
-    """Cross-validated: each held-out image looked for among the others of its fold."""
-
-    rank1: float
-    mean_ap: float
-    folds: int
-    #: Per fold. Rank-1 falls as a gallery grows past this.
-    identities: int
-    images: int
-
-    def __str__(self) -> str:
-        return (
-            f"rank-1 {self.rank1:.1%}, mAP {self.mean_ap:.1%} among {self.identities} unseen identities "
-            f"({self.images} images), over {counted(self.folds, 'fold')}"
-        )
-
-
 @dataclass(eq=False)
 class Model:
-    """Maps an image to one float32 vector. Squared Euclidean distance between vectors is the score."""
+    """Maps an image to one float32 vector. The squared Euclidean distance between vectors ranks the matches.
+
+    Get one from `train` or `load`.
+
+    >>> model.embed(["unseen/person_0100/cam_1/0.png"]).shape == (1, model.dimensions)
+    True
+    >>> model.save("doors.model")
+    """
 
     method: str
     encoder: Encoder = field(repr=False)
     dimensions: int
     seed: int
+    #: The content hashes of the images that trained it, by which `evaluate` refuses them.
     training_hashes: frozenset[str] = field(repr=False)
     #: Both are None if there were too few identities to cross-validate.
     accuracy: Accuracy | None = None
@@ -62,31 +54,34 @@ class Model:
 
     @property
     def weights(self) -> dict[str, float]:
-        """What each part's squared distance is multiplied by. They sum to one."""
-        return {branch.name: branch.weight or 1.0 for branch in self.encoder.branches}
+        """What each branch's squared distance is multiplied by. They sum to one."""
+        return {branch.name: branch.weight for branch in self.encoder.branches}
 
     @cached_property
     def fingerprint(self) -> str:
-        """Equal for two models that compute the same embeddings, whatever their calibration."""
-        return storage.fingerprint(*storage.pack(self.encoder))
+        """The model's identity, which ties a gallery to it. Saving, loading and recalibrating never change it."""
+        return storage.fingerprint(self.encoder)
 
     def embed(self, images: ImageLike | Iterable[ImageLike]) -> Vectors:
-        """Paths, PIL images or uint8 RGB arrays to (n, dimensions)."""
+        """Paths, open files, PIL images or uint8 RGB arrays (height, width, 3) to (n_images, dimensions)."""
         return np.concatenate([np.empty((0, self.dimensions), np.float32), *self.embed_batches(as_sequence(images))])
 
     def embed_batches(self, images: Sequence[ImageLike]) -> Iterator[Vectors]:
-        """The same a few hundred at a time, for more images than memory holds."""
+        """The same a few hundred rows at a time, for more images than memory holds."""
         with task("Embedding", len(images)) as advance:
             for part in batches(len(images)):
                 yield self.encoder(images[part])
                 advance(part.stop - part.start)
 
     def embed_boxes(self, frame: ImageLike, boxes: ArrayLike, *, channels: str) -> Vectors:
-        """One vector per (left, top, right, bottom) box. `channels` is "rgb", or "bgr" for OpenCV's frames."""
+        """(n_boxes, dimensions) for `boxes` (n_boxes, 4) of left, top, right and bottom, in pixels.
+
+        `channels` is "rgb", or "bgr" for OpenCV's frames.
+        """
         return self.embed(crop_boxes(frame, boxes, channels))
 
-    def unseen(self, images: Survey, skip_trained: bool = False) -> np.ndarray:
-        """A mask of the images that did not train this model. The others are an error, unless skipped."""
+    def unseen(self, images: Survey, skip_trained: bool = False) -> NDArray[np.bool_]:
+        """(n_images,) True for those that did not train this model. The others are an error, unless skipped."""
         trained = np.isin(images.hashes, list(self.training_hashes))
         if trained.any():
             example = images.dataset.paths[trained][0]
@@ -105,17 +100,19 @@ class Model:
         self, data: StrPath | Dataset, *, skip_unreadable: bool = False, skip_trained: bool = False
     ) -> Calibration:
         """Replace the calibration with one from labelled images, say of new cameras. Embeddings do not change."""
-        images = survey(read_dataset(data), skip_unreadable)
-        dataset = images.dataset.subset(self.unseen(images, skip_trained) & (images.dataset.identities != ""))
-        if len(dataset.identity_names) < _MIN_CALIBRATION_IDENTITIES:
+        from crossview.data.copies import without_conflicts
+
+        dataset = read_dataset(data)
+        images = survey(dataset.subset(dataset.identities != ""), skip_unreadable)
+        images = images.subset(self.unseen(images, skip_trained) & without_conflicts(images))
+        if len(images.dataset.identity_names) < _MIN_CALIBRATION_IDENTITIES:
             raise InputError(
                 f"Calibration needs at least {_MIN_CALIBRATION_IDENTITIES} identities, and 30 or more to be steady."
             )
-        people = codes(dataset.identities)
-        rows = thin_out(
-            people, view_codes(people, dataset.cameras), _MAX_CALIBRATION_IMAGES, np.random.default_rng(self.seed)
-        )
-        self.calibration = Calibration.fit([(self.embed(dataset.paths[rows]), people[rows])])
+        people = codes(images.dataset.identities)
+        views = view_codes(people, images.dataset.cameras)
+        rows = thin_out(people, views, _MAX_CALIBRATION_IMAGES, np.random.default_rng(self.seed))
+        self.calibration = Calibration.fit([(self.embed(images.subset(rows).images), people[rows])])
         return self.calibration
 
     def describe(self) -> dict[str, Any]:
@@ -131,11 +128,27 @@ class Model:
 
     def to_bytes(self) -> bytes:
         """The content of the model file."""
-        tensors, branches = storage.pack(self.encoder)
         hashes = np.frombuffer(bytes.fromhex("".join(sorted(self.training_hashes))), np.uint8)
-        return storage.to_bytes(
-            self.describe() | {"branches": branches}, tensors | {"training_hashes": hashes.reshape(-1, _HASH_BYTES)}
-        )
+        return storage.to_bytes(self.encoder, self.describe(), {"training_hashes": hashes.reshape(-1, _HASH_BYTES)})
+
+    @classmethod
+    def from_bytes(cls, content: bytes, source: str = "The model") -> Self:
+        """The reverse of `to_bytes`. `source` names the model in errors."""
+        encoder, document, tensors = storage.from_bytes(content, source)
+        try:
+            model = cls(
+                document["method"],
+                encoder,
+                document["dimensions"],
+                document["seed"],
+                frozenset(row.tobytes().hex() for row in tensors["training_hashes"]),
+                document["accuracy"] and Accuracy(**document["accuracy"]),
+                document["calibration"] and Calibration(**document["calibration"]),
+            )
+        except (KeyError, TypeError) as error:
+            raise InputError(f"{source} is damaged ({error}). Copy it again, or train again.") from error
+        model.fingerprint = document["fingerprint"]
+        return model
 
     def save(self, path: StrPath, *, overwrite: bool = False) -> None:
         """Write the model file. It replaces an earlier model; any other file needs `overwrite`."""
@@ -144,31 +157,21 @@ class Model:
             temporary.write_bytes(self.to_bytes())
 
     def export(self, path: StrPath, *, overwrite: bool = False) -> None:
-        """Write one ONNX graph from uint8 RGB crops (N, H, W, 3) to embeddings."""
+        """Write one ONNX graph from uint8 RGB crops (N, H, W, 3) to embeddings (N, dimensions)."""
         from crossview.model.export import export_onnx
 
         export_onnx(self.encoder, self.describe(), path, overwrite)
 
 
 def load(path: StrPath) -> Model:
-    """Open a model file. Nothing in it is executed."""
-    document, tensors = storage.read(path)
-    try:
-        hashes = frozenset(row.tobytes().hex() for row in tensors.pop("training_hashes"))
-        if storage.fingerprint(tensors, document["branches"]) != document["fingerprint"]:
-            raise ValueError("its contents do not match their checksum")
-        model = Model(
-            document["method"],
-            storage.unpack(document["branches"], tensors),
-            document["dimensions"],
-            document["seed"],
-            hashes,
-            document["accuracy"] and Accuracy(**document["accuracy"]),
-            document["calibration"] and Calibration(**document["calibration"]),
-        )
-    except InputError:
-        raise
-    except (KeyError, TypeError, ValueError) as error:
-        raise InputError(f"{path} is damaged ({error}). Copy it again, or train again.") from error
-    model.fingerprint = document["fingerprint"]
-    return model
+    """Open a model file of any released format. Nothing in it is executed.
+
+    >>> model.save("doors.model")
+    >>> crossview.load("doors.model").fingerprint == model.fingerprint
+    True
+    """
+    if not Path(path).is_file():
+        raise InputError(f"There is no model file {path}. Make one with: crossview train DATA --out MODEL")
+    if not storage.MODEL_FILE.recognises(Path(path)):  # before a video given by mistake is read whole
+        raise InputError(f"{path} is not a crossview model, or is cut short or damaged. Copy it again, or train again.")
+    return Model.from_bytes(Path(path).read_bytes(), str(path))

@@ -6,13 +6,13 @@ import numpy as np
 
 from crossview.data.reading import read_dataset
 from crossview.data.synthetic import write_people
-from crossview.model.training import train
 from crossview.protocols.figures import cmc_figure, matches_figure
 from crossview.protocols.results import Result
 from crossview.protocols.running import evaluate_model
 from crossview.runtime.errors import InputError
 from crossview.runtime.files import StrPath
 from crossview.runtime.progress import log
+from crossview.training.train import train
 
 _IDENTITIES, _UNSEEN, _SHOWN = 250, 100, 6
 _NOTICE = "These people are synthetic. crossview drew them, and `crossview demo` may overwrite this folder.\n"

@@ -8,6 +8,10 @@ class InputError(ValueError):
     """A mistake in what was given. The message names the file, the cause and the fix."""
 
 
+class EstimatorError(InputError):
+    """An estimator that the user gave could not be fitted."""
+
+
 class MissingExtraError(ImportError):
     """An optional dependency is not installed."""
 

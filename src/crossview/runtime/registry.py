@@ -1,0 +1,56 @@
+"""The table of names. Each entry is "module:attribute", and nothing is imported until its name is used.
+
+It is also the loader's allow-list: a model file can name only what is in `FEATURES` and `STEPS`.
+"""
+
+import pkgutil
+from typing import Any
+
+#: What can stand before the + in a method's name. Each is an `Extractor`.
+FEATURES = {
+    "lomo": "crossview.features.lomo:LomoExtractor",
+    "gog": "crossview.features.gog:GogExtractor",
+    "dinov2": "crossview.features.backbone:BackboneExtractor",
+    "resnet": "crossview.features.backbone:BackboneExtractor",
+    "pixels": "crossview.features.base:RawPixels",
+}
+
+#: What can stand after it. Each is a scikit-learn estimator that turns into steps once it is fitted.
+LEARNERS = {
+    "mlapg": "crossview.metric.mlapg:MLAPG",
+    "xqda": "crossview.metric.quadratic:XQDA",
+    "kissme": "crossview.metric.quadratic:KISSME",
+    "klfda": "crossview.metric.discriminant:KLFDA",
+    "nfst": "crossview.metric.discriminant:NFST",
+    "lda": "crossview.metric.discriminant:LDA",
+    "euclidean": "crossview.metric.base:Euclidean",
+}
+
+#: Whole methods. Each is a function from a `Setup` to the branches of a recipe.
+PRESETS = {
+    "fusion": "crossview.training.presets:fusion",
+    "fusion-pretrained": "crossview.training.presets:fusion_pretrained",
+    "hybrid": "crossview.training.presets:hybrid",
+    "hybrid-paper": "crossview.training.presets:hybrid_paper",
+}
+
+#: The other parts of a model, under their names in its file. A name here never changes.
+STEPS = {
+    "backbone": "crossview.features.backbone:BackboneExtractor",
+    "extract": "crossview.features.extract_step:Extract",
+    "concatenate": "crossview.steps.base:Concatenate",
+    "rescale": "crossview.steps.scaling:Rescale",
+    "normalise-blocks": "crossview.steps.scaling:NormaliseBlocks",
+    "normalise-rows": "crossview.steps.scaling:NormaliseRows",
+    "temper": "crossview.steps.scaling:Temper",
+    "select-columns": "crossview.steps.scaling:SelectColumns",
+    "projection": "crossview.metric.projection:Projection",
+    "stripe-whitening": "crossview.metric.whitening:StripeWhitening",
+    "hybrid": "crossview.hybrid.step:HybridStep",
+    "hybrid-settings": "crossview.hybrid.settings:HybridSettings",
+}
+
+
+def resolve(entry: str) -> Any:
+    """Import what an entry of one of the tables names."""
+    return pkgutil.resolve_name(entry)

@@ -1,0 +1,1 @@
+"""What a model is made of: steps that apply, store and export themselves."""

@@ -1,0 +1,83 @@
+"""From recipes to models: the one way of fitting, for `train` and `benchmark` alike."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache, partial
+
+import numpy as np
+
+from crossview.data.copies import near_copy_codes
+from crossview.data.labels import Codes, Rows
+from crossview.data.survey import Survey
+from crossview.features.extraction import Features
+from crossview.model.encoder import Branch, Encoder
+from crossview.model.model import Model
+from crossview.runtime.errors import EstimatorError
+from crossview.runtime.files import StrPath, real_path
+from crossview.runtime.progress import log
+from crossview.training.examples import Examples
+from crossview.training.fitting import fit_branch
+from crossview.training.recipe import Recipe
+from crossview.training.validation import Choice, accuracy, calibration, cross_validate, make_folds, validate_branch
+
+
+def fit_models(
+    recipes: Sequence[Recipe],
+    images: Survey,
+    features: Features,
+    rows: Rows,
+    seed: int,
+    *,
+    assess: bool = True,
+    checkpoints: StrPath | None = None,
+) -> Iterator[Model]:
+    """One model per recipe, fitted on these `rows` of `images` and `features`. Equal branches are fitted once.
+
+    With `assess`, cross-validation also gives each model an accuracy and a calibration.
+    """
+    copies = np.full(len(images.dataset), -1)
+    copies[rows] = near_copy_codes(images.subset(rows), across_cameras=True)
+    dataset = replace(images.dataset, tracks=_with_bursts(images.dataset.tracks, copies))
+    examples = Examples(features, dataset, rows, seed, None if checkpoints is None else real_path(checkpoints))
+    folds = make_folds(examples, halves=assess)
+    validate, fit = cache(partial(validate_branch, folds=folds)), cache(partial(fit_branch, examples=examples))
+    for recipe in recipes:
+        choice, failure = Choice.default(recipe), None
+        if folds and (assess or recipe.has_choices):
+            try:
+                choice = cross_validate(recipe, folds, validate)
+            except EstimatorError as error:
+                failure = str(error)
+        branches, variance = [], 0.0
+        for branch, ridge, weight in zip(recipe.branches, choice.ridges, choice.weights, strict=True):
+            if weight > 0:
+                steps, branch_variance = fit(branch, ridge)
+                branches.append(Branch(branch.name, steps, weight))
+                variance += weight * branch_variance
+        if failure:
+            log.warning("Cross-validation is left out, since a fold is too small. %s", failure)
+        encoder = Encoder(tuple(branches))
+        dimensions = examples.at(rows[:1]).embed(encoder).shape[1]
+        model = Model(recipe.name, encoder, dimensions, seed, frozenset(images.hashes[rows].tolist()))
+        if assess:
+            model.accuracy, model.calibration = accuracy(choice, folds, copies), calibration(choice, folds, variance)
+            _note_near_copies(copies[rows], model)
+        yield model
+
+
+def _with_bursts(tracks: np.ndarray, copies: Codes) -> np.ndarray:
+    """Near-copies that have no track become one, so that they pair only where their identity has nothing else."""
+    in_burst = (copies >= 0) & (np.bincount(copies + 1)[copies + 1] > 1) & (tracks == "")
+    return np.where(in_burst, np.char.add("burst ", copies.astype(str)), tracks)
+
+
+def _note_near_copies(copies: Codes, model: Model) -> None:
+    if count := int((np.bincount(copies)[copies] > 1).sum()):
+        log.warning(
+            "%s of the %s images are near-copies of one another, such as frames of one passage. %s",
+            f"{count:,}",
+            f"{len(copies):,}",
+            "They do not count as each other's matches."
+            if model.accuracy
+            else "They show nothing about other cameras or days, so there is no accuracy to report. Add such pictures.",
+        )

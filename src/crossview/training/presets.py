@@ -1,0 +1,61 @@
+"""The recipes that have a name of their own. `runtime.registry.PRESETS` lists them."""
+
+from crossview.features.backbone import FAMILIES, BackboneExtractor
+from crossview.features.base import PEDESTRIAN_SIZE, RawPixels, Setup
+from crossview.features.extract_step import Extract
+from crossview.hybrid.settings import BRANCH, HYBRID, PAPER, HybridSettings
+from crossview.steps.scaling import Temper
+from crossview.training.inputs import named_extractor, normalised
+from crossview.training.recipe import BranchRecipe, Chain
+from crossview.training.unfitted import Centre, Learn, TrainHybrid, WhitenStripes
+
+Branches = tuple[BranchRecipe, ...]
+
+#: The limits bound the length of an embedding, and the time of a large fit.
+_XQDA = Learn("xqda", n_components=384, max_span=2000)
+_RIDGES = (3e-4, 1e-3, 4e-3)
+
+
+def _xqda_branch(name: str, inputs: Chain, ridges: tuple[float, ...] = _RIDGES) -> BranchRecipe:
+    return BranchRecipe(name, inputs, _XQDA, (Temper(),), ridges)
+
+
+def hybrid_branch(settings: HybridSettings, setup: Setup) -> BranchRecipe:
+    settings.check_ranges()
+    pixels = RawPixels(setup.size if settings.residual else PEDESTRIAN_SIZE)
+    network = Extract(pixels), TrainHybrid(settings, pixels)
+    if settings.residual:
+        return _xqda_branch("hybrid", (*network, Centre()), ridges=())
+    return BranchRecipe("hybrid", network, Learn("lda"))
+
+
+def hybrid(setup: Setup) -> Branches:
+    return (hybrid_branch(HYBRID, setup),)
+
+
+def hybrid_paper(setup: Setup) -> Branches:
+    return (hybrid_branch(PAPER, setup),)
+
+
+def fusion(setup: Setup) -> Branches:
+    from crossview.features.lomo import LomoExtractor
+
+    return (
+        _xqda_branch("gog", normalised(named_extractor("gog", setup))),
+        _xqda_branch("lomo", normalised(LomoExtractor(setup.size, mirror=True))),
+        hybrid_branch(BRANCH, setup),
+    )
+
+
+def fusion_pretrained(setup: Setup) -> Branches:
+    """A backbone's stripes tell people apart, their contrasts withstand lighting, and its summary suits animals."""
+    backbone = BackboneExtractor.open(setup.backbone or FAMILIES["dinov2"].default, setup.aspect)
+    last = len(backbone.block_lengths) - 1
+    stripes = normalised(backbone, (0, last))
+    return (
+        _xqda_branch("gog", normalised(named_extractor("gog", setup))),
+        _xqda_branch("backbone", (*stripes, WhitenStripes(backbone.widths, contrast=0.0))),
+        _xqda_branch("backbone contrast", (*stripes, WhitenStripes(backbone.widths, contrast=0.5))),
+        _xqda_branch("backbone summary", normalised(backbone, (last, last + 1))),
+        hybrid_branch(BRANCH, setup),
+    )

@@ -1,0 +1,101 @@
+"""A recipe: a model before training. Its branches hold unfitted steps, and a grid to choose from."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from crossview.features.base import Extractor
+from crossview.features.extract_step import extractors_in
+from crossview.steps.base import Concatenate, Matrix, Step, Steps, apply_steps, side_by_side
+from crossview.training.examples import Examples
+
+
+class Unfitted(ABC):
+    """A place in a recipe that training fills with steps. It is a frozen dataclass, so that equal ones share a fit."""
+
+    @abstractmethod
+    def fit(self, values: Any, examples: Examples) -> Steps:
+        """`values` (n, length) is what the earlier steps made of the examples."""
+
+    def fit_transform(self, values: Any, examples: Examples) -> tuple[Steps, Matrix]:
+        """The steps, and what they make of `values`."""
+        steps = self.fit(values, examples)
+        return steps, apply_steps(steps, values)
+
+    def fit_grid(self, values: Matrix, examples: Examples, ridges: Sequence[float]) -> list[Steps]:
+        """One fit per ridge, for the learner of a branch that has a grid."""
+        raise NotImplementedError
+
+    @property
+    def inner_steps(self) -> Sequence["Step | Unfitted"]:
+        return ()
+
+
+Chain = tuple[Step | Unfitted, ...]
+
+
+def fit_chain(chain: Chain, values: Any, examples: Examples) -> tuple[Steps, Any]:
+    """Fit each unfitted step on the output of the earlier ones. Returns the steps and their output."""
+    fitted: Steps = ()
+    for step in chain:
+        steps, values = step.fit_transform(values, examples) if isinstance(step, Unfitted) else ((step,), step(values))
+        fitted += steps
+    return fitted, values
+
+
+@dataclass(frozen=True)
+class Parallel(Unfitted):
+    """Several chains on the same input, such as LOMO beside GOG. It becomes a `Concatenate`."""
+
+    chains: tuple[Chain, ...]
+
+    def fit(self, values: Any, examples: Examples) -> Steps:
+        return self.fit_transform(values, examples)[0]
+
+    def fit_transform(self, values: Any, examples: Examples) -> tuple[Steps, Matrix]:
+        chains, outputs = zip(*(fit_chain(chain, values, examples) for chain in self.chains), strict=True)
+        return (Concatenate(chains),), side_by_side(outputs)
+
+    @property
+    def inner_steps(self) -> Chain:
+        return tuple(step for chain in self.chains for step in chain)
+
+
+@dataclass(frozen=True)
+class BranchRecipe:
+    """The steps that prepare the features, then a learner, then fixed steps."""
+
+    name: str
+    inputs: Chain
+    learner: Unfitted
+    outputs: Steps = ()
+    #: The learner's ridges that cross-validation chooses among. Empty if there is nothing to choose.
+    ridges: tuple[float, ...] = ()
+
+    @property
+    def extractors(self) -> list[Extractor]:
+        return extractors_in(step for step in flattened(self.inputs) if isinstance(step, Step))
+
+
+@dataclass(frozen=True)
+class Recipe:
+    name: str
+    branches: tuple[BranchRecipe, ...]
+
+    @property
+    def extractors(self) -> list[Extractor]:
+        return list(dict.fromkeys(extractor for branch in self.branches for extractor in branch.extractors))
+
+    @property
+    def has_choices(self) -> bool:
+        """Whether cross-validation has weights or a ridge to choose."""
+        return len(self.branches) > 1 or len(self.branches[0].ridges) > 1
+
+
+def flattened(chain: Iterable[Step | Unfitted]) -> Iterator[Step | Unfitted]:
+    """The chain's members, and those inside its unfitted ones."""
+    for step in chain:
+        yield step
+        if isinstance(step, Unfitted):
+            yield from flattened(step.inner_steps)

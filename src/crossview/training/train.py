@@ -1,0 +1,108 @@
+"""`train`: from images on disk to a model."""
+
+from pathlib import Path
+
+import numpy as np
+
+from crossview.data.copies import without_conflicts
+from crossview.data.dataset import Dataset
+from crossview.data.reading import read_dataset
+from crossview.data.survey import survey
+from crossview.features.extraction import extract
+from crossview.hybrid.checkpoints import check_folder, remove_checkpoints
+from crossview.hybrid.settings import HybridSettings
+from crossview.metric.pairs import Pairs
+from crossview.model.model import Model
+from crossview.model.storage import MODEL_FILE
+from crossview.runtime import defaults
+from crossview.runtime.errors import InputError
+from crossview.runtime.files import StrPath
+from crossview.runtime.outputs import check_outputs
+from crossview.runtime.progress import log
+from crossview.training.memory import check_training_memory
+from crossview.training.methods import FeatureChoice, Method, check_method, recipe_for, setup_for, takes_features
+from crossview.training.models import fit_models
+
+
+def check_seed(seed: int) -> None:
+    if not 0 <= seed < 2**32:
+        raise InputError(f"The seed must be a whole number from 0 to {2**32 - 1}, not {seed}.")
+
+
+def _check_storable(method: Method) -> None:
+    if isinstance(method, str | HybridSettings):
+        return
+    from crossview.training.conversion import unstorable
+    from crossview.training.estimators import split_off_extractor
+
+    if names := unstorable(split_off_extractor(method)[1]):
+        raise InputError(
+            f"{' and '.join(names)} cannot be stored without pickle, so a model cannot hold it. Use crossview's "
+            "estimators, or scikit-learn's linear ones such as PCA. `benchmark` can score any transformer."
+        )
+
+
+def train(
+    data: StrPath | Dataset,
+    method: Method = defaults.METHOD,
+    seed: int = 0,
+    *,
+    features: FeatureChoice = None,
+    backbone: StrPath | None = None,
+    protocol: str | None = None,
+    skip_unreadable: bool = False,
+    checkpoints: StrPath | None = None,
+    out: StrPath | None = None,
+    overwrite: bool = False,
+) -> Model:
+    """Fit a model on every identity in `data`, or on its train split where it names one.
+
+    The model's accuracy and calibration come from cross-validation over those identities.
+
+    Parameters
+    ----------
+    data : a folder, a manifest or a `Dataset`.
+    method : a preset's name, "FEATURES+LEARNER", `HybridSettings`, or an estimator: one of crossview's, a `Pipeline`
+        of those and scikit-learn's linear transformers, or a grid search over them.
+    features : what an estimator is fitted on: names such as "lomo" (the default) or "lomo,gog", or `GOG(...)`.
+    backbone : a hub name or local folder, in place of the method's own pretrained network.
+    protocol : for CUHK03, which boxes to read.
+    checkpoints : a folder in which an interrupted run leaves its progress. It is emptied once the model is saved.
+    out : where to save the model. An existing file that is no model needs `overwrite`.
+
+    Examples
+    --------
+    >>> crossview.train("people/", "lomo+xqda").accuracy.rank1 > 0.5
+    True
+    >>> crossview.train("people/", crossview.XQDA(8, ridge=0.01), features="gog").dimensions
+    8
+    """
+    check_seed(seed)
+    check_method(method)
+    _check_storable(method)
+    if features is not None and not takes_features(method):
+        raise InputError("This method brings its own features. Leave out `features`, or give only a learner.")
+    dataset = read_dataset(data, protocol)
+    check_outputs([(out, MODEL_FILE)], dataset.files, overwrite)
+    if checkpoints is not None:
+        check_folder(Path(checkpoints))
+    dataset = dataset.subset(dataset.training_rows())
+    if not len(dataset):
+        raise InputError("The data has no labelled images to train on. If it has splits, one must be 'train'.")
+    Pairs.of(dataset.identities)
+    recipe = recipe_for(method, features, setup_for(dataset, backbone))
+    check_training_memory([recipe], len(dataset))
+    images = survey(dataset, skip_unreadable, miniatures=True)
+    images = images.subset(without_conflicts(images))
+    rows = np.arange(len(images.dataset))
+    Pairs.of(images.dataset.identities)
+    log.info("Training %s on %d images of %d identities", recipe.name, len(rows), len(images.dataset.identity_names))
+    extracted = extract(recipe.extractors, images.images, images.hashes.tolist())
+    (model,) = fit_models([recipe], images, extracted, rows, seed, checkpoints=checkpoints)
+    if model.calibration is None:
+        log.warning("Without cross-validation the model ranks, but cannot tell strangers until it is calibrated.")
+    if out is not None:
+        model.save(out, overwrite=overwrite)
+    if checkpoints is not None:
+        remove_checkpoints(Path(checkpoints))
+    return model
