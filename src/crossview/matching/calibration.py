@@ -1,4 +1,7 @@
-"""The distance under which a match is unlikely to be a stranger's. See docs/gallery.md for the method."""
+"""Distance thresholds for a chosen false-alarm rate. See docs/gallery.md for the method.
+
+A stranger is a query whose identity is not in the gallery, and a false alarm is a stranger who gets a match.
+"""
 
 import math
 from collections.abc import Sequence
@@ -17,29 +20,36 @@ from crossview.runtime.floors import MIN_DISTANCE
 #: Embeddings of images that the model was not fitted on, and their identities.
 Sample = tuple[NDArray[np.float32], Codes]
 
-#: Shares of different-identity pairs at which a distance is stored. The first two lie on the fitted tail.
+#: The quantiles of the different-identity distances that are stored. The first two come from the fitted tail.
 _RATES = (1e-15, 0.001, 0.02, 0.05, 0.1, 0.25, 0.5, 0.9)
-#: Look-alikes make the far tail heavier than the near one, so it is fitted to few pairs: those under the second
-#: rate. Where that leaves under 100 it widens to 100, but not past the third rate unless that leaves under 20.
-_AMPLE_TAIL, _MIN_TAIL = 100, 20
-_MIN_EVIDENCE = 5  # a cut-off with fewer calibration pairs expected under it is an extrapolation
-_CLUMP_ALARM_RATE = 0.15  # high enough to count, low enough to resemble use
-#: Strangers under the training cameras stay over this share of their calibrated distance.
-_CROWDED = 0.75
+#: Fit the closest 0.1% of pairs: at least 100 pairs if that stays under 2%, and never fewer than 20. The fit uses so
+#: few because look-alikes make the extreme tail heavier than the rest of the distribution suggests.
+_PREFERRED_TAIL, _MIN_TAIL = 100, 20
+#: A threshold counts as extrapolated if fewer than this many calibration pairs are expected to fall below it.
+_MIN_EXPECTED_PAIRS = 5
+#: The false-alarm rate at which the dependence between false matches is measured. It is high enough to give many false
+#: matches, and low enough to resemble real use.
+_DEPENDENCE_ALARM_RATE = 0.15
+#: On the training cameras, different-identity distances stay above this fraction of their calibrated value. A lower
+#: ratio means that the scene differs, and `Calibration.tightened` then lowers the thresholds.
+_MIN_USUAL_RATIO = 0.75
 
 
 @dataclass(frozen=True)
 class Cutoff:
+    """A threshold on the squared distance, and whether it lies beyond what the calibration pairs could measure."""
+
     distance: float
     extrapolated: bool
 
 
 def _normal_scores(rates: ArrayLike) -> NDArray[np.float64]:
+    """The standard normal quantile (z-score) of each rate."""
     return np.array([NormalDist().inv_cdf(rate) for rate in np.atleast_1d(rates)])
 
 
-def _stranger_distances(sample: Sample) -> NDArray[np.float32]:
-    """Infinite within an identity, and between copies of one picture filed under two."""
+def _different_identity_distances(sample: Sample) -> NDArray[np.float32]:
+    """(n, n) squared distances, set to infinity within an identity and between copies of one picture."""
     distances = squared_distances(sample[0], sample[0])
     distances[(sample[1][:, None] == sample[1]) | (distances == 0)] = np.inf
     return distances
@@ -51,17 +61,21 @@ def _log_quantiles(matrices: Sequence[NDArray[np.float32]]) -> tuple[NDArray[np.
     logs = np.sort(np.log(values[np.isfinite(values)].astype(float)))
     if len(logs) < 2:
         return np.full(len(_RATES), math.log(MIN_DISTANCE)), len(logs)
-    tail = logs[: max(int(_RATES[1] * len(logs)), min(_AMPLE_TAIL, int(_RATES[2] * len(logs))), _MIN_TAIL)]
+    tail = logs[: max(int(_RATES[1] * len(logs)), min(_PREFERRED_TAIL, int(_RATES[2] * len(logs))), _MIN_TAIL)]
     line = np.polyfit(_normal_scores((np.arange(len(tail)) + 0.5) / len(logs)), tail, 1)
     fitted = np.polyval(line, _normal_scores(_RATES))
     observed = np.where(np.array(_RATES) * len(logs) > len(tail) + 1, np.quantile(logs, _RATES), fitted)
     return observed, len(logs)
 
 
-def _clumping(samples: Sequence[Sample], matrices: Sequence[NDArray[np.float32]]) -> tuple[float, float]:
-    """How far false matches bunch on the same query, and on the images of the same gallery identity."""
+def _false_match_dependence(samples: Sequence[Sample], matrices: Sequence[NDArray[np.float32]]) -> tuple[float, float]:
+    """Estimate `Calibration.independence` and `Calibration.exponent`.
+
+    False matches are not independent. They cluster on some queries, which the first measures, and on the images of one
+    gallery identity, which the second measures.
+    """
     nearest = np.concatenate([matrix.min(1) for matrix in matrices])
-    threshold = np.quantile(nearest, _CLUMP_ALARM_RATE, method="lower")
+    threshold = np.quantile(nearest, _DEPENDENCE_ALARM_RATE, method="lower")
     alarms = float((nearest <= threshold).mean())
     if alarms == 1:
         return 1.0, 1.0
@@ -79,57 +93,65 @@ def _clumping(samples: Sequence[Sample], matrices: Sequence[NDArray[np.float32]]
 
 @dataclass(frozen=True)
 class Calibration:
-    """The lower tail of the distances between different identities."""
+    """The lower tail of the distribution of distances between different identities.
+
+    `log_distances[i]` is the log of the squared distance below which the fraction `rates[i]` of such pairs falls.
+    `pairs` is the number of pairs that it was measured on.
+    """
 
     rates: Sequence[float]
     log_distances: Sequence[float]
     pairs: int
-    #: A gallery offers a stranger independence * sum(images of an identity ** exponent) chances to match.
+    #: A search counts as `independence * sum(n_images ** exponent)` independent comparisons, where the sum runs over
+    #: the gallery's identities. Both numbers are 1 if all false matches are independent.
     independence: float
     exponent: float
 
     @classmethod
     def fit(cls, samples: Sequence[Sample], weaker: Sequence[Sample] = (), onward: float = 0.0) -> Self:
-        """Pool the samples, one per fold.
+        """Fit on the validation `samples`, one for each cross-validation fold.
 
-        More training identities push strangers further apart, so a fold's distances understate the final
-        model's. `weaker` holds the same images under models fitted on fewer identities; the change from
-        those to `samples` is continued by the fraction `onward`.
+        Fold models saw fewer identities than the final model, so their different-identity distances are smaller. To
+        correct for that, `weaker` holds the same images embedded by models that saw fewer identities still. The trend
+        from `weaker` to `samples` is extrapolated by the factor `onward`.
         """
-        matrices = [_stranger_distances(sample) for sample in samples]
+        matrices = [_different_identity_distances(sample) for sample in samples]
         logs, pairs = _log_quantiles(matrices)
         if weaker:
-            change = logs - _log_quantiles([_stranger_distances(sample) for sample in weaker])[0]
-            change[0] = change[1]  # a difference between two fitted slopes is mostly noise, and grows along the tail
+            change = logs - _log_quantiles([_different_identity_distances(sample) for sample in weaker])[0]
+            # The most extreme quantile depends on the fitted slopes, whose difference is mostly noise, so it takes the
+            # change of the next quantile.
+            change[0] = change[1]
             logs = logs + onward * change
         logs = np.minimum.accumulate(logs[::-1])[::-1]
-        return cls(list(_RATES), logs.tolist(), pairs, *_clumping(samples, matrices))
+        return cls(list(_RATES), logs.tolist(), pairs, *_false_match_dependence(samples, matrices))
 
     def tightened(self, distances: ArrayLike, rate: float, lowest: float = MIN_DISTANCE) -> Self:
-        """For a scene that makes strangers look alike, such as one that the model was not trained on.
+        """Lower the thresholds for a scene in which different identities look more alike than in training.
 
-        If the quantile `rate` of these strangers' `distances` is far under the calibrated one, all cut-offs
-        shrink in proportion, but not below the share `lowest`, and count as extrapolated.
+        `distances` (n,) are squared distances between different identities in that scene. If their quantile `rate` is
+        far below the calibrated one, every threshold is multiplied by the ratio of the two, or by `lowest` if that is
+        larger, and counts as extrapolated.
         """
         ratio = float(np.quantile(np.asarray(distances), rate)) / self.pair_cutoff(rate).distance
-        if ratio >= _CROWDED:
+        if ratio >= _MIN_USUAL_RATIO:
             return self
         return replace(self, log_distances=[log + math.log(max(ratio, lowest)) for log in self.log_distances], pairs=0)
 
     def pair_cutoff(self, rate: float) -> Cutoff:
-        """The distance that this share of different-identity pairs falls under."""
+        """The threshold below which the fraction `rate` of different-identity pairs falls."""
         score = _normal_scores(np.clip(rate, self.rates[0], self.rates[-1]))[0]
         distance = math.exp(np.interp(score, _normal_scores(self.rates), self.log_distances))
-        return Cutoff(distance, bool(rate * self.pairs < _MIN_EVIDENCE))
+        return Cutoff(distance, bool(rate * self.pairs < _MIN_EXPECTED_PAIRS))
 
     def cutoff(self, false_alarm: float, sizes: ArrayLike, counts: ArrayLike = 1) -> Cutoff:
-        """The distance at which this share of strangers gets any match in a gallery.
+        """The threshold at which the fraction `false_alarm` of strangers gets at least one match in a gallery.
 
-        `sizes` are its identities' numbers of images, and `counts` how many identities have each size.
+        The gallery has `counts[i]` identities with `sizes[i]` images each. Both have shape (n_sizes,).
         """
         check_false_alarm(false_alarm)
-        chances = self.independence * float((np.asarray(sizes, float) ** self.exponent * np.asarray(counts)).sum())
-        return self.pair_cutoff(-math.expm1(math.log1p(-false_alarm) / max(chances, 1.0)))
+        comparisons = self.independence * float((np.asarray(sizes, float) ** self.exponent * np.asarray(counts)).sum())
+        return self.pair_cutoff(-math.expm1(math.log1p(-false_alarm) / max(comparisons, 1.0)))
 
 
 def check_false_alarm(rate: float) -> None:
