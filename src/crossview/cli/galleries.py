@@ -161,7 +161,9 @@ def calibrate(
         Path, Argument(metavar="MODEL_OR_GALLERY", help="It is updated in place; its embeddings do not change.")
     ],
     data: options.Data,
+    out: Annotated[Path | None, Option(help="Write the model to this file instead. A ready model needs it.")] = None,
     layout: options.Layout = None,
+    overwrite: options.Overwrite = False,
     skip_unreadable: options.SkipUnreadable = False,
     skip_trained: options.SkipTrained = False,
     jobs: options.Jobs = None,
@@ -172,11 +174,21 @@ def calibrate(
     place = real_path(target)
     if place.name == GALLERY_MODEL and (place.parent / GALLERY_RECORD).exists():
         target = place.parent
-    opened = crossview.Gallery(target) if target.is_dir() else crossview.load(target)
+    from crossview.model.model import is_ready_name
+    from crossview.model.storage import MODEL_FILE
+
+    ready = is_ready_name(target) and not (target / GALLERY_RECORD).exists()
+    if ready and out is None:
+        raise InputError(f"{target} is a ready model, which has no file to update. Add --out {target}.model")
+    opened = crossview.Gallery(target) if target.is_dir() and not ready else crossview.load(target)
+    if out is not None and isinstance(opened, crossview.Gallery):
+        raise InputError("A gallery is calibrated in place. Leave out --out.")
     dataset = crossview.read_dataset(data, layout=layout)
+    if isinstance(opened, crossview.Model):
+        check_outputs([(target := out or target, MODEL_FILE)], dataset.files, overwrite)
     calibration = opened.calibrate(dataset, skip_unreadable=skip_unreadable, skip_trained=skip_trained)
     if isinstance(opened, crossview.Model):
-        opened.save(target)
+        opened.save(target, overwrite=overwrite)
     show([f"Calibrated {target} on {calibration.pairs:,} pairs of different identities."])
 
 

@@ -75,8 +75,10 @@ def inspect(
         "images per identity": "{0} to {2}, usually {1}".format(*found["images_per_identity"] or [0] * 3),
         "splits": listed(found["splits"]),
         "distractors": found["distractors"],
+        "unlabelled": found["unlabelled"],
         "identities with one image": len(found["one_image_identities"]),
         "exact copies": found["copies"],
+        "with a copy or near-copy": found["with_near_copies"],
         "benchmark protocol": found["protocol"],
     }
     lines = aligned([[name, str(value)] for name, value in rows.items() if value], left=2)

@@ -9,7 +9,10 @@ from crossview.runtime.registry import FEATURES, LEARNERS, PRESETS
 
 Data = Annotated[Path, Argument(metavar="DATA", help="A labelled folder, a benchmark as unzipped, or a CSV manifest.")]
 Images = Annotated[list[Path], Argument(metavar="IMAGES...", help="Image files, folders or manifests.")]
-ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file written by `crossview train`.")]
+ModelFile = Annotated[
+    Path,
+    Argument(metavar="MODEL", help="A file from `crossview train`, or a ready model: person, person-fast or animal."),
+]
 GalleryFolder = Annotated[Path, Argument(metavar="GALLERY", help="The gallery's folder.")]
 
 METHOD_HELP = (

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from crossview.data.copies import conflicting_rows, near_copy_codes
 from crossview.data.dataset import Dataset
 from crossview.data.reading import read_dataset
 from crossview.data.splits import choose_protocol
@@ -15,22 +16,24 @@ from crossview.runtime.files import StrPath
 def inspect(data: StrPath | Dataset, protocol: str | None = None) -> dict[str, Any]:
     """What crossview makes of some data, and what in it deserves a look before training."""
     dataset = read_dataset(data, protocol)
-    images = look_at(dataset)
+    images = look_at(dataset, miniatures=True)
     people, sizes = np.unique(dataset.identities[dataset.identities != ""], return_counts=True)
-    owners: dict[str, dict[str, str]] = {}
-    for image, identity, path in zip(images.hashes, images.dataset.identities, images.dataset.paths, strict=True):
-        owners.setdefault(image, {}).setdefault(identity, str(path))
+    near_copies = np.bincount(near_copy_codes(images, across_cameras=True))
+    copies = len(images.hashes) - len(set(images.hashes))
+    distractors = (dataset.identities == "") & ((dataset.splits == "gallery") | bool(dataset.benchmark))
     return {
         "layout": dataset.layout,
         "images": len(dataset),
         "identities": len(people),
         "cameras": {name: count for name, count in sorted(Counter(dataset.cameras.tolist()).items()) if name},
         "splits": {name: count for name, count in sorted(Counter(dataset.splits.tolist()).items()) if name},
-        "distractors": int((dataset.identities == "").sum()),
+        "distractors": int(distractors.sum()),
+        "unlabelled": int(((dataset.identities == "") & ~distractors).sum()),
         "images_per_identity": [int(value) for value in np.percentile(sizes, [0, 50, 100])] if len(sizes) else [],
         "one_image_identities": people[sizes == 1].tolist(),
-        "copies": len(images.hashes) - len(owners),
-        "copies_under_two_identities": [list(paths.values()) for paths in owners.values() if len(paths) > 1],
+        "copies": copies,
+        "with_near_copies": int(near_copies[near_copies > 1].sum()),
+        "copies_under_two_identities": [images.dataset.paths[rows].tolist() for rows in conflicting_rows(images)],
         "unreadable": list(images.unreadable),
         "protocol": choose_protocol(dataset, protocol),
     }

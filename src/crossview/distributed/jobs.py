@@ -11,7 +11,7 @@ from crossview.distributed.shards import Shards, file_stamp
 from crossview.distributed.workers import run_on_ray
 from crossview.gallery.adding import Added
 from crossview.gallery.gallery import Gallery
-from crossview.model.model import Model
+from crossview.model.model import Model, as_model
 from crossview.runtime.errors import InputError
 from crossview.runtime.files import StrPath, remove_leftovers
 from crossview.runtime.outputs import check_outside_gallery
@@ -23,12 +23,14 @@ SHARD_IMAGES = 512
 Sources = StrPath | Iterable[StrPath] | Dataset
 
 
-def embed_on_ray(model: Model, sources: Sources, out: StrPath, address: str, *, skip_unreadable: bool = False) -> int:
+def embed_on_ray(
+    model: Model | StrPath, sources: Sources, out: StrPath, address: str, *, skip_unreadable: bool = False
+) -> int:
     """Write Parquet shards with the columns `path` and `embedding` to the folder `out`; return the new rows.
 
     Unchanged files that the folder already holds are passed over, so a rerun resumes.
     """
-    folder = Path(out)
+    model, folder = as_model(model), Path(out)
     shards = Shards(folder, model)
     if folder.is_file() or folder.suffix == ".npz":
         raise InputError(f"With --ray, the output is a folder of Parquet shards. Give a folder, not {folder}.")

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crossview.data.images import Pixels, Size, shape_like
+from crossview.networks.preprocessing import TORCHREID, Preprocessing
 from crossview.runtime.errors import InputError
 from crossview.runtime.resources import thread_runs
 from crossview.steps.base import Step
@@ -31,6 +32,9 @@ class Setup:
     published_size: Size | None = None
     #: A pretrained network that the user gave in place of the method's own.
     backbone: str | None = None
+    #: For a user's ONNX network: how it wants its pixels, and its (height, width) if its graph leaves them free.
+    preprocessing: Preprocessing = TORCHREID
+    input_size: Size | None = None
 
     @property
     def size(self) -> Size:

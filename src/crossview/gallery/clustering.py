@@ -17,7 +17,7 @@ from crossview.data.survey import Survey, survey
 from crossview.features.base import Vectors
 from crossview.matching.calibration import check_false_alarm
 from crossview.matching.grouping import MAX_TRACKS, group_tracks, seen_together
-from crossview.model.model import Model
+from crossview.model.model import Model, as_model
 from crossview.runtime import defaults
 from crossview.runtime.errors import InputError
 from crossview.runtime.files import StrPath
@@ -29,7 +29,7 @@ _SHEET_GROUPS, _SHEET_IMAGES = 500, 18
 
 
 def cluster(
-    model: Model,
+    model: Model | StrPath,
     images: StrPath | Iterable[StrPath] | Dataset,
     out: StrPath | None = None,
     *,
@@ -43,6 +43,7 @@ def cluster(
     `out` gets a manifest, and the same name with `.html` a contact sheet. A higher `false_alarm` merges more.
     """
     check_false_alarm(false_alarm)
+    model = as_model(model)
     if model.calibration is None:
         raise InputError("Clustering needs a calibrated model. Run: crossview calibrate MODEL DATA")
     if out is not None and Path(out).suffix.lower() != ".csv":

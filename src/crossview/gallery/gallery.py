@@ -29,7 +29,7 @@ from crossview.gallery.record import Entry, Record
 from crossview.gallery.searching import MAX_TOP, Answer, Scope, Search
 from crossview.matching.calibration import Calibration, check_false_alarm
 from crossview.model.batch import EmbeddedBatch
-from crossview.model.model import Model, load
+from crossview.model.model import Model, as_model, is_ready_name
 from crossview.runtime import defaults
 from crossview.runtime.errors import InputError, require
 from crossview.runtime.files import StrPath
@@ -51,9 +51,19 @@ class Gallery:
     def __init__(self, folder: StrPath, model: Model | StrPath | None = None) -> None:
         require("faiss", "gallery")
         self.folder = Path(folder)
-        self._files = Folder(self.folder, model if model is None or isinstance(model, Model) else load(model))
+        self._files = Folder(self.folder, None if model is None or self._began_as(model) else as_model(model))
         self._index = Index(self._files)
         self._scope: tuple[object, Scope] | None = None
+
+    def _began_as(self, name: Model | StrPath) -> bool:
+        """Whether the gallery holds the ready model of this name, which a later release may define otherwise."""
+        if isinstance(name, Model) or not is_ready_name(name):
+            return False
+        try:
+            own = Folder(self.folder, None).model
+        except InputError:
+            return False
+        return own.method == str(name).lower() and not own.training_hashes
 
     def _read(self) -> AbstractContextManager[Record]:
         return self._files.read()

@@ -10,7 +10,7 @@ from crossview.data.dataset import Dataset
 from crossview.data.images import ImageLike, UnreadableImageError
 from crossview.data.reading import collect_images
 from crossview.data.survey import survey
-from crossview.model.model import Model
+from crossview.model.model import Model, as_model
 from crossview.runtime.files import StrPath, atomic_path
 from crossview.runtime.outputs import Kind, check_outputs
 
@@ -30,7 +30,7 @@ EMBEDDING_FILE = Kind("embedding file", _is_embedding_file)
 
 
 def embed_files(
-    model: Model,
+    model: Model | StrPath,
     sources: StrPath | Iterable[StrPath] | Dataset,
     out: StrPath,
     *,
@@ -38,7 +38,7 @@ def embed_files(
     overwrite: bool = False,
 ) -> int:
     """Write `paths` (n,) and `embeddings` (n, dimensions) to an .npz file, a batch at a time. Returns n."""
-    dataset = collect_images(sources, labels=False)
+    model, dataset = as_model(model), collect_images(sources, labels=False)
     check_outputs([(out, EMBEDDING_FILE)], dataset.files, overwrite)
     images: Sequence[ImageLike] = dataset.paths.tolist()
     # LOMO is as quick as decoding, so checking the images first would be no quicker than finding out.

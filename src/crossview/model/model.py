@@ -24,6 +24,7 @@ from crossview.runtime.errors import InputError
 from crossview.runtime.files import StrPath, atomic_path
 from crossview.runtime.outputs import check_outputs
 from crossview.runtime.progress import log, task
+from crossview.runtime.registry import READY_MODELS
 from crossview.runtime.resources import batches
 
 _MAX_CALIBRATION_IMAGES = 4000
@@ -163,15 +164,39 @@ class Model:
         export_onnx(self.encoder, self.describe(), path, overwrite)
 
 
+def is_ready_name(name: StrPath) -> bool:
+    """Whether `load` takes this for a ready model. A file of the same name comes first."""
+    return str(name).lower() in READY_MODELS and not Path(name).is_file()
+
+
+def _ready_model(name: str) -> Model:
+    from crossview.model.ready import ready_calibration, ready_extractor, untrained_encoder
+
+    extractor = ready_extractor(name)
+    dimensions = extractor.block_lengths[-1]
+    return Model(name, untrained_encoder(extractor), dimensions, 0, frozenset(), None, ready_calibration(name))
+
+
+def as_model(model: Model | StrPath) -> Model:
+    return model if isinstance(model, Model) else load(model)
+
+
 def load(path: StrPath) -> Model:
-    """Open a model file of any released format. Nothing in it is executed.
+    """Open a model file of any released format, or a ready model: "person", "person-fast" or "animal".
+
+    A ready model's network is downloaded once. No code in a file is run.
 
     >>> model.save("doors.model")
     >>> crossview.load("doors.model").fingerprint == model.fingerprint
     True
     """
+    if is_ready_name(path):
+        return _ready_model(str(path).lower())
     if not Path(path).is_file():
-        raise InputError(f"There is no model file {path}. Make one with: crossview train DATA --out MODEL")
+        raise InputError(
+            f"There is no model file {path}. Use a ready model ({', '.join(READY_MODELS)}), "
+            "or make one with: crossview train DATA --out MODEL"
+        )
     if not storage.MODEL_FILE.recognises(Path(path)):  # before a video given by mistake is read whole
         raise InputError(f"{path} is not a crossview model, or is cut short or damaged. Copy it again, or train again.")
     return Model.from_bytes(Path(path).read_bytes(), str(path))

@@ -16,11 +16,16 @@ from crossview.runtime.files import atomic_path
 _REVISION = 2
 
 
+def graph_key(network: str) -> str:
+    """Identifies what the graph computes. It is part of the fingerprint of every model on this network."""
+    checksums = [file.sha384 for file in PERSON_NETWORKS[network]]
+    return hashlib.sha256(repr((_REVISION, checksums)).encode()).hexdigest()[:16]
+
+
 def person_graph(network: str) -> PooledGraph:
     """The pooled graph of "0277" or "0287". The network is downloaded if it is not on this machine."""
     xml, weights = network_files(network)
-    key = hashlib.sha256(repr((_REVISION, PERSON_NETWORKS[network])).encode()).hexdigest()[:16]
-    cached = cache_folder() / f"{xml.stem}.{key}.npz"
+    cached = cache_folder() / f"{xml.stem}.{graph_key(network)}.npz"
     # The archive's own checksums catch a damaged copy, which is then made again.
     with suppress(OSError, ValueError, KeyError, EOFError, BadZipFile), cached.open("rb") as file:
         stored = np.load(file)

@@ -11,6 +11,7 @@ from crossview.protocols.results import Result
 from crossview.protocols.running import evaluate_model
 from crossview.runtime.errors import InputError
 from crossview.runtime.files import StrPath
+from crossview.runtime.outputs import check_outside_gallery
 from crossview.runtime.progress import log
 from crossview.training.train import train
 
@@ -20,7 +21,7 @@ _NOTICE = "These people are synthetic. crossview drew them, and `crossview demo`
 
 def demo(out: StrPath = "crossview-demo") -> list[Result]:
     """Write `train/`, `unseen/`, `demo.model`, `cmc.png` and `matches.png`; return the learnt and the plain result."""
-    folder = Path(out)
+    check_outside_gallery(folder := Path(out))
     notice = folder / "SYNTHETIC.txt"
     written = ("train", "unseen", "demo.model", "cmc.png", "matches.png")
     if not notice.exists() and (taken := [name for name in written if (folder / name).exists()]):

@@ -17,7 +17,7 @@ from crossview.data.survey import Survey, survey
 from crossview.features.base import Extractor, Setup
 from crossview.features.extraction import Features, extract
 from crossview.matching.calibration import check_false_alarm
-from crossview.model.model import Model
+from crossview.model.model import Model, as_model
 from crossview.protocols.published import published_rank1
 from crossview.protocols.results import Result
 from crossview.protocols.scoring import Scoring, score_trial
@@ -34,7 +34,7 @@ from crossview.training.train import check_seed
 
 
 def evaluate_model(
-    model: Model,
+    model: Model | StrPath,
     data: StrPath | Dataset,
     *,
     protocol: str | None = None,
@@ -50,7 +50,7 @@ def evaluate_model(
     True
     """
     check_false_alarm(false_alarm)
-    dataset = read_dataset(data, protocol)
+    model, dataset = as_model(model), read_dataset(data, protocol)
     protocol = choose_protocol(dataset, protocol)
     trial = whole_trial(dataset, protocol)
     images = survey(dataset.subset(trial.test), skip_unreadable, miniatures=True)

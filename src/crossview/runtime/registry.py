@@ -12,6 +12,9 @@ FEATURES = {
     "gog": "crossview.features.gog:GogExtractor",
     "dinov2": "crossview.features.backbone:BackboneExtractor",
     "resnet": "crossview.features.backbone:BackboneExtractor",
+    "person": "crossview.features.network:NetworkExtractor",
+    "person-fast": "crossview.features.network:NetworkExtractor",
+    "network": "crossview.features.network:NetworkExtractor",
     "pixels": "crossview.features.base:RawPixels",
 }
 
@@ -33,6 +36,9 @@ PRESETS = {
     "hybrid": "crossview.training.presets:hybrid",
     "hybrid-paper": "crossview.training.presets:hybrid_paper",
 }
+
+#: What `load` takes in place of a file. `model.ready` builds them.
+READY_MODELS = ("person", "person-fast", "animal")
 
 #: The other parts of a model, under their names in its file. A name here never changes.
 STEPS = {

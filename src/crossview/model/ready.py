@@ -1,0 +1,33 @@
+"""Ready models: pretrained networks that need no training."""
+
+import json
+from importlib.resources import files
+
+from crossview.features.backbone import FAMILIES, BackboneExtractor
+from crossview.features.base import Extractor, Setup
+from crossview.features.extract_step import Extract
+from crossview.features.network import NetworkExtractor
+from crossview.matching.calibration import Calibration
+from crossview.model.encoder import Branch, Encoder
+from crossview.steps.scaling import NormaliseRows
+
+_PERSON_ASPECT, _ANIMAL_ASPECT = 2.0, 1.0
+
+
+def ready_extractor(name: str) -> Extractor:
+    """The network behind one of `registry.READY_MODELS`. It is downloaded if it is not on this machine."""
+    if name == "animal":
+        return BackboneExtractor.open(FAMILIES["dinov2"].default, _ANIMAL_ASPECT)
+    return NetworkExtractor.for_crops(name, Setup(_PERSON_ASPECT))
+
+
+def untrained_encoder(extractor: Extractor) -> Encoder:
+    """A network's own embedding, which is its last block, compared by the cosine."""
+    blocks = len(extractor.block_lengths)
+    return Encoder((Branch("embedding", (Extract(extractor, (blocks - 1, blocks)), NormaliseRows())),))
+
+
+def ready_calibration(name: str) -> Calibration | None:
+    """The constants that `benchmarks/ready_calibration.py` measures."""
+    constants = json.loads((files("crossview.model") / "ready_calibration.json").read_text()).get(name)
+    return constants and Calibration(**constants)
