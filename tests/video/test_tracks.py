@@ -34,6 +34,11 @@ def test_track_files_as_they_are_saved(tmp_path, text, box_format):
     assert (boxes.frames.tolist(), boxes.ids.tolist(), boxes.corners.tolist()) == ([3], [7], [[1.5, 2, 11.5, 22]])
 
 
+@pytest.mark.parametrize("text", ['1,1,"1,011.5",2,10,20', "1;1;1.011,5;2;10;20", "1;1;1\xa0011,5;2;10;20"])
+def test_marks_between_thousands(tmp_path, text):
+    assert read(tmp_path, text).corners.tolist() == [[1011.5, 2, 1021.5, 22]]
+
+
 def test_frames_from_zero_are_shifted(tmp_path):
     assert read(tmp_path, "0,1,9,9,20,40\n5,1,9,9,20,40\n").frames.tolist() == [1, 6]
 
@@ -100,7 +105,7 @@ def test_a_label_that_selects_nothing_names_the_classes(tmp_path):
         ("1,-1,9,9,20,40\n", "detections"),
         ("1,4,9,9,20,40\n1,4,90,9,20,40\n", "id 4 to two boxes in frame 1"),
         ("1,1,9,9,20,40\n2,1,9,9\n", "line 2"),
-        ('1,1,"1,011.5",21,30,60,1\n', "line 1"),
+        ('1,1,"1,011",21,30,60,1\n', "line 1"),
         ("1,1,0.1,0.1,0.2,0.4\n", "fractions"),
         ("1,1,50,20,70,80\n", "--box-format xyxy"),
         ("1,1,2,10,42,40\n2,1,22,10,62,40\n3,1,42,10,82,40\n", "--box-format xyxy"),

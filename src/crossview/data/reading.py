@@ -24,7 +24,7 @@ from crossview.runtime.progress import counted, log
 
 _UNSUPPORTED = (".jxl", ".cr2", ".cr3", ".nef", ".arw", ".dng")
 _OLD_SPREADSHEETS = (".xls", ".xlsb", ".ods", ".numbers")
-_TABLES = (*manifest.SUFFIXES, *_OLD_SPREADSHEETS, ".json", ".mat")
+TABLE_SUFFIXES = (*manifest.SUFFIXES, *_OLD_SPREADSHEETS, ".json", ".mat")
 
 
 def read_dataset(source: StrPath | Dataset, protocol: str | None = None, layout: str | None = None) -> Dataset:
@@ -63,7 +63,7 @@ def collect_images(
             table = _read_folder(path, "none", use_manifest=True)
         elif path in is_folder:
             table = _read_folder(path, layout, given=together)
-        elif path.suffix.lower() in _TABLES:
+        elif path.suffix.lower() in TABLE_SUFFIXES:
             table = _read_file(path, "labeled", need_identities=False)
         else:
             table = Dataset.from_columns([str(path)])

@@ -8,12 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from crossview.data import manifest
 from crossview.data.dataset import Dataset
 from crossview.data.images import UnreadableImageError
 from crossview.data.listing import is_image
 from crossview.data.names import clean_name
-from crossview.data.reading import collect_images
+from crossview.data.reading import TABLE_SUFFIXES, collect_images
 from crossview.data.times import moment
 from crossview.runtime import defaults
 from crossview.runtime.errors import InputError
@@ -31,7 +30,6 @@ from crossview.video.track_files import read_label_folder, read_mot_text
 from crossview.video.tracking import Tracker
 from crossview.video.tracks import fitted, mot_text, tracked_boxes
 
-_TABLE_SUFFIXES = (*manifest.SUFFIXES, ".json", ".xlsx")
 _DAMAGE = (DamagedVideoError, UnreadableImageError)
 
 
@@ -120,7 +118,7 @@ def _is_photos(source: Path, as_frames: bool) -> bool:
     if source.is_dir():
         return not (as_frames or is_sequence(source))
     # A GIF is read as a video.
-    return source.suffix.lower() in _TABLE_SUFFIXES or (is_image((source.name,)) and source.suffix.lower() != ".gif")
+    return source.suffix.lower() in TABLE_SUFFIXES or (is_image((source.name,)) and source.suffix.lower() != ".gif")
 
 
 def _refuse_unused(what: str, **options: object) -> None:

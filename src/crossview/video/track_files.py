@@ -24,7 +24,8 @@ FORM = "frame,id,left,top,width,height[,confidence,...]"
 _READ_CHARACTERS = 1000  # some trackers append a whole appearance vector to each line
 _LINES_ABOVE_ROWS = 1000
 _LINE = re.compile(rf"([^\n]{{0,{_READ_CHARACTERS}}})[^\n]*\n?")
-_STARTS_WITH_NUMBER = re.compile(r"[-+]?\d[\d.,]*(e[-+]?\d+)?", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+]?\d[\d.,]*(e[-+]?\d+)?", re.IGNORECASE)
+_GROUPED = re.compile(r"-?\d{1,3}(?P<mark>[.,'\s])\d{3}((?P=mark)\d{3})*((?!(?P=mark))[.,]\d+|(?<![.,]\d{3}))")
 _PREFIX = "(?:bb|bbox|box)?"
 #: What a header may call each of the first nine columns.
 _HEADERS = (
@@ -96,8 +97,17 @@ def _lines(file: Path) -> Iterator[tuple[int, str]]:
 def _cells(line: str) -> list[str]:
     separator = next((mark for mark in ";\t|," if mark in line), " ")
     cells = next(csv.reader([line.strip(" \r")], delimiter=separator, skipinitialspace=True), [])
+    if separator == "," and '"' not in line:
+        return [cell.strip() for cell in cells]
+    return [_plain_number(cell.strip(), separator) for cell in cells]
+
+
+def _plain_number(cell: str, separator: str) -> str:
+    """Without marks between thousands, where they are unmistakable, and with a point as the decimal mark."""
+    if found := _GROUPED.fullmatch(cell):
+        return cell.replace(found["mark"], "").replace(",", ".")
     # Other separators are used where the comma is the decimal mark.
-    return [cell.strip() if separator == "," else cell.strip().replace(",", ".") for cell in cells]
+    return cell if separator == "," else cell.replace(",", ".")
 
 
 def _is_row(cells: list[str], positions: list[int | None] | None) -> bool:
@@ -105,8 +115,8 @@ def _is_row(cells: list[str], positions: list[int | None] | None) -> bool:
     first = (positions[FRAME] or 0) if positions else 0
     if cells[0].startswith("#"):
         return False
-    has_frame = first < len(cells) and _STARTS_WITH_NUMBER.fullmatch(cells[first])
-    matches = (cell for cell in cells if _STARTS_WITH_NUMBER.fullmatch(cell))
+    has_frame = first < len(cells) and _NUMBER.fullmatch(cells[first])
+    matches = (cell for cell in cells if _NUMBER.fullmatch(cell))
     return any(count >= (2 if has_frame else 5) for count, _ in enumerate(matches, 1))
 
 

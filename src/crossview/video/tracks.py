@@ -64,7 +64,7 @@ def _check_numbers(table: TrackTable) -> None:
         (~((frames == np.rint(frames)) & (ids == np.rint(ids))), "a frame or id that is not a whole number"),
         ((frames < 0) | (frames > files.MAX_FRAME), f"a frame outside the limits of 0 and {files.MAX_FRAME:,}"),
         (np.abs(ids) >= files.MAX_ID, "a track id over the limit of 15 digits. Number the tracks from 1"),
-        (~(np.abs(table.values[:, BOX]) < _LARGEST_COORDINATE).all(1), "a box that is no place in a frame"),
+        (~(np.abs(table.values[:, BOX]).max(1) < _LARGEST_COORDINATE), "a box that is no place in a frame"),
     ):
         if faulty.any():
             raise InputError(f"{table.where(faulty)} has {cause}. Rows must be {files.FORM}.")
@@ -144,7 +144,7 @@ def _tracked(table: TrackTable) -> NDArray[np.bool_]:
 
 
 def _not_negative(table: TrackTable, corners: Floats) -> NDArray[np.bool_]:
-    negative = (sides(corners) < 0).any(1)
+    negative = sides(corners).min(1) < 0
     if negative.mean() > _MOST_NEGATIVE:
         raise InputError(
             f"{table.where(negative)} has a box of negative width or height. Correct it, or check --box-format."
