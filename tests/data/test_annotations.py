@@ -34,6 +34,7 @@ def collect(file, content):
         ("bbox_x,bbox_y,bbox_w,bbox_h", "10,20,30,40", PIXELS),
         ("width,height,xmin,ymin,xmax,ymax", "640,480,10,20,40,60", PIXELS),
         ("x_center,y_center,width,height", ".25,.4,.3,.4", FRACTIONS),
+        ("x,y,w,h", '"1,200.5","1.200,5","1 200","40,25"', "a.jpg#xywh=1200.5,1200.5,1200,40.25"),
         ("x,y", "10,20", "a.jpg"),
     ],
 )
@@ -45,6 +46,11 @@ def test_boxes_as_people_write_them(tmp_path, header, cells, expected):
 def test_a_bad_box_names_its_line(tmp_path, cell, cause):
     with pytest.raises(InputError, match=f"line 2: .*{cause}"):
         collect(tmp_path / "m.csv", f"path,bbox\na.jpg,{cell}\n")
+
+
+def test_a_comma_that_could_be_decimal_or_thousands_is_refused(tmp_path):
+    with pytest.raises(InputError, match="thousands"):
+        collect(tmp_path / "m.csv", "path;x;y;w;h\na.jpg;1,200;20;30;40\n")
 
 
 def test_corners_under_a_plain_header_are_noticed(tmp_path):

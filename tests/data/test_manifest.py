@@ -130,6 +130,10 @@ def test_unlabelled_rows_and_rows_without_a_split_are_kept_and_counted(tmp_path)
     assert "2 unlabelled, 1 without a split" in dataset.describe()
 
 
+def test_whole_numbers_that_pandas_wrote_with_a_point(tmp_path):
+    assert read(tmp_path, "path,identity\na.jpg,7.0\nb.jpg,\n").identities.tolist() == ["7", ""]
+
+
 def test_columns_from_python_are_normalised_too():
     dataset = Dataset.from_columns(list("abcde"), ["Zoe\u0308\u200b ", "unknown", None, float("nan"), "None"])
     assert dataset.identities.tolist() == ["Zoë", "", "", "", "None"]

@@ -8,6 +8,7 @@ from typing import Self
 
 from crossview.data.boxes import Box, boxed_path
 from crossview.data.images import UnreadableImageError, image_size
+from crossview.data.table import plain_number
 from crossview.runtime.errors import InputError
 
 SIZE, CORNERS, CENTRE = "left, top, width, height", "left, top, right, bottom", "centre x, centre y, width, height"
@@ -55,7 +56,7 @@ class BoxColumns:
     def path(self, photo: str, cells: Sequence[str]) -> str:
         """The path of a row's box in `photo`, or of the whole photo if the row has no box."""
         if len(self.positions) == 4:
-            words = [cells[position].strip().replace(",", ".") for position in self.positions]
+            words = [plain_number(cells[position]) for position in self.positions]
         else:
             text = _WRAPPING.sub(" ", cells[self.positions[0]])
             words = re.split(r"\s*[,;|]\s*|\s+", text.strip())
@@ -73,7 +74,8 @@ def box_in(photo: str, values: Sequence[object], form: str = SIZE, fractions: bo
     except ValueError:
         numbers = [math.nan]
     if not all(abs(number) < 1e9 for number in numbers):
-        raise InputError(f"The box {' '.join(map(str, values))[:80]!r} is not four numbers. Write it as [{form}].")
+        fix = f"Write it as [{form}], with decimal points and no thousands separators."
+        raise InputError(f"The box {' '.join(map(str, values))[:80]!r} is not four numbers. {fix}")
     if form == CORNERS:
         width, height = width - left, height - top
     elif form == CENTRE:

@@ -54,6 +54,10 @@ def read_manifest(file: Path, need_identities: bool = True) -> Dataset:
         raise InputError(f"{file} has a header but no rows.")
     if boxes and boxes.form == SIZE:
         _refuse_corners(file, columns["paths"])
+    for name in {"identities", "cameras", "tracks"} & set(columns):
+        # pandas writes a column of whole numbers with gaps as 7.0.
+        if all(re.fullmatch(r"(\d+\.0)?", text) for text in set(columns[name])):
+            columns[name] = [text.removesuffix(".0") for text in columns[name]]
     if "dates" in columns:
         dates = columns.pop("dates")
         columns["times"] = combine_times(dates, columns.get("times") or [""] * len(dates))

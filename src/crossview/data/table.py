@@ -18,6 +18,7 @@ MAX_LINES = 5_000_000
 MAX_LINE_LENGTH = 10_000_000
 _SEPARATORS = ",;\t|"
 _LINES_ABOVE_HEADER = 50
+_GROUPED = re.compile(r"(?P<whole>-?[1-9]\d{0,2}([,.'\s])\d{3}(?:\2\d{3})*)(?:(?!\2)[,.](?P<decimals>\d+))?")
 
 #: A line's number, and its cells.
 Row = tuple[int, list[str]]
@@ -36,6 +37,16 @@ class Table:
 def header_key(cell: str) -> str:
     """A column's name without letter case, spaces and punctuation."""
     return re.sub(r"[\W_]", "", cell.lower())
+
+
+def plain_number(cell: str) -> str:
+    """A number without thousands separators and with a decimal point. 1,200 is ambiguous, and stays as it is."""
+    text = cell.strip()
+    if re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text) or re.fullmatch(r"-?\d*\.?\d*", text):
+        return text
+    if found := _GROUPED.fullmatch(text):
+        return re.sub(r"[^\d-]", "", found["whole"]) + (f".{found['decimals']}" if found["decimals"] else "")
+    return re.sub(r"^(-?\d+),(\d+)$", r"\1.\2", text)
 
 
 @contextmanager

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 
+from crossview.data.table import plain_number
 from crossview.runtime.errors import InputError
 
 _DAY = 86_400
@@ -77,7 +78,8 @@ def standard_times(column: Sequence[str]) -> list[str]:
     values = {text for text in set(column) if text and not _STANDARD.fullmatch(text)}
     commas = [found for text in values if (found := _DECIMAL_COMMA.fullmatch(text))]
     has_decimal_commas = any(len(found[1]) != 3 or found[0].startswith("0") for found in commas)
-    numbers = {text: text.replace(",", ".") if has_decimal_commas else text for text in values}
+    numbers = {text: text.replace(",", ".") if has_decimal_commas and "." not in text else text for text in values}
+    numbers = {text: plain_number(text) if math.isnan(_number(number)) else number for text, number in numbers.items()}
     # A small number among them shows that those which look like a spreadsheet's dates are seconds too.
     has_seconds = any(0 < _number(text) < 30_000 for text in numbers.values())
     for text, number in numbers.items():
