@@ -70,6 +70,10 @@ class Dataset:
     identity. `times` holds ISO 8601 dates, or seconds into a video, and `spans` the "first/last" time
     of the row's track. A row without an identity is unlabelled. In the gallery split or in a benchmark it is a
     distractor, which is searched but matches nobody.
+
+    >>> data = crossview.Dataset.from_columns(["a.jpg", "b.jpg", "c.jpg"], ["ann", "bob", None])
+    >>> data.identity_names.tolist(), len(data.subset(data.identities != ""))
+    (['ann', 'bob'], 2)
     """
 
     paths: NDArray[np.str_]

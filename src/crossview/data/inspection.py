@@ -14,7 +14,15 @@ from crossview.runtime.files import StrPath
 
 
 def inspect(data: StrPath | Dataset, protocol: str | None = None) -> dict[str, Any]:
-    """What crossview makes of some data, and what in it deserves a look before training."""
+    """Summarise a data set before training, as a dictionary of plain values.
+
+    It gives the layout and the default protocol, counts images, identities, cameras and splits, and lists likely
+    mistakes: identities with one image, copies filed under two identities, and unreadable files.
+
+    >>> summary = crossview.inspect("people/")
+    >>> summary["images"], summary["identities"], summary["unreadable"]
+    (120, 40, [])
+    """
     dataset = read_dataset(data, protocol)
     images = look_at(dataset, miniatures=True)
     people, sizes = np.unique(dataset.identities[dataset.identities != ""], return_counts=True)

@@ -32,6 +32,10 @@ def read_dataset(source: StrPath | Dataset, protocol: str | None = None, layout:
 
     `layout` says what a folder's levels mean, such as "date/identity". `protocol` matters to CUHK03 alone, where it
     chooses between the labelled and the detected boxes. Raises `UnlabelledError` if no image has an identity.
+
+    >>> data = crossview.read_dataset("people/")
+    >>> data.paths.shape, len(data.identity_names), len(data.camera_names)
+    ((120,), 40, 3)
     """
     if isinstance(source, Dataset):
         return source
@@ -49,6 +53,9 @@ def collect_images(
     """Images, folders, manifests and annotation files as one table, labelled where they give labels.
 
     `layout` says what the folders' levels mean. With `labels=False` and no `layout`, folder names are ignored.
+
+    >>> len(crossview.collect_images(["unseen/", "people/person_0000/cam_1/0.png"], labels=False))
+    61
     """
     if isinstance(sources, Dataset):
         return sources

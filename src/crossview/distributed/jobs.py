@@ -26,9 +26,10 @@ Sources = StrPath | Iterable[StrPath] | Dataset
 def embed_on_ray(
     model: Model | StrPath, sources: Sources, out: StrPath, address: str, *, skip_unreadable: bool = False
 ) -> int:
-    """Write Parquet shards with the columns `path` and `embedding` to the folder `out`; return the new rows.
+    """Embed images on the Ray cluster at `address`, and return the number of rows written.
 
-    Unchanged files that the folder already holds are passed over, so a rerun resumes.
+    The folder `out` gets Parquet shards with the columns `path` and `embedding` (model.dimensions values a row). Files
+    that it already holds are skipped unless they have changed, so running it again resumes an interrupted job.
     """
     model, folder = as_model(model), Path(out)
     shards = Shards(folder, model)

@@ -11,7 +11,8 @@ from crossview.runtime.resources import batches, cuda_in_use
 Distances = NDArray[np.float32]
 
 _BLOCK_ENTRIES = 2**24
-_CANCELLATION = 1e-12  # relative to the squared norms; what is left under it is rounding
+#: A distance below this fraction of the query's squared norm is rounding error, and is set to zero.
+_CANCELLATION = 1e-12
 
 
 def row_blocks(rows: int, columns: int) -> Iterator[slice]:
@@ -19,7 +20,7 @@ def row_blocks(rows: int, columns: int) -> Iterator[slice]:
     return batches(rows, max(_BLOCK_ENTRIES // max(columns, 1), 1))
 
 
-def _precise(vectors: ArrayLike, on_cuda: bool) -> Any:
+def _as_float64(vectors: ArrayLike, on_cuda: bool) -> Any:
     array = np.ascontiguousarray(vectors, np.float64)
     if not on_cuda:
         return array
@@ -29,15 +30,18 @@ def _precise(vectors: ArrayLike, on_cuda: bool) -> Any:
 
 
 class DistancesTo:
-    """Distances to a fixed gallery. They are computed in float64, so that equal vectors tie exactly."""
+    """Call it with queries (n_queries, d) to get their squared distances (n_queries, n_gallery) to a fixed gallery.
+
+    They are computed in float64, so that equal vectors tie exactly.
+    """
 
     def __init__(self, gallery: ArrayLike) -> None:
         self._on_cuda = cuda_in_use()  # asked once: the answer changes when something imports PyTorch
-        self._gallery = _precise(gallery, self._on_cuda)
+        self._gallery = _as_float64(gallery, self._on_cuda)
         self._norms = (self._gallery**2).sum(1)
 
     def __call__(self, queries: ArrayLike) -> Distances:
-        rows = _precise(queries, self._on_cuda)
+        rows = _as_float64(queries, self._on_cuda)
         out = np.empty((len(rows), len(self._gallery)), np.float32)
         for part in row_blocks(*out.shape):
             norms = (rows[part] ** 2).sum(1)[:, None]
@@ -50,7 +54,11 @@ class DistancesTo:
 
 
 def squared_distances(queries: ArrayLike, gallery: ArrayLike) -> Distances:
-    """(queries, gallery) squared Euclidean distances."""
+    """Squared Euclidean distances (n_queries, n_gallery) from `queries` (n_queries, d) to `gallery` (n_gallery, d).
+
+    >>> crossview.squared_distances([[0, 0]], [[3, 4], [1, 0]]).tolist()
+    [[25.0, 1.0]]
+    """
     return DistancesTo(gallery)(queries)
 
 
@@ -63,9 +71,11 @@ def group_sums(rows: NDArray[Any], groups: NDArray[np.intp]) -> NDArray[Any]:
 
 
 def pool(vectors: NDArray[np.float32], groups: NDArray[np.intp]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-    """Each group's mean and variance. Its rows' mean squared distance to a point is the mean's plus the variance.
+    """The mean (n_groups, d) and total variance (n_groups,) of the `vectors` (n, d) in each of the `groups` (n,).
 
-    The mean alone lies closer to every stranger than the rows do, and would pass cut-offs that they fail.
+    The average squared distance from a group's vectors to a point is the squared distance from their mean plus their
+    variance. Without the variance, a group would be closer to every other identity than its images are, and would pass
+    thresholds that were calibrated on single images.
     """
     sizes = np.bincount(groups)
     centres = (group_sums(vectors.astype(np.float64), groups) / sizes[:, None]).astype(np.float32)

@@ -18,7 +18,17 @@ _QUERIES_PER_CALL = 64
 
 @dataclass(frozen=True)
 class Scores:
-    """Per query: the rank of its first true match (0 if it has none), and its average precision."""
+    """The retrieval scores of a set of queries, as `evaluate` returns them.
+
+    Attributes
+    ----------
+    first_ranks : ndarray of shape (n_queries,)
+        The rank of each query's first true match, from 1. It is 0 for a query that has none.
+    precisions : ndarray of shape (n_queries,)
+        Each query's average precision.
+    max_rank : int
+        The length of `cmc`.
+    """
 
     first_ranks: Codes
     precisions: NDArray[np.float64]
@@ -26,18 +36,18 @@ class Scores:
 
     @property
     def unmatched(self) -> int:
-        """Queries with no valid match, which `cmc` and `mean_ap` leave out."""
+        """The number of queries with no valid match, which `cmc` and `mean_ap` leave out."""
         return int((self.first_ranks == 0).sum())
 
     @property
     def cmc(self) -> NDArray[np.float64]:
-        """`cmc[k - 1]` is the fraction of queries with a true match among their k nearest."""
+        """The CMC curve (max_rank,): `cmc[k - 1]` is the fraction of queries with a true match in their top k."""
         ranks = self.first_ranks[self.first_ranks > 0]
         return np.bincount(ranks, minlength=self.max_rank + 1)[1 : self.max_rank + 1].cumsum() / len(ranks)
 
     @property
     def mean_ap(self) -> float:
-        """Non-interpolated: the precision at each true match, averaged over matches and then queries."""
+        """Mean average precision, not interpolated: the precision at each true match, averaged per query first."""
         return float(self.precisions[self.first_ranks > 0].mean())
 
     def __repr__(self) -> str:
@@ -45,11 +55,11 @@ class Scores:
 
 
 class NoMatchError(InputError):
-    """Not one query can be scored."""
+    """No query has a valid match in the gallery, so there is nothing to score."""
 
 
 def join_scores(parts: Sequence[Scores]) -> Scores:
-    """All the parts' queries as one set."""
+    """Concatenate the scores of several blocks of queries."""
     ranks = np.concatenate([part.first_ranks for part in parts])
     if not ranks.any():
         raise NoMatchError(
@@ -61,7 +71,7 @@ def join_scores(parts: Sequence[Scores]) -> Scores:
 
 
 def equal_pairs(query: Codes, gallery: Codes) -> sparse.csr_array:
-    """True where two codes are equal, without visiting every pair."""
+    """A sparse (n_queries, n_gallery) mask of the pairs with equal codes, built without comparing every pair."""
     width = max(query.max(initial=0), gallery.max(initial=0)) + 1
     left, right = (
         sparse.csr_array((np.ones(len(side), bool), side, np.arange(len(side) + 1)), (len(side), width))
@@ -71,7 +81,10 @@ def equal_pairs(query: Codes, gallery: Codes) -> sparse.csr_array:
 
 
 def rank_queries(distances: NDArray[Any], same: Any, left_out: Any, max_rank: int = MAX_RANK) -> Scores:
-    """`same` and `left_out` are sparse boolean matrices of the shape of `distances`."""
+    """Score `distances` (n_queries, n_gallery).
+
+    `same` marks the pairs of one identity, and `left_out` the pairs to ignore. Both are sparse masks of that shape.
+    """
     from crossview.evaluation.ranks import rank_matches
 
     indices: tuple[Codes, Codes, Codes, Codes] = tuple(
@@ -89,7 +102,10 @@ def rank_queries(distances: NDArray[Any], same: Any, left_out: Any, max_rank: in
 
 
 def source_codes(identities: ArrayLike, cameras: ArrayLike | None, tracks: ArrayLike | None) -> list[Codes]:
-    """Codes that, where equal, make a match too easy to count: one identity under one camera, or in one track."""
+    """Up to two arrays (n,) of codes. Rows with equal codes are too easy a match to count.
+
+    That is the case for one identity under one camera, and for one track.
+    """
     sources = []
     if cameras is not None and len(np.unique(np.asarray(cameras))) > 1:
         sources.append(codes_or_apart(cameras, identities))
@@ -110,12 +126,29 @@ def evaluate(
     exclude: ArrayLike | None = None,
     max_rank: int = MAX_RANK,
 ) -> Scores:
-    """Score a (queries, gallery) matrix of distances.
+    """Compute the CMC curve and mean average precision from a matrix of distances.
 
-    A query's own identity is left out of the gallery where it comes from the query's camera (unless there
-    is only one camera) or track. `exclude` leaves out more: a boolean mask of the shape of `distances`, or
-    (query, gallery) index pairs. Pass `np.eye(n, dtype=bool)` to score a set against itself. Ties count
-    against the query, NaN raises `ValueError`, and the identity "" matches nothing.
+    Gallery images of the query's identity are ignored if they come from the query's track, or from its camera (unless
+    there is only one camera). Ties count against the query.
+
+    Parameters
+    ----------
+    distances : array of shape (n_queries, n_gallery)
+        Smaller means more alike. NaN raises `ValueError`.
+    query_ids, gallery_ids : arrays of shape (n_queries,) and (n_gallery,)
+        The identities. The identity "" matches nothing.
+    query_cameras, gallery_cameras, query_tracks, gallery_tracks : arrays of those shapes, optional
+        The camera and the track of each image.
+    exclude : boolean array of shape (n_queries, n_gallery), or integer array of shape (n_pairs, 2), optional
+        More (query, gallery) pairs to ignore. Pass `np.eye(n, dtype=bool)` to score a set against itself.
+    max_rank : int, default=50
+        The length of the CMC curve.
+
+    Examples
+    --------
+    >>> scores = crossview.evaluate([[0.1, 0.9], [0.2, 0.7]], ["ann", "bob"], ["ann", "bob"])
+    >>> scores.cmc[:2].tolist(), scores.mean_ap
+    ([0.5, 1.0], 0.75)
     """
     matrix = np.asarray(distances)
     matrix = np.ascontiguousarray(matrix, np.float32 if matrix.dtype == np.float32 else np.float64)

@@ -14,7 +14,7 @@ from platformdirs import user_cache_path
 from crossview.features.base import Extractor, Vectors
 from crossview.runtime.errors import InputError
 
-#: Raise it when an extractor's output changes.
+#: Part of every cache key. Increase it when an extractor's output changes.
 _REVISION = 1
 DEFAULT_GIGABYTES = 4
 
@@ -33,7 +33,16 @@ def _default_limit() -> float:
 
 @dataclass(frozen=True)
 class FeatureCache:
-    """One file per image and extractor. Past `limit` bytes the least recently used go first."""
+    """The disk cache of features that are slow to compute, with one file per image and extractor.
+
+    `folder` is by default inside CROSSVIEW_CACHE, or else the user's cache folder. `limit` is in bytes, and by default
+    CROSSVIEW_CACHE_GB, or else 4 GB. Above it, the least recently used files are deleted first.
+
+    >>> cache = crossview.FeatureCache()
+    >>> cache.clear()
+    >>> cache.size()
+    0
+    """
 
     folder: Path = field(default_factory=_default_folder)
     limit: float = field(default_factory=_default_limit)
@@ -45,6 +54,7 @@ class FeatureCache:
         return list(os.scandir(self.folder)) if self.folder.is_dir() else []
 
     def get(self, extractor: Extractor, image: str) -> Vectors | None:
+        """The cached vector (extractor.length,) of the image whose content hash is `image`, or None."""
         file = self._file(extractor, image)
         with suppress(OSError):
             content = file.read_bytes()
@@ -54,15 +64,17 @@ class FeatureCache:
         return None
 
     def put(self, extractor: Extractor, image: str, vector: Vectors) -> None:
-        """A full or read-only disk costs only the cache."""
+        """Store `vector` (extractor.length,) under the content hash `image`. A full or read-only disk is ignored."""
         with suppress(OSError):
             self.folder.mkdir(0o700, parents=True, exist_ok=True)
             self._file(extractor, image).write_bytes(vector.astype("<f4").tobytes())
 
     def size(self) -> int:
+        """The bytes that the cache holds."""
         return sum(entry.stat().st_size for entry in self._entries())
 
     def trim(self) -> None:
+        """Delete the least recently used files until the cache is within its `limit`."""
         room = self.limit
         with suppress(FileNotFoundError):  # another process is trimming
             for entry in sorted(self._entries(), key=lambda entry: -entry.stat().st_mtime):
@@ -70,12 +82,13 @@ class FeatureCache:
                     Path(entry).unlink()
 
     def forget(self, images: Iterable[str]) -> None:
-        """Delete whatever was computed from these images."""
+        """Delete all features of the images with these content hashes."""
         hashes = set(images)
         for entry in self._entries():
             if entry.name.partition(".")[0] in hashes:
                 Path(entry).unlink(missing_ok=True)
 
     def clear(self) -> None:
+        """Delete the cache's folder and everything in it."""
         if self.folder.is_dir():
             shutil.rmtree(self.folder)

@@ -41,6 +41,10 @@ def cluster(
 
     A track stays together. Boxes of one photo stay apart, and so do tracks that one camera saw at the same moment.
     `out` gets a manifest, and the same name with `.html` a contact sheet. A higher `false_alarm` merges more.
+
+    >>> groups = crossview.cluster(model, "unseen/", "groups.csv")
+    >>> groups.identities.shape
+    (60,)
     """
     check_false_alarm(false_alarm)
     model = as_model(model)

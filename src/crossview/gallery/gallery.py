@@ -46,6 +46,13 @@ class Gallery:
     """Open the gallery in `folder`. With a `model`, create it if need be, or restore its lost copy of that model.
 
     Any number of threads and processes may use one gallery at once.
+
+    >>> gallery = crossview.Gallery("doors", model)
+    >>> gallery.add("unseen/").added
+    60
+    >>> (answer,) = gallery.search("unseen/person_0100/cam_1/0.png", top=3)
+    >>> answer.results[0].identity
+    'person_0100'
     """
 
     def __init__(self, folder: StrPath, model: Model | StrPath | None = None) -> None:

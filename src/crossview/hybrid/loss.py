@@ -33,10 +33,24 @@ def lda_eigenvalues(features: Tensor, labels: Tensor, ridge: float) -> Tensor:
 
 
 class LDALoss(nn.Module):
-    """Minus the mean of the LDA eigenvalues that lie within `margin` of the smallest (Eq. 10).
+    """The deep LDA loss: minus the mean of the LDA eigenvalues that lie within `margin` of the smallest.
 
-    Call it with features (N, d) and integer labels (N,). Batches should hold several rows of each class.
-    `ridge` is Eq. 8's lambda and `margin` Eq. 10's epsilon; `margin=math.inf` gives Eq. 9.
+    Equation numbers are those of Wu, Shen and van den Hengel (2017). Batches should hold several rows of each class.
+
+    Parameters
+    ----------
+    ridge : float, default=1e-3
+        Added to the diagonal of the within-class scatter: lambda in Eq. 8.
+    margin : float, default=1.0
+        Epsilon in Eq. 10. `math.inf` averages all the eigenvalues, which gives Eq. 9.
+
+    Examples
+    --------
+    >>> import torch
+    >>> features = torch.randn(12, 4, requires_grad=True)
+    >>> crossview.LDALoss()(features, torch.arange(12) // 4).backward()
+    >>> features.grad.shape
+    torch.Size([12, 4])
     """
 
     def __init__(self, ridge: float = 1e-3, margin: float = 1.0) -> None:
@@ -46,6 +60,7 @@ class LDALoss(nn.Module):
         self.ridge, self.margin = ridge, margin
 
     def forward(self, features: Tensor, labels: Tensor) -> Tensor:
+        """The scalar loss of `features` (N, d) with integer class `labels` (N,)."""
         labels = torch.as_tensor(labels, device=features.device)
         if features.ndim != 2 or labels.shape != features.shape[:1] or not features.numel():
             raise ValueError(f"Expected features (N, d) and labels (N,), not {features.shape} and {labels.shape}.")

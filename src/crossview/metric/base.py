@@ -32,7 +32,7 @@ class _NotGiven(Enum):
 
 
 _NOT_GIVEN = _NotGiven.NOT_GIVEN
-_ROUTED = {"cameras": True, "tracks": True}
+_REQUESTED_METADATA = {"cameras": True, "tracks": True}
 
 
 class Embedder(TransformerMixin, BaseEstimator):
@@ -41,7 +41,7 @@ class Embedder(TransformerMixin, BaseEstimator):
     With metadata routing on, `cameras` and `tracks` are requested by default.
     """
 
-    __metadata_request__score = _ROUTED
+    __metadata_request__score = _REQUESTED_METADATA
 
     def score(
         self,
@@ -51,11 +51,11 @@ class Embedder(TransformerMixin, BaseEstimator):
         tracks: ArrayLike | _NotGiven | None = _NOT_GIVEN,
         sample_weight: ArrayLike | None = None,
     ) -> float:
-        """Mean average precision of each row of `X` (n, n_features) against the rest.
+        """The mean average precision when each row of `X` (n, n_features) is a query against all the others.
 
-        Split by identity, as `GroupKFold` does. Matches within a camera or track are too easy to count, so if `fit`
-        was given `cameras` or `tracks` (n,), this needs them too. Pass None to score without them.
-        `sample_weight` (n,) weighs the rows as queries.
+        `y` (n,) holds identities, which should differ from those in `fit`: split with `GroupKFold`, for example.
+        Matches within a camera or track are too easy to count, so if `fit` was given `cameras` or `tracks` (n,), they
+        are required here too. Pass None to score without them. `sample_weight` (n,) weights the queries.
         """
         given = {"cameras": cameras, "tracks": tracks}
         if missing := [name for name in getattr(self, "_fitted_with", ()) if given[name] is _NOT_GIVEN]:
@@ -69,8 +69,8 @@ class Embedder(TransformerMixin, BaseEstimator):
         weights = (scores.first_ranks > 0) * (1 if sample_weight is None else np.asarray(sample_weight))
         return float(np.average(scores.precisions, weights=weights))
 
-    def _note_labels(self, X: Matrix, cameras: ArrayLike | None, tracks: ArrayLike | None) -> None:
-        """Remember which of these tell any rows apart, so that `score` can insist on them."""
+    def _remember_metadata(self, X: Matrix, cameras: ArrayLike | None, tracks: ArrayLike | None) -> None:
+        """Record whether `fit` got cameras or tracks that are not all equal, so that `score` can require them."""
         check_consistent_length(X, cameras, tracks)
         given = {"cameras": cameras, "tracks": tracks}
         self._fitted_with = [name for name, labels in given.items() if labels is not None and codes(labels).any()]
@@ -86,9 +86,13 @@ class Embedder(TransformerMixin, BaseEstimator):
 
 
 class Learner(Embedder):
-    """Finds directions in the span of the training vectors. A subclass writes `_directions`."""
+    """Base class of the metric learners. A subclass implements `_directions`.
 
-    __metadata_request__fit = _ROUTED
+    `fit` first reduces the training vectors to coordinates in the subspace that they span (see `Span`), by PCA or
+    kernel PCA. `_directions` finds the discriminative directions in those coordinates.
+    """
+
+    __metadata_request__fit = _REQUESTED_METADATA
 
     n_components: int | None
     max_span: int | None
@@ -97,14 +101,15 @@ class Learner(Embedder):
     def fit(
         self, X: ArrayLike, y: ArrayLike, cameras: ArrayLike | None = None, tracks: ArrayLike | None = None
     ) -> Self:
-        """Learn from vectors `X` (n, n_features), their identities `y` (n,), and any `cameras` and `tracks` (n,).
+        """Learn from vectors `X` (n, n_features), their identities `y` (n,), and optional `cameras` and `tracks` (n,).
 
-        An identity's pairs cross cameras if it has several, otherwise tracks, otherwise images. Rows whose
-        identity is "" are unlabelled, and left out.
+        Two images of an identity make a training pair if they come from different cameras. For an identity with one
+        camera they must come from different tracks, and for one with a single track any two images do. Rows whose
+        identity is "" are unlabelled, and are left out.
         """
         check_positive(self, "n_components", "max_span", "ridge", "kernel_width", "max_iter")
         vectors, y = validate_data(self, X, y, dtype=FLOATS, ensure_min_samples=2)
-        self._note_labels(vectors, cameras, tracks)
+        self._remember_metadata(vectors, cameras, tracks)
         if (unlabelled := is_empty(y)).any():
             vectors, y = vectors[~unlabelled], np.asarray(y)[~unlabelled]
             cameras, tracks = (
@@ -116,7 +121,7 @@ class Learner(Embedder):
         return self
 
     def transform(self, X: ArrayLike) -> NDArray[np.float32]:
-        """(n, n_features) to (n, n_components)."""
+        """Project `X` (n, n_features) to float32 embeddings (n, n_components)."""
         check_is_fitted(self)
         return self.projection_(validate_data(self, X, dtype=FLOATS, reset=False))
 
@@ -142,38 +147,69 @@ class Learner(Embedder):
 
 
 class Euclidean(Embedder):
-    """Learns nothing: the baseline that a learnt metric has to beat. (n, n_features) stays as it is."""
+    """The baseline that learns nothing: vectors (n, n_features) are compared as they are.
 
-    __metadata_request__fit = _ROUTED
+    Attributes
+    ----------
+    n_features_in_ : int
+        The number of features seen in `fit`.
+
+    Examples
+    --------
+    >>> crossview.Euclidean().fit_transform([[1, 2], [3, 4]]).tolist()
+    [[1.0, 2.0], [3.0, 4.0]]
+    """
+
+    __metadata_request__fit = _REQUESTED_METADATA
 
     def fit(self, X: ArrayLike, y: Any = None, cameras: Any = None, tracks: Any = None) -> Self:
-        self._note_labels(validate_data(self, X, dtype=FLOATS), cameras, tracks)
+        """Check `X` (n, n_features), and record whether `cameras` and `tracks` (n,) were given, for `score`."""
+        self._remember_metadata(validate_data(self, X, dtype=FLOATS), cameras, tracks)
         return self
 
     def to_steps(self) -> Steps:
         return ()
 
     def transform(self, X: ArrayLike) -> NDArray[np.float32]:
+        """Return `X` (n, n_features) as float32."""
         check_is_fitted(self)
         return validate_data(self, X, dtype=np.float32, reset=False)
 
 
 class BlockNormalizer(Embedder):
-    """Centres on the training mean, then gives equal length to each block of `lengths` columns.
+    """Subtract the training mean, then scale each block of columns to the same Euclidean norm.
 
-    It maps (n, n_features) to the same shape. Without `lengths` the whole row is one block.
+    Parameters
+    ----------
+    lengths : tuple of int, default=()
+        The number of columns in each block, such as `GOG().block_lengths`. If empty, the whole row is one block.
+
+    Attributes
+    ----------
+    mean_ : ndarray of shape (n_features,)
+        The mean of the training vectors.
+    n_features_in_ : int
+        The number of features seen in `fit`.
+
+    Examples
+    --------
+    >>> X = crossview.BlockNormalizer((2, 1)).fit_transform([[3, 4, 100], [-3, -4, 0]])
+    >>> np.allclose(np.linalg.norm(X[:, :2], axis=1), abs(X[:, 2]))
+    True
     """
 
     def __init__(self, lengths: tuple[int, ...] = ()) -> None:
         self.lengths = lengths
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
+        """Compute the mean of `X` (n, n_features). `y` is ignored."""
         self.mean_ = NormaliseBlocks.fit(validate_data(self, X, dtype=np.float32)).mean
         if self.lengths and sum(self.lengths) != len(self.mean_):
             raise InputError(f"The blocks cover {sum(self.lengths)} columns, but there are {len(self.mean_)}.")
         return self
 
     def transform(self, X: ArrayLike) -> NDArray[np.float32]:
+        """Centre and normalise `X` (n, n_features). The result is float32, of the same shape."""
         check_is_fitted(self)
         return self.to_steps()[0](validate_data(self, X, dtype=np.float32, reset=False))
 

@@ -43,7 +43,34 @@ def local_scatters(coordinates: Matrix, identities: Matrix) -> tuple[Matrix, Mat
 class KLFDA(Learner):
     """Kernel local Fisher discriminant analysis (Xiong, Gou, Camps and Sznaier, ECCV 2014).
 
-    The parameters are as in `XQDA`. With a kernel, the fitted model holds the landmarks' feature vectors.
+    Parameters
+    ----------
+    n_components : int or None, default=None
+        The maximum number of output dimensions. None allows up to n_identities - 1.
+    ridge : float, default=1e-5
+        Regularisation, added to the diagonal of the within-class scatter.
+    kernel_width : float or None, default=3.0
+        The width of the RBF kernel, as a multiple of the mean squared distance between training vectors. None gives the
+        linear form. With a kernel, the fitted model contains feature vectors of training images (the landmarks).
+    max_span : int, default=3000
+        The maximum number of kernel landmarks, or of principal components, that the data is reduced to first.
+    random_state : int or None, default=0
+        Seeds the approximation that is used when the training set is larger than `max_span`.
+
+    Attributes
+    ----------
+    projection_ : Projection
+        The learnt map from (n_samples, n_features) to (n_samples, n_components).
+    n_features_in_ : int
+        The number of features seen in `fit`.
+
+    Examples
+    --------
+    >>> y = np.repeat(np.arange(20), 4)
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(20, 30))[y] + 0.3 * rng.normal(size=(80, 30))
+    >>> crossview.KLFDA(n_components=5).fit(X, y, cameras=np.arange(80) % 2).transform(X).shape
+    (80, 5)
     """
 
     def __init__(
@@ -69,8 +96,35 @@ class KLFDA(Learner):
 class NFST(Learner):
     """The null Foley-Sammon transform (Zhang, Xiang and Gong, CVPR 2016).
 
-    It keeps the directions along which each training identity is a single point. Where the span has too
-    few of those, it takes the directions that come closest. The parameters are as in `XQDA`.
+    It keeps the directions along which each training identity collapses to a single point. If there are too few of
+    those, it takes the directions that come closest.
+
+    Parameters
+    ----------
+    n_components : int or None, default=None
+        The maximum number of output dimensions. None allows up to n_identities - 1.
+    kernel_width : float or None, default=3.0
+        The width of the RBF kernel, as a multiple of the mean squared distance between training vectors. None gives the
+        linear form. With a kernel, the fitted model contains feature vectors of training images (the landmarks).
+    max_span : int, default=3000
+        The maximum number of kernel landmarks, or of principal components, that the data is reduced to first.
+    random_state : int or None, default=0
+        Seeds the approximation that is used when the training set is larger than `max_span`.
+
+    Attributes
+    ----------
+    projection_ : Projection
+        The learnt map from (n_samples, n_features) to (n_samples, n_components).
+    n_features_in_ : int
+        The number of features seen in `fit`.
+
+    Examples
+    --------
+    >>> y = np.repeat(np.arange(20), 4)
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(20, 30))[y] + 0.3 * rng.normal(size=(80, 30))
+    >>> crossview.NFST(n_components=5).fit(X, y, cameras=np.arange(80) % 2).transform(X).shape
+    (80, 5)
     """
 
     def __init__(
@@ -96,7 +150,34 @@ class NFST(Learner):
 
 
 class LDA(Learner):
-    """Fisher's linear discriminant, which ends `hybrid-paper`. The parameters are as in `XQDA`."""
+    """Fisher's linear discriminant analysis. It is the last step of `hybrid-paper`.
+
+    Parameters
+    ----------
+    n_components : int or None, default=None
+        The maximum number of output dimensions. None allows up to n_identities - 1.
+    ridge : float, default=1e-3
+        Regularisation, added to the diagonal of the within-class covariance.
+    max_span : int, default=3000
+        The maximum number of principal components that the data is reduced to first.
+    random_state : int or None, default=0
+        Seeds the approximation that is used when the training set is larger than `max_span`.
+
+    Attributes
+    ----------
+    projection_ : Projection
+        The learnt map from (n_samples, n_features) to (n_samples, n_components).
+    n_features_in_ : int
+        The number of features seen in `fit`.
+
+    Examples
+    --------
+    >>> y = np.repeat(np.arange(20), 4)
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(20, 30))[y] + 0.3 * rng.normal(size=(80, 30))
+    >>> crossview.LDA(n_components=5).fit(X, y, cameras=np.arange(80) % 2).transform(X).shape
+    (80, 5)
+    """
 
     def __init__(
         self,

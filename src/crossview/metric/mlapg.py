@@ -17,21 +17,45 @@ _PENALTY = 0.2
 
 
 class MLAPG(Learner):
-    """A positive semidefinite logistic metric in which matching and other pairs weigh the same in total.
+    """Logistic metric learning with a positive semidefinite metric M (Liao and Li, ICCV 2015).
 
     Parameters
     ----------
-    n_components : the most output dimensions; None keeps the metric's whole rank.
-    asymmetric : False gives every pair the same weight, so the few matching pairs count for little.
-    step_rule : "adaptive" follows the measured curvature; "authors" only ever halves the step.
-    max_iter, tol : stop after this many iterations, or at this relative change of the loss.
-    max_span : the most principal components to work in. None is 2,000, or 1,000 past 3,000 rows.
-    random_state : seeds the solver that is used past `max_span`.
+    n_components : int or None, default=None
+        The maximum number of output dimensions. None keeps the full rank of M.
+    asymmetric : bool, default=True
+        Give same-identity and different-identity pairs the same total weight. False weights every pair equally, so the
+        few same-identity pairs count for little.
+    step_rule : {"adaptive", "authors"}, default="adaptive"
+        "adaptive" sets the step size from the measured curvature. "authors" only ever halves it, as the paper does.
+    max_iter : int, default=300
+        The maximum number of iterations.
+    tol : float, default=1e-4
+        Stop when the relative change of the loss is below this.
+    max_span : int or None, default=None
+        The maximum number of principal components that the data is reduced to first. None means 2,000, or 1,000 with
+        more than 3,000 samples.
+    random_state : int or None, default=0
+        Seeds the approximation that is used when the training set is larger than `max_span`.
 
     Attributes
     ----------
-    loss_history_, rank_history_ : the loss and the rank of M after each iteration.
-    n_iter_ : their length.
+    projection_ : Projection
+        The learnt map from (n_samples, n_features) to (n_samples, n_components).
+    n_features_in_ : int
+        The number of features seen in `fit`.
+    loss_history_, rank_history_ : ndarray of shape (n_iter_,)
+        The loss and the rank of M after each iteration.
+    n_iter_ : int
+        The number of iterations that were run.
+
+    Examples
+    --------
+    >>> y = np.repeat(np.arange(20), 4)
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(20, 30))[y] + 0.3 * rng.normal(size=(80, 30))
+    >>> crossview.MLAPG(n_components=5).fit(X, y, cameras=np.arange(80) % 2).transform(X).shape
+    (80, 5)
     """
 
     def __init__(

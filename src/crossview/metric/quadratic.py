@@ -35,11 +35,32 @@ class XQDA(Learner):
 
     Parameters
     ----------
-    n_components : the most output dimensions; None keeps every direction that separates identities.
-    ridge : added to the same-identity covariance.
-    kernel_width : None for the linear form; otherwise the RBF width, in mean squared distances.
-    max_span : the most principal components, or kernel landmarks, to work in.
-    random_state : seeds the solver that is used past `max_span`.
+    n_components : int or None, default=None
+        The maximum number of output dimensions. None keeps every direction that separates identities.
+    ridge : float, default=1e-3
+        Regularisation, added to the diagonal of the same-identity covariance.
+    kernel_width : float or None, default=None
+        The width of the RBF kernel, as a multiple of the mean squared distance between training vectors. None gives the
+        linear form. With a kernel, the fitted model contains feature vectors of training images (the landmarks).
+    max_span : int, default=3000
+        The maximum number of principal components, or of kernel landmarks, that the data is reduced to first.
+    random_state : int or None, default=0
+        Seeds the approximation that is used when the training set is larger than `max_span`.
+
+    Attributes
+    ----------
+    projection_ : Projection
+        The learnt map from (n_samples, n_features) to (n_samples, n_components).
+    n_features_in_ : int
+        The number of features seen in `fit`.
+
+    Examples
+    --------
+    >>> y = np.repeat(np.arange(20), 4)
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(20, 30))[y] + 0.3 * rng.normal(size=(80, 30))
+    >>> crossview.XQDA(n_components=5).fit(X, y, cameras=np.arange(80) % 2).transform(X).shape
+    (80, 5)
     """
 
     def __init__(
@@ -68,10 +89,36 @@ class XQDA(Learner):
 
 
 class KISSME(Learner):
-    """The likelihood-ratio metric of Koestinger et al. (CVPR 2012), after PCA to `max_span` components.
+    """The likelihood-ratio metric of Koestinger et al. (CVPR 2012), after PCA.
 
-    M is the inverse same-identity covariance minus the inverse different-identity one, with negative
-    eigenvalues clipped. The other parameters are as in `XQDA`.
+    The metric M is the inverse same-identity covariance minus the inverse different-identity covariance, with its
+    negative eigenvalues set to zero.
+
+    Parameters
+    ----------
+    n_components : int or None, default=None
+        The maximum number of output dimensions. None keeps the full rank of M.
+    ridge : float, default=1e-3
+        Regularisation, added to the diagonals of both covariances.
+    max_span : int, default=200
+        The maximum number of principal components that the data is reduced to first.
+    random_state : int or None, default=0
+        Seeds the approximation that is used when the training set is larger than `max_span`.
+
+    Attributes
+    ----------
+    projection_ : Projection
+        The learnt map from (n_samples, n_features) to (n_samples, n_components).
+    n_features_in_ : int
+        The number of features seen in `fit`.
+
+    Examples
+    --------
+    >>> y = np.repeat(np.arange(20), 4)
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(20, 30))[y] + 0.3 * rng.normal(size=(80, 30))
+    >>> crossview.KISSME(n_components=5).fit(X, y, cameras=np.arange(80) % 2).transform(X).shape
+    (80, 5)
     """
 
     def __init__(

@@ -37,7 +37,14 @@ def embed_files(
     skip_unreadable: bool = False,
     overwrite: bool = False,
 ) -> int:
-    """Write `paths` (n,) and `embeddings` (n, dimensions) to an .npz file, a batch at a time. Returns n."""
+    """Write `paths` (n,) and `embeddings` (n, dimensions) to an .npz file, a batch at a time. Returns n.
+
+    >>> crossview.embed_files(model, "unseen/", "vectors.npz")
+    60
+    >>> with np.load("vectors.npz") as saved:
+    ...     saved["embeddings"].shape == (60, model.dimensions)
+    True
+    """
     model, dataset = as_model(model), collect_images(sources, labels=False)
     check_outputs([(out, EMBEDDING_FILE)], dataset.files, overwrite)
     images: Sequence[ImageLike] = dataset.paths.tolist()

@@ -20,7 +20,11 @@ _NOTICE = "These people are synthetic. crossview drew them, and `crossview demo`
 
 
 def demo(out: StrPath = "crossview-demo") -> list[Result]:
-    """Write `train/`, `unseen/`, `demo.model`, `cmc.png` and `matches.png`; return the learnt and the plain result."""
+    """Train and score a model on synthetic people, in the folder `out`.
+
+    It writes `train/`, `unseen/`, `demo.model`, `cmc.png` and `matches.png`, and returns two results: the learnt
+    metric's, then that of Euclidean distance on the same features.
+    """
     check_outside_gallery(folder := Path(out))
     notice = folder / "SYNTHETIC.txt"
     written = ("train", "unseen", "demo.model", "cmc.png", "matches.png")

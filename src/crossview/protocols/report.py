@@ -25,7 +25,13 @@ _MAX_CAMERAS = 12
 
 
 def write_report(results: Result | Sequence[Result], path: StrPath, *, overwrite: bool = False) -> None:
-    """The page shows thumbnails and identities of some test images. Share it as you would share those."""
+    """Write the `results` of `benchmark` or `evaluate_model` as one self-contained HTML page.
+
+    The page shows thumbnails and identities of some test images, so share it only as you would share those. It replaces
+    an earlier, unedited report. Any other existing file needs `overwrite`.
+
+    >>> crossview.write_report(crossview.evaluate_model(model, "unseen/"), "report.html")
+    """
     results = [results] if isinstance(results, Result) else list(results)
     examples = (result.example.images.dataset for result in results if result.example)
     check_outputs([(path, REPORT)], (file for dataset in examples for file in dataset.files), overwrite)

@@ -35,7 +35,11 @@ class TrialScore:
 
 @dataclass
 class Result:
-    """Fractions, averaged over trials. A spread is the sample standard deviation over trials."""
+    """One method's scores under one protocol, as `benchmark` and `evaluate_model` return them.
+
+    Scores are fractions from 0 to 1, averaged over the `trials`. A "spread" is the sample standard deviation over
+    trials, and is 0 for a single trial.
+    """
 
     method: str
     protocol: str
@@ -50,35 +54,42 @@ class Result:
 
     @property
     def label(self) -> str:
+        """The method's name for tables and plots, with a note if it was re-ranked or scored by track."""
         return self.method + " (re-ranked)" * self.reranked + " (by track)" * self.by_track
 
     @property
     def cmc(self) -> NDArray[np.float64]:
+        """The mean CMC curve (50,): `cmc[k - 1]` is the fraction of queries with a true match among their k nearest."""
         return np.mean([trial.cmc for trial in self.trials], 0)
 
     @property
     def cmc_spread(self) -> NDArray[np.float64]:
+        """The standard deviation (50,) of the CMC curve over trials."""
         return self._spread([trial.cmc for trial in self.trials])
 
     @property
     def rank1(self) -> float:
+        """The fraction of queries whose nearest gallery image is a true match."""
         return float(self.cmc[0])
 
     @property
     def mean_ap(self) -> float:
+        """Mean average precision."""
         return float(np.mean([trial.mean_ap for trial in self.trials]))
 
     @property
     def mean_ap_spread(self) -> float:
+        """The standard deviation of the mean average precision over trials."""
         return float(self._spread([trial.mean_ap for trial in self.trials]))
 
     @property
     def unmatched(self) -> int:
-        """Over all trials."""
+        """The number of queries that had no valid match and were not scored, summed over trials."""
         return sum(trial.unmatched for trial in self.trials)
 
     @property
     def open_set(self) -> OpenSetScores | None:
+        """The mean false-alarm and identification rates when some queries are strangers, or None if not measured."""
         if not (scores := [trial.open_set for trial in self.trials if trial.open_set]):
             return None
         alarm, found = np.mean([(score.false_alarm, score.found) for score in scores], 0).tolist()
@@ -88,6 +99,7 @@ class Result:
         return np.std(values, 0, ddof=min(len(self.trials) - 1, 1))
 
     def to_json(self) -> dict[str, Any]:
+        """The summary and every trial's scores, as plain values that `json.dumps` accepts."""
         return {
             "method": self.method,
             "protocol": self.protocol,

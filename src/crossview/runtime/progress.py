@@ -49,7 +49,11 @@ def task(description: str, total: int | None) -> Iterator[Advance]:
 
 @contextmanager
 def show_progress() -> Iterator[None]:
-    """Send bars and notes to stderr for the length of a `with` block."""
+    """Show progress bars and log messages on stderr inside a `with` block.
+
+    >>> with crossview.show_progress():
+    ...     vectors = model.embed(["unseen/person_0100/cam_1/0.png"])
+    """
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 

@@ -42,9 +42,12 @@ def job_count() -> int:
 
 
 def configure(jobs: int | None = None, device: str = "auto") -> None:
-    """Set, for this process, the thread count of every library and the device.
+    """Set the number of threads of every numerical library, and the device, for this process.
 
-    `jobs=None` is every core that the process may use. `device` is "auto", "cpu" or "cuda".
+    `jobs=None` uses every core that the process may use. `device` is "auto", "cpu" or "cuda".
+
+    >>> crossview.configure(jobs=1, device="cpu")
+    >>> crossview.configure()  # back to the defaults
     """
     if jobs is not None and jobs < 1:
         raise InputError(f"jobs must be at least 1, not {jobs}.")

@@ -66,6 +66,12 @@ def crops(
     Several runs can share `out`, and running again replaces only the same video's or photos' crops. A folder with
     other images, or with a manifest, crop or track file that a person edited, needs `overwrite`. If an input proves
     damaged, the crops up to there are kept and listed before the error is raised.
+
+    >>> from pathlib import Path
+    >>> rows = ["path,identity,left,top,width,height", "unseen/person_0100/cam_1/0.png,ann,4,8,40,100"]
+    >>> _ = Path("boxes.csv").write_text("\\n".join(rows))
+    >>> crossview.crops("boxes.csv", "crops/").identities.tolist()
+    ['ann']
     """
     if per_track < 1 or not 0 < rate < math.inf or not (fps is None or 0 < fps < math.inf):
         raise InputError("The crops per track and the frames per second must be positive, finite numbers.")

@@ -14,7 +14,7 @@ _MIN_TOKEN_LENGTH = 8
 def serve(
     gallery: Gallery | StrPath, port: int = defaults.PORT, host: str = defaults.HOST, token: str | None = None
 ) -> None:
-    """Run until interrupted. Any `host` but loopback needs a `token`."""
+    """Serve the gallery's web page and HTTP API until interrupted. Any `host` but loopback needs a `token`."""
     for module in ("fastapi", "python_multipart"):
         require(module, "gallery")
     uvicorn = require("uvicorn", "gallery")
