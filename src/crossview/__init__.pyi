@@ -24,6 +24,8 @@ from .metric.discriminant import NFST as NFST
 from .metric.mlapg import MLAPG as MLAPG
 from .metric.quadratic import KISSME as KISSME
 from .metric.quadratic import XQDA as XQDA
+from .metric.self_training import SelfTrainedWhitening as SelfTrainedWhitening
+from .metric.shrunk import ShrunkWhitening as ShrunkWhitening
 from .model.embedding_file import embed_files as embed_files
 from .model.model import Model as Model
 from .model.model import load as load

@@ -1,0 +1,108 @@
+"""Learning without labels: shrunk whitening on the pairs that it finds for itself."""
+
+import numpy as np
+
+from crossview.data.labels import Codes, Rows, codes, codes_or_apart
+from crossview.matching.neighbours import (
+    Neighbours,
+    corrected,
+    match_evidence,
+    mutual_pairs,
+    nearest_neighbours,
+    without_camera_means,
+)
+from crossview.metric.pairs import Pairs
+from crossview.metric.shrunk import Changes, Evidence, ShrunkWhitening, group_means, unit_rows
+from crossview.metric.span import linear_span
+from crossview.runtime.progress import task
+from crossview.steps.base import Matrix
+
+#: Round by round, the share of the mutual neighbours that is believed, closest first.
+_SHARES = (0.6, 0.8, 0.9, 0.95)
+_FOLDS = 3
+#: The last round's pairs are all dropped under the first `match_evidence`, and all kept over the second.
+_EVIDENCE_RANGE = (0.95, 1.35)
+#: Matching works in this many principal components of longer features. That bounds its time.
+_MATCHING_SPAN = 1024
+
+
+class SelfTrainedWhitening(ShrunkWhitening):
+    """`ShrunkWhitening` that also learns from unlabelled rows, by matching them with each other.
+
+    Each unlabelled track, or row without one, is matched with its mutual nearest neighbour in another camera (in
+    any, if there are fewer than two). The closest matches become pairs, the whitening is refitted, and the matching
+    is repeated. A pair is always judged by a fit that left it out, or wrong pairs would confirm themselves.
+    If the nearest neighbours do not stand out from the next ones, as when nobody appears twice, no pair is made.
+
+    The parameters are those of `ShrunkWhitening`. Cameras are needed only for fitting.
+
+    Attributes
+    ----------
+    projection_, n_label_pairs_, n_track_pairs_ : as in `ShrunkWhitening`.
+    n_matched_pairs_ : how many pairs of tracks or rows its own matching joined.
+    groups_ : (n,) equal numbers for the training rows that it took as one individual, to train other learners on.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> people = rng.normal(size=(50, 16))
+    >>> X = np.vstack([people, people + 1 + 0.2 * rng.normal(size=(50, 16))])
+    >>> SelfTrainedWhitening().fit(X, cameras=["door"] * 50 + ["hall"] * 50).n_matched_pairs_
+    47
+    """
+
+    def _groups(self, vectors: Matrix, evidence: Evidence, variance: float) -> Codes:
+        groups, unlabelled = evidence.groups, np.flatnonzero(~evidence.labelled)
+        # One row stands for each unlabelled track.
+        firsts = unlabelled[np.unique(groups[unlabelled], return_index=True)[1]]
+        matches = self._match(vectors, evidence, firsts) if len(firsts) > 1 and variance > 0 else np.zeros((0, 2), int)
+        self.n_matched_pairs_, self.groups_ = len(matches), _joined(groups, groups[firsts][matches])
+        return self.groups_
+
+    def _match(self, vectors: Matrix, evidence: Evidence, firsts: Rows) -> Rows:
+        """(pairs, 2) positions in `firsts`."""
+        cameras, length = evidence.cameras[firsts], vectors.shape[1]
+        if length > _MATCHING_SPAN:
+            vectors = linear_span(vectors, _MATCHING_SPAN, self.random_state).coordinates
+        points = group_means(vectors, evidence.groups)[evidence.groups[firsts]]
+        points = without_camera_means(points, codes(cameras))
+        views = codes_or_apart(cameras) if len(set(cameras) - {""}) > 1 else np.arange(len(firsts))
+        # What the labels and tracks teach is in every fit. Each of their identities is followed by each match's two.
+        given, variance = evidence.pairs(evidence.groups), float(vectors.var(0).sum())
+
+        def whitened(matches: Rows) -> Matrix:
+            numbers, sides = np.divmod(np.arange(matches.size), 2)
+            pairs = Pairs(np.r_[given.identities, given.identities.max() + 1 + numbers], np.r_[given.views, sides])
+            rows = np.concatenate([vectors, points[matches.ravel()]])
+            changes = Changes.of(rows, pairs, variance, self.max_span, self.random_state, length)
+            return unit_rows(changes.damp(points, self.ridge))
+
+        matches, rng = np.zeros((0, 2), np.intp), np.random.default_rng(self.random_state)
+        with task("Matching unlabelled images", len(_SHARES)) as advance:
+            for share in _SHARES:
+                folds = rng.integers(_FOLDS if len(matches) else 1, size=len(points))
+                folds[matches[:, 1]] = folds[matches[:, 0]]
+                parts = [
+                    nearest_neighbours(whitened(matches[folds[matches[:, 0]] != fold]), views, queries)
+                    for fold in range(_FOLDS)
+                    if len(queries := np.flatnonzero(folds == fold))
+                ]
+                neighbours = _in_row_order(parts, folds)
+                matches = mutual_pairs(corrected(neighbours))
+                matches = matches[: int(share * len(matches))]
+                advance()
+        trust = np.interp(match_evidence(neighbours), _EVIDENCE_RANGE, (0, 1))
+        return matches[: int(trust * len(matches))]
+
+
+def _in_row_order(parts: list[Neighbours], folds: Codes) -> Neighbours:
+    places = np.argsort(np.argsort(folds, kind="stable"))
+    rows, distances = np.concatenate([part.rows for part in parts]), np.concatenate([part.distances for part in parts])
+    return Neighbours(rows[places], distances[places])
+
+
+def _joined(groups: Codes, matches: Codes) -> Codes:
+    """`groups` with the two groups of each match (pairs, 2) made one."""
+    renamed = np.arange(groups.max() + 1)
+    renamed[matches[:, 1]] = matches[:, 0]
+    return codes(renamed[groups])
