@@ -163,7 +163,7 @@ class ShrunkWhitening(Embedder):
         vectors = validate_data(self, X, dtype=FLOATS)
         check_consistent_length(vectors, y, cameras, tracks)
         evidence = Evidence.of(len(vectors), y, cameras, tracks)
-        self._note_labels(vectors, evidence.cameras, None if tracks is None else evidence.tracks)
+        self._remember_metadata(vectors, evidence.cameras, None if tracks is None else evidence.tracks)
         self.n_label_pairs_, self.n_track_pairs_ = map(evidence.pair_count, (evidence.labelled, ~evidence.labelled))
         variance = float(vectors.var(0).sum())
         groups = self._groups(vectors, evidence, variance)
