@@ -9,6 +9,7 @@ from crossview.data.decoding import report_unreadable
 from crossview.data.images import ImageLike, Picture, content_hash, jpeg_thumbnail
 from crossview.features.base import Vectors
 from crossview.features.extraction import extract_readable
+from crossview.matching.conditions import FACTS, Facts, picture_facts
 from crossview.model.model import Model
 
 
@@ -25,6 +26,8 @@ class EmbeddedBatch:
     times: list[str] = field(default_factory=list)
     #: The hash and EXIF time of each image that was passed over as known, by position.
     known: dict[int, tuple[str, str]] = field(default_factory=dict)
+    #: (n_embedded, len(FACTS)) each embedded image's `picture_facts`, or None if the pictures were not at hand.
+    facts: Facts | None = None
 
     def report_unreadable(self, skip: bool) -> None:
         report_unreadable(self.unreadable, skip)
@@ -35,12 +38,14 @@ def embed_batch(
 ) -> EmbeddedBatch:
     """Each image is decoded once, so its hash, vector and thumbnail agree. `known` hashes are passed over."""
     seen, pictures = dict[int, tuple[str, str]](), dict[int, bytes]()
+    facts = np.empty((len(images), len(FACTS)), np.float32)
 
     def is_new(row: int, picture: Picture) -> bool:
         pixels = picture.pixels
         seen[row] = content_hash(pixels), picture.time
         if seen[row][0] not in known:
             pictures[row] = jpeg_thumbnail(pixels) if thumbnails else b""
+            facts[row] = picture_facts(pixels)
         return row in pictures
 
     extracted = extract_readable(model.encoder.extractors, images, is_new)
@@ -52,5 +57,6 @@ def embed_batch(
         [pictures[row] for row in rows],
         extracted.unreadable,
         [seen[row][1] for row in rows],
-        {row: facts for row, facts in sorted(seen.items()) if row not in pictures},
+        {row: found for row, found in sorted(seen.items()) if row not in pictures},
+        facts[rows],
     )
