@@ -88,7 +88,7 @@ def test_exif_gives_the_time_where_none_is_given(tmp_path):
         tmp_path / "a.jpg",
         tmp_path / "b.jpg",
     ]
-    found = survey(Dataset.from_columns(paths, times=["", "", "2020-01-01", ""]))
+    found = survey(Dataset.from_columns(paths, times=["", "2026-03-01", "2020-01-01", ""]))
     assert found.dataset.times.tolist() == ["2026-03-01 14:05:09"] * 2 + ["2020-01-01", ""]
 
 

@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -116,3 +117,10 @@ def test_training_deletes_only_its_own_checkpoints(unseen, tmp_path):
     own = ["0123456789abcdef.checkpoint", ".0123456789abcdef.checkpoint.00ff00ff.tmp"]
     crossview.train(unseen, QUICK_HYBRID, checkpoints=touch(tmp_path, [*own, "resnet.checkpoint"]))
     assert [file.name for file in tmp_path.iterdir()] == ["resnet.checkpoint"]
+
+
+def test_a_closed_set_is_trained_on_its_train_split_and_scored_against_it(unseen):
+    dataset = crossview.read_dataset(unseen)
+    closed = replace(dataset, splits=np.where(dataset.cameras == "cam_3", "test", "train"))
+    score = crossview.evaluate_model(crossview.train(closed, "pixels+xqda"), closed).trials[0]
+    assert (score.queries, score.gallery) == (20, 40)

@@ -87,7 +87,9 @@ def look_at(dataset: Dataset, miniatures: bool = False, stop_early: bool = False
     def note(row: int, picture: Picture) -> None:
         nonlocal kept_bytes
         pixels = picture.pixels
-        hashes[row], times[row] = content_hash(pixels), times[row] or picture.time
+        hashes[row] = content_hash(pixels)
+        if picture.time and times[row] in ("", picture.time.partition(" ")[0]):  # nothing, or only its date
+            times[row] = picture.time
         exif_timed[row] = bool(picture.time) and times[row] == picture.time
         if miniatures:
             small[row] = resize(picture.content, MINIATURE_SIZE)

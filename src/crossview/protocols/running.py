@@ -54,11 +54,16 @@ def evaluate_model(
     protocol = choose_protocol(dataset, protocol)
     trial = whole_trial(dataset, protocol)
     images = survey(dataset.subset(trial.test), skip_unreadable, miniatures=True)
-    images = images.subset(model.unseen(images, skip_trained) & _trusted(images))
+    # Where a data set's test images are looked for among its training images, those are meant to have trained.
+    kept = images.dataset.splits == "train"
+    if np.isin(images.hashes[kept], list(model.training_hashes)).any():
+        log.info("The gallery trained this model, so these figures are for individuals that it knows.")
+    kept[~kept] = model.unseen(images.subset(~kept), skip_trained)
+    images = images.subset(kept & _trusted(images))
     # Rows that were left out leave the trial, and the rest are renumbered.
-    kept = trial.test[images.rows]
+    rows = trial.test[images.rows]
     rounds = [
-        (np.flatnonzero(np.isin(kept, query)), np.flatnonzero(np.isin(kept, gallery)))
+        (np.flatnonzero(np.isin(rows, query)), np.flatnonzero(np.isin(rows, gallery)))
         for query, gallery in trial.rounds
     ]
     trial = replace(trial, rounds=rounds)
