@@ -15,7 +15,10 @@ _MODEL_KEY = b"crossview_model"
 
 
 def file_stamp(path: str) -> str:
-    """Changes when the file is replaced. It is empty for a file that only the workers see, or a part of an archive."""
+    """The file's size and modification time, which change when it is replaced.
+
+    It is "" for a file that only the workers can see, and for a member of an archive.
+    """
     if path.encode(errors="replace").decode() != path:
         raise InputError(f"The name {path!a} is not UTF-8, so Parquet cannot hold it. Rename the file.")
     try:
@@ -34,7 +37,7 @@ class Shards:
         )
 
     def keep_current(self, stamps: Mapping[str, str]) -> set[str]:
-        """Drop the rows of files that are known to have changed, and return the paths that remain."""
+        """Delete the rows of files whose stamp differs from that in `stamps`, and return the paths that remain."""
         held = set[str]()
         # Every shard is checked before any is changed.
         for shard, rows in [(shard, self._stamped_paths(shard)) for shard in self.folder.glob("*.parquet")]:
@@ -56,7 +59,7 @@ class Shards:
         return list(zip(columns["path"], columns["stamp"], strict=True))
 
     def add(self, stamps: Mapping[str, str], vectors: Vectors) -> None:
-        """One row of `vectors` per path."""
+        """Write a new shard. `vectors` (n, dimensions) has one row for each path in `stamps`, in order."""
         column = self._arrow.FixedSizeListArray.from_arrays(vectors.ravel(), vectors.shape[1])
         table = self._arrow.table([list(stamps), column, list(stamps.values())], schema=self._schema)
         self._write(table, self.folder / f"{uuid.uuid4().hex}.parquet")

@@ -14,7 +14,7 @@ from crossview.model.model import Model
 from crossview.runtime.errors import InputError, require
 from crossview.runtime.resources import configure
 
-#: Absolute paths, and the content hashes that need no embedding.
+#: The absolute paths to embed, and the content hashes of images that are already stored and can be skipped.
 Job = tuple[list[str], list[str]]
 
 _CONNECT_SECONDS = 10
@@ -61,7 +61,7 @@ def _connected(address: str) -> Iterator[Any]:
 def run_on_ray(
     model: Model, jobs: Sequence[Job], address: str, thumbnails: bool
 ) -> Iterator[tuple[int, EmbeddedBatch]]:
-    """Each job's number and result, once, in the order of finishing. Ray reruns what a dead worker held."""
+    """Yield each job's index and result once, in the order in which they finish. Ray reruns a dead worker's jobs."""
     if not jobs:
         return
     with _connected(address) as ray:

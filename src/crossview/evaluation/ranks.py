@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from crossview.data.labels import Codes
+from crossview.data.labels import Rows
 from crossview.runtime.compiled import kernel
 
-_SORT_ABOVE = 256  # true matches; with more, one sort of the row beats one pass over it for each
+#: With more true matches than this, sorting the row once is faster than one pass over it for each match.
+_SORT_ABOVE = 256
 
 
 @kernel
@@ -21,12 +22,14 @@ def _count_up_to(row: NDArray[Any], limit: float) -> int:
 
 @kernel
 def rank_matches(
-    distances: NDArray[Any], match_starts: Codes, matches: Codes, skip_starts: Codes, skipped: Codes,
-    start: int, stop: int, first: Codes, precision: NDArray[np.float64],
+    distances: NDArray[Any], match_starts: Rows, matches: Rows, skip_starts: Rows, skipped: Rows,
+    start: int, stop: int, first: NDArray[np.intp], precision: NDArray[np.float64],
 ) -> None:  # fmt: skip
-    """Fill rows start..stop of `first` (0: no match; -1: NaN) and `precision`.
+    """For the queries start..stop of `distances` (n_queries, n_gallery), fill `first` and `precision` (n_queries,).
 
-    `matches` and `skipped` are the column indices of CSR matrices, and do not overlap.
+    `first` gets the rank of the first true match: 0 if there is none, and -1 if a distance is NaN. `precision` gets the
+    average precision. The true matches and the pairs to skip, which do not overlap, are each given as the row starts
+    and column indices of a CSR matrix.
     """
     for query in range(start, stop):
         row = distances[query]

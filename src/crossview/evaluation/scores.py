@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
-from crossview.data.labels import Codes, codes_or_apart, track_codes
+from crossview.data.labels import Codes, Rows, codes_or_apart, track_codes
 from crossview.runtime.errors import InputError
 from crossview.runtime.resources import thread_map
 
@@ -30,7 +30,7 @@ class Scores:
         The length of `cmc`.
     """
 
-    first_ranks: Codes
+    first_ranks: NDArray[np.intp]
     precisions: NDArray[np.float64]
     max_rank: int = MAX_RANK
 
@@ -87,7 +87,7 @@ def rank_queries(distances: NDArray[Any], same: Any, left_out: Any, max_rank: in
     """
     from crossview.evaluation.ranks import rank_matches
 
-    indices: tuple[Codes, Codes, Codes, Codes] = tuple(
+    indices: tuple[Rows, Rows, Rows, Rows] = tuple(
         part.astype(np.intp) for pairs in (same > left_out, left_out) for part in (pairs.indptr, pairs.indices)
     )
     count = len(distances)

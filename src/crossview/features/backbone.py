@@ -25,7 +25,8 @@ if TYPE_CHECKING:
 #: Where a model's backbone is now, if it is no longer where training found it.
 LOCATION_VARIABLE = "CROSSVIEW_BACKBONE"
 _TRANSFORMER_LEVELS = 6
-# Upright people line up with thin stripes and gain nothing from more tokens; animals are the other way round.
+# The input size in tokens (rows, columns). Upright people are well aligned, so thin stripes suit them, and more tokens
+# gain nothing. Animals do better with more tokens and thicker stripes.
 _TALL_TOKENS, _OTHER_TOKENS = (18, 7), (16, 16)
 
 
@@ -53,7 +54,7 @@ def _transformer_layout(config: dict[str, Any], aspect: float) -> Layout:
 
 @dataclass(frozen=True)
 class Family:
-    """A kind of network: its usual weights, its names in a transformers config, and how it is laid out and pooled."""
+    """A network architecture: its default weights, its `model_type`s in transformers, its layout and its pooling."""
 
     default: str
     model_types: tuple[str, ...]
@@ -78,14 +79,14 @@ def _family_of(folder: Path, allowed: Iterable[str] = FAMILIES) -> tuple[Family,
 
 
 def pretrained_folder(backbone: str) -> Path:
-    """A local folder as it is; a hub name is downloaded once."""
+    """The folder with the network's files: `backbone` itself, or the hub model of that name, downloaded once."""
     require("transformers", "pretrained")
     from huggingface_hub import snapshot_download, try_to_load_from_cache
 
     if Path(backbone).is_dir():
         return Path(backbone)
     try:
-        # Once it is here, the hub is not contacted again.
+        # Once the files are cached, the hub is not contacted again.
         cached = [try_to_load_from_cache(backbone, name) for name in ("config.json", "model.safetensors")]
         if all(isinstance(file, str) for file in cached):
             return Path(str(cached[0])).parent
@@ -99,7 +100,7 @@ def pretrained_folder(backbone: str) -> Path:
 
 
 def _weights_hash(folder: Path) -> str:
-    """Of the tensors' contents alone, so that it survives renamed tensors and resharded files."""
+    """A hash of the tensors' contents only, which stays the same if tensors are renamed or files resharded."""
     files = sorted(folder.glob("model*.safetensors"))
     if not files or not (folder / "config.json").is_file():
         raise InputError(f"{folder} must hold config.json and model.safetensors, as save_pretrained writes them.")
@@ -111,9 +112,10 @@ def _weights_hash(folder: Path) -> str:
 
 @dataclass(frozen=True)
 class BackboneExtractor(Extractor):
-    """Per level, from early to late, and per stripe, the mean of the network's local vectors.
+    """A pretrained network's hidden states, averaged over horizontal stripes.
 
-    The last block is the network's own summary of the whole image, its plain embedding.
+    The output has one block for each stripe of each level (a chosen layer), from early levels to late. The last block
+    is the network's own embedding of the whole image.
     """
 
     name = "backbone"
@@ -133,7 +135,7 @@ class BackboneExtractor(Extractor):
 
     @classmethod
     def open(cls, backbone: str, aspect: float, family: str | None = None) -> Self:
-        """Fetch the backbone if need be, and settle its input shape for crops of this height over width."""
+        """Download the backbone if needed, and choose its input size for crops whose height / width is `aspect`."""
         folder = pretrained_folder(backbone)
         weights, (found, config) = _weights_hash(folder), _family_of(folder, [family] if family else FAMILIES)
         size, levels, widths, stripes = found.layout(config, aspect)

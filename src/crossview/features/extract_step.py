@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    """Some rows of each extractor's output. Extractors run once, however many branches read them."""
+    """The `rows` to take from each extractor's output (n, length). Branches that read one extractor share it."""
 
     features: Mapping[Extractor, Matrix]
     rows: Rows | slice
@@ -23,7 +23,7 @@ class Batch:
 
 @dataclass(frozen=True)
 class Extract(Step):
-    """A `Batch` to (n, length): all of one extractor's output, or a run of its blocks."""
+    """A `Batch` to (n, length): all of one extractor's output, or a consecutive range of its blocks."""
 
     name = "extract"
     extractor: Extractor

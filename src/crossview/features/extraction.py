@@ -1,4 +1,4 @@
-"""Images of any kind, through several extractors, decoded once and a batch at a time."""
+"""Running several extractors over images, a batch at a time, with each image decoded only once."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -30,7 +30,10 @@ class Extracted:
 def extract_readable(
     extractors: Sequence[Extractor], images: Sequence[ImageLike], keep: Callable[[int, Picture], bool] | None = None
 ) -> Extracted:
-    """Features of one batch. `keep(row, picture)` sees each decoded image, and may leave it out."""
+    """Features of one batch, without its unreadable images.
+
+    `keep(row, picture)` is called for each decoded image, which is left out if it returns False.
+    """
     resized = {extractor.size: np.empty((len(images), *extractor.size, 3), np.uint8) for extractor in extractors}
     features: Features = {
         extractor: np.empty((len(images), extractor.length), extractor.dtype) for extractor in extractors
@@ -73,7 +76,7 @@ def extract_batch(extractors: Sequence[Extractor], images: Sequence[ImageLike]) 
 def extract(
     extractors: Sequence[Extractor], images: Sequence[ImageLike], hashes: Sequence[str] | None = None
 ) -> Features:
-    """With the images' content `hashes`, slow extractors go through the disk cache."""
+    """Each extractor's features (n_images, length). If content `hashes` are given, slow extractors use the cache."""
     out: Features = {extractor: np.empty((len(images), extractor.length), extractor.dtype) for extractor in extractors}
     cache = FeatureCache()
     cached = [extractor for extractor in out if extractor.slow and hashes is not None and cache.limit > 0]

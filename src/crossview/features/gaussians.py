@@ -3,8 +3,8 @@
 A Gaussian (m, S) is the matrix P = [[S + mm', m], [m', 1]]. Over a known range of eigenvalues,
 log(x) is close to c + sum_j w_j / (x + s_j), so log(P) is a weighted sum of a few inverses. Inverses
 need no branches, which lets one SIMD instruction work on many matrices: the last axis of every array
-here runs over different Gaussians, its lanes. Lane counts are read from the arrays because Numba unrolls,
-and does not vectorise, a short loop of constant length.
+here runs over different Gaussians, one per SIMD lane. The number of lanes is read from the arrays, because
+Numba would unroll a short loop of constant length instead of vectorising it.
 """
 
 import numpy as np
@@ -12,12 +12,17 @@ from numpy.typing import NDArray
 
 from crossview.runtime.compiled import Floats, kernel
 
-POLE_SPACING = 2.0  # in log units; the error is about 1e-3 here and falls as exp(-2 pi^2 / spacing)
+#: The distance between successive log(s_j). The error is about 1e-3 at this spacing, and falls as exp(-2 pi^2 /
+#: spacing).
+POLE_SPACING = 2.0
 RIDGE, MIN_TRACE = 1e-3, 1e-2  # every covariance gets RIDGE * max(trace, MIN_TRACE) on its diagonal
 
 
 def logarithm_poles(lowest: float, highest: float) -> NDArray[np.float64]:
-    """Rows (s_j, w_j) for eigenvalues in the range. The constant c cancels when P is scaled to det 1."""
+    """The (n_poles, 2) pairs (s_j, w_j) that approximate log(x) for eigenvalues from `lowest` to `highest`.
+
+    The constant c is not needed: it cancels when P is scaled to determinant 1.
+    """
     start, stop = np.log(lowest), np.log(highest)
     shifts = np.exp(np.arange(start - 0.5, stop + POLE_SPACING, POLE_SPACING))
     points = np.exp(np.linspace(start, stop, 400))[:, None]

@@ -14,9 +14,12 @@ from crossview.runtime.floors import MIN_LEVEL
 
 PATCH, STEP = 5, 2
 STRIPES = 7
-PATCH_LANES = 128  # the working set of this many patches stays in the L1 cache
-STRIPE_LANES = 32  # a whole number of SIMD loops, with room for four colour spaces
-SHARED_CHANNELS = 5  # height and four gradient orientations
+#: Patches are processed this many at a time, so that their data stays in the L1 cache.
+PATCH_LANES = 128
+#: A multiple of the SIMD width that is large enough for the stripes of four colour spaces.
+STRIPE_LANES = 32
+#: Every colour space also has the pixel's vertical position and four gradient orientations.
+SHARED_CHANNELS = 5
 COLOUR_CHANNELS = (3, 3, 3, 2)  # RGB, Lab, HSV, normalised RG
 PATCH_POLES = logarithm_poles(2e-6, 10)
 STRIPE_POLES = logarithm_poles(1e-6, 500)
@@ -53,10 +56,11 @@ class GogExtractor(KernelExtractor):
 
 
 def pixel_features(image: Pixels) -> list[Floats]:
-    """Per colour space, (channels, height, width): height, oriented gradient magnitudes, colour.
+    """One (channels, height, width) array per colour space: vertical position, oriented gradients and colour.
 
-    The ridge follows the trace, so the scales matter. Colour in -1..1 and gradients per pixel weigh colour
-    four times as much as the paper does, which did better on validation identities.
+    The covariances' ridge is proportional to their trace, so the channels' scales matter. Colour runs from -1 to 1 and
+    gradients are per pixel. That weights colour four times as much as the paper does, which did better on validation
+    identities.
     """
     rgb = np.ascontiguousarray(image.transpose(2, 0, 1), np.float32) / np.float32(255)
     grey = np.pad(0.299 * rgb[0] + 0.587 * rgb[1] + 0.114 * rgb[2], 1, mode="edge")
@@ -122,7 +126,7 @@ def patch_vectors(channels: Floats, poles: NDArray[np.float64]) -> Floats:
 
 @kernel
 def stripe_vectors(patches: Floats, poles: NDArray[np.float64]) -> Floats:
-    """(spaces, length, rows, columns) to (spaces * STRIPES, longer): each stripe's embedded Gaussian."""
+    """(spaces, length, rows, columns) to (spaces * STRIPES, embedded length): each stripe's embedded Gaussian."""
     spaces, size, rows, columns = patches.shape
     flat = patches.reshape(spaces, size, rows * columns)
     centre_weight = np.exp(-0.5 * ((np.arange(columns) - (columns - 1) / 2) / (columns / 4)) ** 2)

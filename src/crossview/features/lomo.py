@@ -11,7 +11,7 @@ from crossview.features.base import KernelExtractor, Setup, Vectors
 from crossview.features.retinex import retinex
 from crossview.runtime.compiled import kernel
 
-Codes = NDArray[np.uint16]
+BinIndices = NDArray[np.uint16]
 
 SCALES = 3
 WINDOW, STEP = 10, 5
@@ -23,7 +23,7 @@ _LOG_COUNTS = np.log1p(np.arange(WINDOW * WINDOW + 1)).astype(np.float32)
 
 @dataclass(frozen=True)
 class LomoExtractor(KernelExtractor):
-    """Colour, then texture at each radius; each of the three blocks has unit length."""
+    """Three blocks, each of unit norm: the colour histograms, then the SILTP texture histograms at each radius."""
 
     name = "lomo"
     retinex: bool = True
@@ -49,18 +49,18 @@ class LomoExtractor(KernelExtractor):
 
 
 @kernel
-def _lomo_of_each(images: Pixels, lit: Pixels, out: Vectors) -> None:
+def _lomo_of_each(images: Pixels, corrected: Pixels, out: Vectors) -> None:
     for row in range(len(images)):
-        lomo(images[row], lit[row], out[row])
+        lomo(images[row], corrected[row], out[row])
 
 
 @kernel
-def lomo(image: Pixels, lit: Pixels, out: Vectors) -> None:
-    """Texture comes from `image`, and colour from its lighting-corrected copy `lit`."""
+def lomo(image: Pixels, corrected: Pixels, out: Vectors) -> None:
+    """Write one image's vector to `out`. Texture comes from `image`, and colour from its Retinex copy `corrected`."""
     rows = len(out) // (COLOUR_BINS + len(TEXTURE_RADII) * TEXTURE_BINS)
     colour = out[: rows * COLOUR_BINS]
     texture = out[rows * COLOUR_BINS :].reshape(len(TEXTURE_RADII), rows * TEXTURE_BINS)
-    bins, grey, done = _hsv_bins(lit), _grey(image), 0
+    bins, grey, done = _hsv_bins(corrected), _grey(image), 0
     for _ in range(SCALES):
         if min(grey.shape) < WINDOW:
             break
@@ -76,7 +76,7 @@ def lomo(image: Pixels, lit: Pixels, out: Vectors) -> None:
 
 @kernel
 def _hsv_bins(image: Pixels) -> Pixels:
-    """(3, height, width): the eighth that hue, saturation and value each fall in."""
+    """(3, height, width): each pixel's bin, from 0 to 7, for hue, saturation and value."""
     height, width, _ = image.shape
     flat, bins = image.ravel(), np.empty((3, height * width), np.uint8)
     for i in range(height * width):
@@ -124,7 +124,7 @@ def _halve_bins(bins: Pixels) -> Pixels:
 
 
 @kernel
-def _colour_codes(bins: Pixels) -> Codes:
+def _colour_codes(bins: Pixels) -> BinIndices:
     hue, saturation, value = bins[0].ravel(), bins[1].ravel(), bins[2].ravel()
     codes = np.empty(len(hue), np.uint16)
     for i in range(len(codes)):
@@ -133,7 +133,7 @@ def _colour_codes(bins: Pixels) -> Codes:
 
 
 @kernel
-def _siltp_codes(grey: Vectors, radius: int) -> Codes:
+def _siltp_codes(grey: Vectors, radius: int) -> BinIndices:
     """Right, upper, left and lower neighbour as base-3 digits: 1 if clearly darker, 2 if clearly brighter."""
     height, width = grey.shape
     codes, padded = np.empty((height, width), np.uint16), np.empty(width + 2 * radius, np.float32)
@@ -151,8 +151,8 @@ def _siltp_codes(grey: Vectors, radius: int) -> Codes:
 
 
 @kernel
-def _row_maxima(codes: Codes, bins: int, out: Vectors) -> int:
-    """Write log(1 + the highest count in any window of the row) per bin and row; return the rows."""
+def _row_maxima(codes: BinIndices, bins: int, out: Vectors) -> int:
+    """For each row of windows and each bin, write log(1 + its highest count in any window). Return the row count."""
     rows, columns = (codes.shape[0] - WINDOW) // STEP + 1, (codes.shape[1] - WINDOW) // STEP + 1
     # Windows overlap by half, so each is the sum of four STEP x STEP cells, and a pixel is counted once.
     cells = np.zeros((2, columns + 1, bins), np.uint8)

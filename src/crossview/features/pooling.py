@@ -16,13 +16,15 @@ from crossview.features.base import Vectors
 from crossview.runtime.floors import MIN_LEVEL
 
 _IMAGENET_MEAN, _IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
-_CENTRE_SIGMA = 0.25  # of the width
-_FOREGROUND_GAIN, _FOREGROUND_OFFSET = 2.0, 0.4  # about two thirds of a crop is the individual
+#: The standard deviation of the Gaussian that favours the middle columns, as a fraction of the image's width.
+_CENTRE_SIGMA = 0.25
+#: The slope and shift of the foreground sigmoid. The shift makes about two thirds of a crop count as foreground.
+_FOREGROUND_GAIN, _FOREGROUND_OFFSET = 2.0, 0.4
 
 
 @contextmanager
 def quiet_transformers() -> Iterator[None]:
-    """Loading would draw its own bar, and report the classifier that is rightly left out."""
+    """Silence transformers' progress bar, and its warning that the unused classifier's weights were not loaded."""
     verbosity, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
     logging.disable_progress_bar()
@@ -35,7 +37,7 @@ def quiet_transformers() -> Iterator[None]:
 
 
 def imagenet_input(images: Tensor) -> Tensor:
-    """Levels 0..255 as (N, H, W, 3) to standardised (N, 3, H, W)."""
+    """Pixel values 0..255 as (N, H, W, 3) to standardised (N, 3, H, W)."""
     levels = images.float() / 255
     return ((levels - levels.new_tensor(_IMAGENET_MEAN)) / levels.new_tensor(_IMAGENET_DEVIATION)).permute(0, 3, 1, 2)
 
@@ -52,10 +54,10 @@ def foreground(tokens: list[Tensor]) -> Tensor:
     """
     units = torch.cat([functional.normalize(level - level.mean((1, 2), keepdim=True), dim=3) for level in tokens], 3)
     middle = (units * _centre_weights(units.shape[2], units)[:, None]).sum((1, 2), keepdim=True)
-    likeness = (units * middle).sum(3)
-    likeness = likeness - likeness.mean((1, 2), keepdim=True)
-    spread = (likeness.square().mean((1, 2), keepdim=True) + MIN_LEVEL).sqrt()
-    return torch.sigmoid(_FOREGROUND_GAIN * (likeness / spread + _FOREGROUND_OFFSET))
+    similarity = (units * middle).sum(3)
+    similarity = similarity - similarity.mean((1, 2), keepdim=True)
+    spread = (similarity.square().mean((1, 2), keepdim=True) + MIN_LEVEL).sqrt()
+    return torch.sigmoid(_FOREGROUND_GAIN * (similarity / spread + _FOREGROUND_OFFSET))
 
 
 def pool_stripes(grid: Tensor, weights: Tensor, stripes: int) -> Tensor:
@@ -84,7 +86,7 @@ def pool_tokens(tokens: list[Tensor], stripes: int, size: Size, config: Any) -> 
 
 
 class PooledBackbone(nn.Module):
-    """Images (N, H, W, 3) of levels 0..255 to (N, length)."""
+    """Images (N, H, W, 3) of pixel values 0..255 to (N, length)."""
 
     def __init__(self, folder: Path, levels: tuple[int, ...], stripes: int, pool: Callable[..., Tensor]) -> None:
         super().__init__()

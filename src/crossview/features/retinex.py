@@ -1,4 +1,4 @@
-"""Retinex: each channel divided by its blurred self, which removes much of the lighting."""
+"""Retinex: each channel is divided by a blurred copy of itself, which removes much of the lighting."""
 
 from functools import cache
 
@@ -10,12 +10,13 @@ from crossview.runtime.compiled import kernel
 from crossview.runtime.tiles import LANES, ROWS, add_product, aligned_zeros
 
 Plane = NDArray[np.float32]
-#: Analysis and synthesis down the image, and the whole blur across it.
+#: The two factors of the vertical blur (see `_blur_factors`), and the matrix of the horizontal blur.
 Blur = tuple[Plane, Plane, Plane]
 
 SIGMAS = (5.0, 20.0)
 NEGLIGIBLE_GAIN = 1e-5  # a frequency damped more than this changes no 8-bit value
-FLAT_SPREAD = 1e-3  # under this the ratio is rounding noise, which must not be stretched to 0..255
+#: Below this standard deviation the ratio image is only rounding noise, which must not be stretched to 0..255.
+FLAT_SPREAD = 1e-3
 
 
 @cache
@@ -34,7 +35,7 @@ def _blur_factors(length: int, sigma: float) -> tuple[Plane, Plane]:
 
 
 def _padded(matrix: Plane, rows: int, columns: int) -> Plane:
-    """With zeros, to multiples of those: `add_product` works on whole tiles."""
+    """Pad with zeros to multiples of `rows` and `columns`, since `add_product` works on whole tiles."""
     return np.ascontiguousarray(np.pad(matrix, ((0, -matrix.shape[0] % rows), (0, -matrix.shape[1] % columns))))
 
 
@@ -50,7 +51,7 @@ def _blurs(height: int, width: int) -> tuple[Blur, ...]:
 
 
 def retinex(images: Pixels) -> Pixels:
-    """(n, height, width, 3) to the same. A flat grey image comes out mid-grey."""
+    """Correct the lighting of uint8 `images` (n, height, width, 3). A flat grey image comes out mid-grey."""
     return _retinex_of_each(np.require(images, np.uint8, ["C", "W"]), *_blurs(*images.shape[1:3]))
 
 
@@ -100,7 +101,11 @@ def _retinex(image: Pixels, narrow: Blur, wide: Blur, out: Pixels) -> None:
     for i in range(len(ratio)):
         level = (ratio[i] - np.float32(mean)) * gain + np.float32(128)  # 127.5, and 0.5 to round
         levels[i] = np.int32(min(max(level, np.float32(0)), np.float32(255)))
-    lit = levels.reshape(height, 3, stride)
+    corrected = levels.reshape(height, 3, stride)
     for y in range(height):
         for x in range(width):
-            out[y, 3 * x], out[y, 3 * x + 1], out[y, 3 * x + 2] = lit[y, 0, x], lit[y, 1, x], lit[y, 2, x]
+            out[y, 3 * x], out[y, 3 * x + 1], out[y, 3 * x + 2] = (
+                corrected[y, 0, x],
+                corrected[y, 1, x],
+                corrected[y, 2, x],
+            )

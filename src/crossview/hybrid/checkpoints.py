@@ -19,7 +19,7 @@ def check_folder(folder: Path) -> None:
 
 
 def remove_checkpoints(folder: Path) -> None:
-    """Delete crossview's own files, whole or half written, and the folder if that empties it."""
+    """Delete crossview's checkpoints, complete or partial, and then the folder if it is empty."""
     if folder.is_dir():
         remove_leftovers(folder)
         for file in folder.glob(f"*{'[0-9a-f]' * _KEY_LENGTH}.checkpoint*"):

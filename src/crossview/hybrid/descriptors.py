@@ -18,9 +18,10 @@ from crossview.runtime.floors import MIN_LEVEL, MIN_NORM
 
 GAUSSIAN_PATCH, GAUSSIAN_STEP = 5, 2
 _RIDGE, _MIN_TRACE = 1e-3, 1e-2  # as in GOG
-_MEAN_GAIN, _HEIGHT_GAIN = 10.0, 3.0  # bring means to the scale of the log deviations
+#: These bring the means to the same scale as the log standard deviations.
+_MEAN_GAIN, _HEIGHT_GAIN = 10.0, 3.0
 
-_USUAL_LEVEL, _USUAL_CONTRAST, _MIN_CONTRAST = 0.48, 0.22, 0.02
+_TARGET_MEAN, _TARGET_CONTRAST, _MIN_CONTRAST = 0.48, 0.22, 0.02
 
 PAPER_PATCH, PAPER_STEP = 32, 16
 _SIFT_CELLS, _SIFT_ORIENTATIONS, _SIFT_CLIP = 4, 8, 0.2
@@ -41,7 +42,7 @@ def balanced(rgb: Tensor) -> Tensor:
     """The crop with its mean colour made grey and its contrast made standard, which removes most of the lighting."""
     centred = rgb - rgb.mean((1, 2, 3), keepdim=True)
     contrast = centred.square().mean((1, 2, 3), keepdim=True).sqrt() + _MIN_CONTRAST
-    return ((rgb - rgb.mean((2, 3), keepdim=True)) * (_USUAL_CONTRAST / contrast) + _USUAL_LEVEL).clamp(0, 1)
+    return ((rgb - rgb.mean((2, 3), keepdim=True)) * (_TARGET_CONTRAST / contrast) + _TARGET_MEAN).clamp(0, 1)
 
 
 def _gradients(planes: Tensor) -> tuple[Tensor, Tensor]:
@@ -57,9 +58,10 @@ def _box_filter(length: int, like: Tensor) -> Tensor:
 
 
 def patch_gaussians(rgb: Tensor, colour: Callable[[Tensor], Tensor]) -> Tensor:
-    """Per 5x5 patch: means, log deviations and correlations of oriented gradients, colour and height.
+    """Describe each 5x5 patch by the means, log standard deviations and correlations of its pixel features.
 
-    This stands in for GOG's matrix logarithm of the same Gaussian, which needs a decomposition.
+    Those are oriented gradients, colour and vertical position. This replaces GOG's matrix logarithm of the same
+    Gaussian, which needs a matrix decomposition.
     """
     height, width = rgb.shape[2:]
     across, down = _gradients(0.299 * rgb[:, :1] + 0.587 * rgb[:, 1:2] + 0.114 * rgb[:, 2:])
@@ -119,11 +121,13 @@ def lab_histograms(rgb: Tensor) -> Tensor:
 
 @dataclass(frozen=True)
 class Descriptor:
+    """A type of local descriptor: its function, its number of values, and its patch size and stride in pixels."""
+
     compute: Callable[[Tensor], Tensor]
     length: int
     patch: int
     step: int
-    #: The order of its values that describes the mirrored patch, where there is one.
+    #: The permutation of its values that gives the descriptor of the mirrored patch, or None if there is none.
     mirrored: tuple[int, ...] | None = None
 
     def grid(self, size: Size) -> Size:

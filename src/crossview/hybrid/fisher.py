@@ -13,15 +13,18 @@ from crossview.runtime.floors import MIN_LEVEL, MIN_NORM
 
 _EM_ITERATIONS = 15
 _MIN_WEIGHT = 1e-6  # Eq. 1 divides by the root of a component's weight
-_MIN_SPREAD = 1e-4  # of the largest principal variance: whitening must not magnify rounding noise
+#: A floor on the principal variances, as a fraction of the largest, so that whitening does not magnify rounding noise.
+_MIN_RELATIVE_VARIANCE = 1e-4
 
 
 def stripe_gradients(
     descriptors: Tensor, weights: Tensor | None, mixture: Mixture, temperature: float, threshold: float, floor: float
 ) -> Tensor:
-    """Eq. 1 averaged over each stripe, then the signed root: (N, bands, M, D) to (N, stripes, 2, K, D).
+    """Fisher vectors per stripe: Eq. 1 averaged over its descriptors, then the signed square root.
 
-    A stripe is two neighbouring bands, or the only one. The means' part comes first.
+    `descriptors` (N, bands, M, D) become (N, stripes, 2, K, D), for N images, M descriptors of D values per band, and K
+    components. A band is a few rows of patches, and a stripe is two neighbouring bands, or the only one. On the axis of
+    length 2, the gradient for the means comes before that for the variances.
     """
     means, variances = mixture.means, mixture.variances
     scales = mixture.weights.clamp(min=_MIN_WEIGHT).rsqrt()[:, None] * torch.stack(
@@ -42,7 +45,7 @@ def stripe_gradients(
 
 
 def fisher_vectors(descriptors: Tensor, mixture: Mixture, threshold: float = 0.0, root_floor: float = 1e-14) -> Tensor:
-    """Eq. 1-2 as written, with one pool and no learnt weights: (N, M, D) to unit vectors (N, 2KD)."""
+    """The standard Fisher vector (Eq. 1-2), without stripes or learnt weights: (N, M, D) to unit vectors (N, 2KD)."""
     vectors = stripe_gradients(descriptors[:, None], None, mixture, 1.0, threshold, root_floor).flatten(1)
     return functional.normalize(vectors, dim=1, out=None if vectors.requires_grad else vectors)
 
@@ -50,7 +53,7 @@ def fisher_vectors(descriptors: Tensor, mixture: Mixture, threshold: float = 0.0
 class FisherEncoder(nn.Module):
     """One descriptor type: its projection, its mixture, and how its Fisher vectors are pooled and weighted.
 
-    Descriptors are held as (N, bands, per band, length). The last band is padded with weight zero.
+    Descriptors are held as (N, bands, patches per band, length). The last band is padded with weight zero.
     """
 
     centre: Tensor
@@ -86,7 +89,7 @@ class FisherEncoder(nn.Module):
     def _in_bands(self, grid: Tensor) -> Tensor:
         return functional.pad(grid, (0, 0, 0, 0, 0, self.padding)).flatten(1, 2).unflatten(1, (self.bands, -1))
 
-    def _place_weights(self) -> Tensor:
+    def _patch_weights(self) -> Tensor:
         places = self.pooling["places"]
         return self._in_bands(((places + places.flip(1)) / 2).exp()[None, :, :, None])[..., 0]
 
@@ -106,14 +109,14 @@ class FisherEncoder(nn.Module):
 
     @torch.no_grad()
     def start(self, descriptors: Tensor, samples: int) -> None:
-        """Whitened PCA and EM, on up to `samples` of the descriptors."""
-        real = self._place_weights()[0] > 0
+        """Initialise the projection by whitened PCA and the mixture by EM, on up to `samples` of the descriptors."""
+        real = self._patch_weights()[0] > 0
         chosen = torch.randperm(len(descriptors) * int(real.sum()))[:samples]
         sample = descriptors[:, real].flatten(0, 1)[chosen].double()
         variances, axes = torch.linalg.eigh(torch.cov(sample.T, correction=0))
         self.scale.copy_(variances.mean().clamp(min=MIN_LEVEL).sqrt())
         dimensions = self.projection.shape[1]
-        variances = variances[-dimensions:].clamp(min=float(_MIN_SPREAD * variances[-1] + MIN_LEVEL))
+        variances = variances[-dimensions:].clamp(min=float(_MIN_RELATIVE_VARIANCE * variances[-1] + MIN_LEVEL))
         self.centre.copy_(sample.mean(0))
         self.projection.copy_(axes[:, -dimensions:] * variances.rsqrt() * self.scale)
         spread = torch.ones_like(self.mixture.means[0])
@@ -124,11 +127,14 @@ class FisherEncoder(nn.Module):
         self.mixture.run_em(projected, _EM_ITERATIONS)
 
     def forward(self, descriptors: Tensor, kept: slice = slice(None), mirrored: Tensor | bool = False) -> Tensor:
-        """`kept` says which places of each band `descriptors` holds. Each stripe is normalised alone."""
+        """Encode `descriptors` (N, bands, patches, length) as (N, self.length). Each stripe is normalised separately.
+
+        If the patches were subsampled, `kept` says which of each band's are present.
+        """
         settings = self.settings
         vectors = stripe_gradients(
             self._project(descriptors, kept, mirrored),
-            self._place_weights()[:, :, kept],
+            self._patch_weights()[:, :, kept],
             self.mixture,
             settings.temperature,
             settings.posterior_threshold,

@@ -11,10 +11,13 @@ from crossview.runtime.floors import MIN_NORM
 from crossview.runtime.resources import thread_runs
 from crossview.runtime.tiles import LANES, ROWS, add_product, add_sparse_product, aligned_zeros, round_up
 
-_MAX_BLOCK = 11 * LANES  # descriptors at a time
+#: The most descriptors that are processed at a time.
+_MAX_BLOCK = 11 * LANES
 _IMAGES = 8
-_LOWEST_LOG = np.float32(-40)  # a posterior this small counts for nothing, and smaller ones turn denormal
-#: Among this many components few of a descriptor's posteriors are above float32's rounding, and the rest are skipped.
+#: Log posteriors are clamped here. Smaller ones add nothing, and would become slow denormal numbers.
+_LOWEST_LOG = np.float32(-40)
+#: With this many components or more, most posteriors are below float32's precision. Those under `_NEGLIGIBLE` are
+#: skipped.
 _MANY_COMPONENTS, _NEGLIGIBLE = 128, np.float32(1e-8)
 
 
@@ -29,8 +32,10 @@ def statistics(
     """See `Mixture.statistics`."""
     groups = descriptors.shape[:-2]
     counts, sums = descriptors.new_empty(*groups, len(matrix)), descriptors.new_empty(*groups, *matrix.shape)
-    by_group = [descriptors, _for_each(weights, descriptors), counts, sums]
-    _share_out(_statistics, [values.flatten(0, len(groups) - 1) for values in by_group], [matrix, offsets], threshold)
+    by_group = [descriptors, _weight_per_descriptor(weights, descriptors), counts, sums]
+    _run_in_threads(
+        _statistics, [values.flatten(0, len(groups) - 1) for values in by_group], [matrix, offsets], threshold
+    )
     return counts[..., None], sums
 
 
@@ -41,18 +46,20 @@ def stripe_gradients(
     images, bands = descriptors.shape[:2]
     # NumPy asks for huge pages, which makes the first write cheaper than into PyTorch's memory.
     out = torch.from_numpy(np.empty((images, max(bands - 1, 1), *mixture[-1].shape), np.float32))
-    _share_out(_stripe_gradients, [descriptors, _for_each(weights, descriptors), out], mixture, threshold, floor)
+    _run_in_threads(
+        _stripe_gradients, [descriptors, _weight_per_descriptor(weights, descriptors), out], mixture, threshold, floor
+    )
     return out
 
 
-def _for_each(weights: Tensor | None, descriptors: Tensor) -> Tensor:
+def _weight_per_descriptor(weights: Tensor | None, descriptors: Tensor) -> Tensor:
     return (descriptors.new_ones(()) if weights is None else weights).expand(descriptors.shape[:-1])
 
 
-def _share_out(
+def _run_in_threads(
     function: Callable[..., None], by_row: Sequence[Tensor], shared: Sequence[Tensor], *settings: float
 ) -> None:
-    """Give each thread some rows of the tensors `by_row`, and the whole of the others."""
+    """Run `function` in threads. Each gets a slice of the rows of the tensors `by_row`, and all of `shared`."""
     arrays, tables = ([values.detach().contiguous().numpy() for values in side] for side in (by_row, shared))
     rest = *tables, *map(np.float32, settings)
     thread_runs(lambda run: function(*(array[run] for array in arrays), *rest), len(arrays[0]), 2)
@@ -60,7 +67,10 @@ def _share_out(
 
 @kernel
 def _exp(x: np.float32) -> np.float32:
-    """For -40 to 0, to about 1e-5: Taylor's series at x / 64, squared six times. libm's does not vectorise."""
+    """exp(x) for x from -40 to 0, to about 1e-5: a Taylor series at x / 64, squared six times.
+
+    The C library's exp would not vectorise.
+    """
     y = np.float32(1)
     for order in range(7, 0, -1):
         y = np.float32(1) + y * x * np.float32(1 / (64 * order))
@@ -71,7 +81,11 @@ def _exp(x: np.float32) -> np.float32:
 
 @kernel
 def _posteriors(scores: Floats, weights: Floats, threshold: np.float32, counts: Floats) -> None:
-    """Softmax down the first len(counts) rows, in place; then the threshold, the weights, and their row sums."""
+    """Turn `scores` (components, descriptors) into weighted posteriors in place, and add their row sums to `counts`.
+
+    The softmax runs over the first len(counts) rows. Posteriors up to `threshold` become zero, and the others are
+    multiplied by their descriptor's weight.
+    """
     lanes = scores.shape[1]
     highest, total = scores[0].copy(), np.zeros(lanes, np.float32)
     for k in range(len(counts)):
@@ -102,7 +116,7 @@ def _statistics(
     offsets: Floats,
     threshold: np.float32,
 ) -> None:
-    """(G, M, D) and (G, M) into counts (G, K) and sums (G, K, 2D), under the mixture's linear form."""
+    """`Mixture.statistics` for G groups: descriptors (G, M, D) and weights (G, M) to counts (G, K), sums (G, K, 2D)."""
     groups, size, length = descriptors.shape
     components, sparse = len(matrix), len(matrix) >= _MANY_COMPONENTS
     rows, width = round_up(components, ROWS), round_up(2 * length, LANES)
@@ -184,7 +198,7 @@ def _add(total: Floats, values: Floats) -> None:
 def _rooted_gradients(
     counts: Floats, sums: Floats, out: Floats, means: Floats, variances: Floats, scales: Floats, floor: np.float32
 ) -> None:
-    """Counts (K,) and sums (K, 2D) into (2, K, D): Eq. 1, then the signed root."""
+    """Counts (K,) and sums (K, 2D) into (2, K, D): Eq. 1, then the signed square root."""
     components, length = means.shape
     for k in range(components):
         count, first, second, centred, spread = counts[k], sums[k], sums[k, length:], out[0, k], out[1, k]

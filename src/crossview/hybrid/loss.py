@@ -1,4 +1,7 @@
-"""The LDA eigenvalue loss (Eq. 8-10), and its use on identities that the discriminant has not seen."""
+"""The LDA eigenvalue loss (Eq. 8-10), and the losses of episodic training.
+
+An episode splits a batch's identities in two. A discriminant is fitted on the support set, and scored on the query set.
+"""
 
 import torch
 from torch import Tensor, nn
@@ -9,7 +12,7 @@ from crossview.runtime.floors import MIN_NORM
 def lda_eigenvalues(features: Tensor, labels: Tensor, ridge: float) -> Tensor:
     """The largest min(C - 1, d) solutions of S_b e = v (S_w + ridge I) e, ascending, in float64.
 
-    The scatters are Eq. 4's, with which an eigenvalue can be negative. C counts the classes present, and
+    The scatter matrices follow Eq. 4, so an eigenvalue can be negative. C is the number of classes present, and
     S_w averages over those with two rows or more.
     """
     rows = features.double() - features.double().mean(0)
@@ -72,10 +75,10 @@ class LDALoss(nn.Module):
 
 
 def whitened_cosines(pairs: Tensor, support: int, ridge: float) -> Tensor:
-    """Cosines among the query rows, after whitening the support's within-identity scatter.
+    """Cosine similarities among the query rows, after whitening by the support set's within-identity scatter.
 
-    Rows 2i and 2i + 1 of `pairs` show one identity. The first `support` identities fit the whitening in
-    closed form, by the Woodbury identity; the rest are the queries.
+    Rows 2i and 2i + 1 of `pairs` (N, d) show one identity. The first `support` identities fit the whitening in closed
+    form, by the Woodbury identity. The other Q rows are the queries, and the result is (Q, Q).
     """
     rows = pairs - pairs[: 2 * support].mean(0)
     deviations, queries = ((rows[0 : 2 * support : 2] - rows[1 : 2 * support : 2]) / 2**0.5, rows[2 * support :])
@@ -88,13 +91,16 @@ def whitened_cosines(pairs: Tensor, support: int, ridge: float) -> Tensor:
 
 
 def matching_loss(cosines: Tensor, sharpness: Tensor) -> Tensor:
-    """Cross-entropy of each query picking its partner from all the other queries."""
+    """Cross-entropy of each query picking its true match from all the other queries.
+
+    `cosines` is (Q, Q), with rows 2i and 2i + 1 of one identity. `sharpness` is the softmax's inverse temperature.
+    """
     rows = torch.arange(len(cosines), device=cosines.device)
     return nn.functional.cross_entropy((sharpness * cosines).masked_fill(rows[:, None] == rows, -torch.inf), rows ^ 1)
 
 
 def query_eigenvalues(cosines: Tensor, ridge: float) -> Tensor:
-    """LDA eigenvalues of the queries in the whitened space, which the cosines fix up to a rotation."""
+    """LDA eigenvalues of the whitened queries, whose coordinates follow from `cosines` (Q, Q) up to a rotation."""
     jitter = 1e-4 * torch.eye(len(cosines), dtype=torch.float64, device=cosines.device)
     coordinates = torch.linalg.cholesky(cosines.double() + jitter)
     return lda_eigenvalues(coordinates, torch.arange(len(cosines), device=cosines.device) // 2, ridge)

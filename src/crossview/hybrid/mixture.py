@@ -1,18 +1,20 @@
-"""Diagonal Gaussian mixtures: a differentiable module, and the EM that starts it."""
+"""Diagonal Gaussian mixtures: a differentiable module, and the EM that initialises it."""
 
 import torch
 from torch import Tensor, nn
 
 from crossview.hybrid import kernels
 
-#: Of the data's variance in that dimension. Without it a component collapses onto flat patches.
+#: The smallest variance, as a fraction of the data's in that dimension. Without it a component collapses onto flat
+#: patches.
 VARIANCE_FLOOR = 1e-2
 #: Keeps a constant dimension from dividing by zero.
 MIN_VARIANCE = 1e-6
-#: Descriptors' worth of weight that every component is given, so that an empty one survives.
+#: A pseudo-count added to every component, so that an empty one stays valid.
 MIN_COUNT = 1e-3
 _KMEANS_ITERATIONS = 5
-_EM_GROUP = 1024  # descriptors; groups are what the threads share out
+#: EM splits the descriptors into groups of this size, which are distributed over the threads.
+_EM_GROUP = 1024
 
 
 def with_squares(descriptors: Tensor) -> Tensor:
@@ -61,7 +63,7 @@ class Mixture(nn.Module):
 
     @torch.no_grad()
     def start_by_kmeans(self, descriptors: Tensor, spread: Tensor | float = 1.0) -> None:
-        """Centres from random rows of (n, D), refined under distances scaled by `spread`."""
+        """Initialise by k-means on `descriptors` (n, D), from random rows. `spread` (D,) scales each dimension."""
         scaled, components = descriptors * spread, len(self.means)
         centres = scaled[torch.randperm(max(len(scaled), components))[:components] % len(scaled)]
         for _ in range(_KMEANS_ITERATIONS):

@@ -17,12 +17,12 @@ from crossview.runtime.floors import MIN_NORM
 
 
 def images_at_once(device: torch.device) -> int:
-    """On the CPU, few enough that intermediate results stay in the cache."""
+    """The batch size for computing descriptors. On the CPU it is small, so that intermediate results stay in cache."""
     return 16 if device.type == "cpu" else 256
 
 
 def to_rgb(images: Tensor) -> Tensor:
-    """Levels 0..255 as (N, H, W, 3) to 0..1 as (N, 3, H, W)."""
+    """Pixel values 0..255 as (N, H, W, 3) to 0..1 as (N, 3, H, W)."""
     return images.permute(0, 3, 1, 2).contiguous().float() / 255
 
 
@@ -53,6 +53,7 @@ class SupervisedLayers(nn.Module):
 
     @torch.no_grad()
     def start(self, vectors: Tensor) -> None:
+        """Initialise the PCA from Fisher `vectors` (n, length)."""
         span = linear_span(vectors.cpu().numpy(), self.axes.shape[1])
         found = span.projection(np.eye(span.coordinates.shape[1]))
         self.mean.copy_(torch.as_tensor(found.mean))
@@ -64,13 +65,13 @@ class SupervisedLayers(nn.Module):
         return (vectors - self.mean) @ self.axes / self.scale
 
     def forward(self, vectors: Tensor, reduced: Tensor | None = None) -> Tensor:
-        """`reduced` saves the PCA where the caller has it already."""
+        """Map Fisher `vectors` (N, length) to (N, self.length). Pass `reduced` if their PCA is already computed."""
         outputs = self.normalise(self.hidden(self.reduce(vectors) if reduced is None else reduced))
         return torch.addmm(vectors, outputs * self.scale, self.axes.T) if self.residual else outputs
 
 
 class FisherNetwork(nn.Module):
-    """Images (N, H, W, 3) of levels 0..255 to the hidden representation that the final discriminant reads."""
+    """Maps images (N, H, W, 3) of pixel values 0..255 to hidden vectors (N, length), the final discriminant's input."""
 
     def __init__(self, settings: HybridSettings, size: Size) -> None:
         super().__init__()
@@ -119,6 +120,7 @@ class FisherNetwork(nn.Module):
         return torch.cat([encoder(values, kept, mirrored) for encoder, values in pairs], 1)
 
     def supervise(self, vectors: Tensor) -> Tensor:
+        """Apply the supervised layers, if there are any, to Fisher `vectors` (N, length)."""
         return self.layers(vectors) if self.layers else vectors
 
     def fisher(self, images: Tensor) -> Tensor:
@@ -131,7 +133,7 @@ class FisherNetwork(nn.Module):
 
     @torch.inference_mode()
     def transform(self, images: Pixels) -> np.ndarray:
-        """Any number of images, flattened or not, to a NumPy array."""
+        """Map uint8 images (n, H, W, 3) or (n, H * W * 3) to a NumPy array (n, length), a batch at a time."""
         self.eval()
         images = images.reshape(-1, *self.size, 3)
         out, step = np.empty((len(images), self.length), np.float32), images_at_once(self.device)

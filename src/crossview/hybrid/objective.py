@@ -1,4 +1,4 @@
-"""What a batch of hidden representations is trained to minimise."""
+"""The training loss of a batch of hidden vectors."""
 
 import math
 
@@ -12,17 +12,20 @@ MIN_EPISODE_IDENTITIES = 8  # with fewer, an episode says nothing about unseen i
 _SUPPORT_SHARE = 0.6
 _SUPPORT_RIDGE = 0.08
 _QUERY_RIDGE = 1e-2
-_FIRST_SHARPNESS = 15.0
+_INITIAL_SHARPNESS = 15.0
 
 
 class Objective(nn.Module):
-    """Rows 2i and 2i + 1 of a batch show one identity. `labels` counts from zero over the training set."""
+    """The loss of `hidden` (N, length), whose rows 2i and 2i + 1 show one identity.
+
+    `labels` (N,) numbers the training set's identities from zero.
+    """
 
     def __init__(self, settings: HybridSettings, length: int, identities: int) -> None:
         super().__init__()
         self.settings, self.lda = settings, LDALoss(settings.lda_ridge, settings.lda_margin)
         if settings.objective == "episodes":
-            self.log_sharpness = nn.Parameter(torch.tensor(math.log(_FIRST_SHARPNESS)))
+            self.log_sharpness = nn.Parameter(torch.tensor(math.log(_INITIAL_SHARPNESS)))
         elif settings.objective == "cross-entropy":
             self.classifier = nn.Linear(length, identities)
 
@@ -33,7 +36,7 @@ class Objective(nn.Module):
         if settings.objective == "cross-entropy":
             return nn.functional.cross_entropy(self.classifier(hidden), labels)
         cosines = whitened_cosines(hidden, int(_SUPPORT_SHARE * len(hidden) / 2), _SUPPORT_RIDGE)
-        # The logarithm does the work of Eq. 10's margin: the least separated directions count most.
+        # The logarithm replaces Eq. 10's margin: it too makes the least separated directions count most.
         separation = query_eigenvalues(cosines, _QUERY_RIDGE).clamp(min=-0.5).log1p().mean().to(hidden.dtype)
         matching = matching_loss(cosines, self.log_sharpness.exp())
         return settings.matching_weight * matching - settings.eigenvalue_weight * separation

@@ -1,4 +1,4 @@
-"""Everything that distinguishes one hybrid from another. Importing this does not import PyTorch."""
+"""The settings of a hybrid network and its training. Importing this does not import PyTorch."""
 
 import math
 import sys
@@ -9,7 +9,7 @@ import numpy as np
 
 from crossview.runtime.errors import InputError
 
-#: Numeric settings run from zero to under infinity, except these.
+#: Numeric settings must be finite and at least zero. These tables give other minimums, and exclusive maximums.
 _LOWEST = {
     "variance_power": -10,
     **dict.fromkeys(("temperature", "lda_ridge", "lda_margin"), 1e-12),
@@ -32,18 +32,19 @@ class HybridSettings:
     """
 
     name: ClassVar[str] = "hybrid-settings"
-    #: These only steer training. Two networks with equal weights compute the same, whatever they were.
+    #: Settings that affect only training. Networks with equal weights give equal outputs, whatever these were.
     incidental: ClassVar[tuple[str, ...]] = (
         "centre_weight", "variance_power", "dropout", "objective", "matching_weight", "eigenvalue_weight", "lda_ridge",
         "lda_margin", "learn", "alternate_every", "optimizer", "learning_rate", "halve_every", "weight_decay", "epochs",
         "passes", "steps_per_epoch", "pool_megabytes", "batch_identities", "subsampling",
     )  # fmt: skip
 
-    #: Descriptor types, and the dimensions that PCA leaves each. Each has its own mixture.
+    #: The descriptor types, and the number of PCA dimensions kept of each. Each type has its own mixture.
     descriptors: tuple[str, ...] = ("gaussians-lab", "gaussians-hsv", "gaussians-balanced")
     dimensions: tuple[int, ...] = (16, 16, 16)
     #: Append x, y and scale to each projected descriptor.
     position: bool = False
+    #: The number of Gaussians in each mixture.
     components: int = 16
     #: Divides the log densities. Above 1 a descriptor is shared among more components.
     temperature: float = 4.0
@@ -51,11 +52,11 @@ class HybridSettings:
     posterior_threshold: float = 0.0
     #: A stripe is two neighbouring bands of this many descriptor rows; 0 pools the whole image at once.
     band_rows: int = 4
-    #: Start by weighting the middle columns, where the individual usually is.
+    #: Initialise the pooling weights to favour the middle columns, where the individual usually is.
     centre_weight: bool = True
-    #: Start by weighting each dimension with this power of its variance.
+    #: Initialise each dimension's weight to this power of its variance.
     variance_power: float = 0.1
-    #: The signed square root is linear below the root of this, which bounds its slope.
+    #: The signed square root is linear for values smaller than sqrt(root_floor), which bounds its slope.
     root_floor: float = 1e-5
     #: Train on mirrored images too, and average an image's Fisher vector with its mirror's.
     mirror: bool = True
@@ -64,11 +65,12 @@ class HybridSettings:
     fisher_components: int = 64
     layers: tuple[int, ...] = (128,)
     dropout: float = 0.2
-    #: Add the layers' output, which starts at zero, to the Fisher vector instead of replacing it.
-    #: The model then ends in XQDA; otherwise in the paper's LDA, on 128x48 crops.
+    #: Add the layers' output, which starts at zero, to the Fisher vector instead of replacing it. If True, the model
+    #: ends in XQDA. If False, it ends in the paper's LDA and takes 128x48 crops.
     residual: bool = True
 
-    #: "episodes", "lda" (Eq. 10 on the batch itself) or "cross-entropy".
+    #: "episodes" fits a discriminant on some of a batch's identities and scores the others. "lda" is Eq. 10 on the
+    #: whole batch, and "cross-entropy" trains a classifier of the identities.
     objective: str = "episodes"
     #: In episodes: the weights of the matching loss and of the eigenvalue loss.
     matching_weight: float = 1.0
@@ -86,11 +88,11 @@ class HybridSettings:
     halve_every: int = 20
     weight_decay: float = 0.0
     epochs: int = 5
-    #: An epoch goes over the images this many times, in a number of steps within these bounds.
-    #: Longer training overfits a few hundred images, and gains several points on a few thousand.
+    #: An epoch makes `passes` passes over the images, but its number of steps is clipped to `steps_per_epoch`. Longer
+    #: training overfits a few hundred images, and gains several points on a few thousand.
     passes: float = 3.4
     steps_per_epoch: tuple[int, int] = (10, 50)
-    #: Of descriptors. Past it, fewer images of each identity take part in the gradient steps.
+    #: The memory for the training images' descriptors. If they need more, fewer images per identity are trained on.
     pool_megabytes: int = 1400
     #: A batch holds two images of each of this many identities.
     batch_identities: int = 128
@@ -119,7 +121,7 @@ class HybridSettings:
                 raise InputError(f"Hybrid settings need {rule}.")
 
     def check_ranges(self) -> None:
-        """Training calls this. Loading does not, so that a saved model opens whatever trained it."""
+        """Raise `InputError` for a number out of range. Loading skips this, so that any saved model still opens."""
         for name, given in vars(self).items():
             kind, values = np.asarray(getattr(HybridSettings, name)).dtype.kind, np.ravel(given)
             if kind not in "if" or not values.size:
@@ -131,9 +133,9 @@ class HybridSettings:
 
 
 HYBRID = HybridSettings()
-#: As one branch of a fusion it keeps the shortest schedule at any size.
+#: The hybrid as one branch of a fusion. It keeps the shortest schedule, however large the training set.
 BRANCH = HybridSettings(steps_per_epoch=(10, 10), pool_megabytes=800)
-#: Wu, Shen and van den Hengel's text. It leaves open the PCA size, the epochs and the rounds.
+#: As Wu, Shen and van den Hengel describe it. They do not state the PCA size, the epochs or the rounds of Algorithm 1.
 PAPER = HybridSettings(
     descriptors=("sift", "histograms"),
     dimensions=(77, 45),

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from crossview.data.images import Pixels
-from crossview.data.labels import Codes
+from crossview.data.labels import Rows
 from crossview.hybrid.batches import DescriptorPool, draw_pairs
 from crossview.hybrid.checkpoints import checkpoint_file
 from crossview.hybrid.network import FisherNetwork
@@ -30,9 +30,10 @@ Monitor = Callable[[int, FisherNetwork], str]
 _EM_SAMPLES = 20_000
 _PCA_IMAGES_PER_COMPONENT = 4
 _MAX_GRADIENT_NORM = 5.0  # at the paper's rate the layers diverge without it
-_ADAM_RATE_SHARES = {"projection": 0.3, "layers": 0.3}
+_ADAM_RATE_FACTORS = {"projection": 0.3, "layers": 0.3}
 _LINE_SEARCH_IDENTITIES = 128
-_LINE_SEARCH_STEPS = (1e-3, 1e-2, 1e-1, 1.0)  # the largest change that they make to any mixture parameter
+#: The step sizes that the line search tries, each as the largest change to any mixture parameter.
+_LINE_SEARCH_STEPS = (1e-3, 1e-2, 1e-1, 1.0)
 
 
 def train_network(
@@ -75,10 +76,10 @@ class Trainer:
             log.info("A fit on %d identities leaves the hybrid at its EM start: training takes %d.", seen, fewest)
             self.epochs = 0
         self.optimizer = self._optimizer()
-        self._fixed: tuple[Tensor, Tensor] | None = None
+        self._cached_vectors: tuple[Tensor, Tensor] | None = None
 
     def _reseed(self, stage: int) -> np.random.Generator:
-        """Each stage draws from its own stream, so a checkpoint needs no generator state."""
+        """Seed the generators for one stage, such as an epoch, so that a checkpoint needs no random state."""
         rng = np.random.default_rng([self.seed, stage])
         torch.default_generator.manual_seed(seed := int(rng.integers(2**62)))
         if torch_device() == "cuda":
@@ -90,17 +91,17 @@ class Trainer:
         for values in self.learnt.values():
             for value in values:
                 value.requires_grad_()
-        stepped = {"layers": self.learnt["layers"]} if settings.alternate_every else self.learnt
+        optimised = {"layers": self.learnt["layers"]} if settings.alternate_every else self.learnt
         groups = [
-            {"params": values, "share": _ADAM_RATE_SHARES.get(name, 1.0) if adam else 1.0}
-            for name, values in {**stepped, "objective": list(self.objective.parameters())}.items()
+            {"params": values, "share": _ADAM_RATE_FACTORS.get(name, 1.0) if adam else 1.0}
+            for name, values in {**optimised, "objective": list(self.objective.parameters())}.items()
         ]
         if adam:
             return torch.optim.Adam(groups, weight_decay=settings.weight_decay)
         return torch.optim.SGD(groups, momentum=0.9, nesterov=True, weight_decay=settings.weight_decay)
 
     def run(self, checkpoint: Path | None, monitor: Monitor | None) -> FisherNetwork:
-        holders: dict[str, nn.Module | torch.optim.Optimizer] = {
+        stateful: dict[str, nn.Module | torch.optim.Optimizer] = {
             "network": self.network,
             "objective": self.objective,
             "optimizer": self.optimizer,
@@ -111,8 +112,8 @@ class Trainer:
                 saved = torch.load(checkpoint, map_location="cpu", weights_only=True)
             except (RuntimeError, EOFError, OSError, pickle.UnpicklingError) as error:
                 raise InputError(f"The checkpoint {checkpoint} is damaged. Delete it, and train again.") from error
-            for name, holder in holders.items():
-                holder.load_state_dict(saved[name])
+            for name, item in stateful.items():
+                item.load_state_dict(saved[name])
             done = saved["epochs"]
             log.info("Resuming from a checkpoint at epoch %d of %d", done, self.epochs)
         else:
@@ -125,13 +126,13 @@ class Trainer:
                     loss = self._step(epoch + step / self.steps, rng)
                     advance()
                 every = self.settings.alternate_every
-                # Never last: the layers must be trained on the mixture that they will be used with.
+                # Not after the last epoch: the layers must be trained on the final mixture.
                 if every and (epoch + 1) % every == 0 and epoch + 1 < self.epochs and "mixture" in self.learnt:
                     self.search_mixture(rng)
                 if checkpoint is not None:
                     with atomic_path(checkpoint, 0o600) as temporary:
                         torch.save(
-                            {"epochs": epoch + 1} | {name: holder.state_dict() for name, holder in holders.items()},
+                            {"epochs": epoch + 1} | {name: item.state_dict() for name, item in stateful.items()},
                             temporary,
                         )
                 advance(0, monitor(epoch + 1, self.network) if monitor else f"loss {loss:.3f}")
@@ -150,23 +151,23 @@ class Trainer:
         every = min(self.settings.subsampling, *(values.shape[2] for values in self.pool.descriptors))
         return slice(int(rng.integers(every)), None, every)
 
-    def _hidden(self, rows: Codes, rng: np.random.Generator) -> Tensor:
+    def _hidden(self, rows: Rows, rng: np.random.Generator) -> Tensor:
         layers = self.network.layers
         if layers is None or not self.settings.alternate_every:
             mirrored = torch.as_tensor(rng.random(len(rows)) < 0.5, device=self.network.device)
             vectors = self.pool.encode(rows, self._subsample(rng), mirrored if self.settings.mirror else None)
             return self.network.supervise(vectors)
-        if self._fixed is None:  # between line searches the Fisher vectors do not change
+        if self._cached_vectors is None:  # between line searches the Fisher vectors do not change
             with torch.no_grad():
                 chunks = (
                     self.pool.encode(part)
                     for part in np.array_split(np.arange(len(self.pool)), len(self.pool) // 128 + 1)
                 )
                 kept = [(chunk if layers.residual else chunk[:, :0].clone(), layers.reduce(chunk)) for chunk in chunks]
-            self._fixed = torch.cat([part[0] for part in kept]), torch.cat([part[1] for part in kept])
-        return layers(self._fixed[0][rows], self._fixed[1][rows])
+            self._cached_vectors = torch.cat([part[0] for part in kept]), torch.cat([part[1] for part in kept])
+        return layers(self._cached_vectors[0][rows], self._cached_vectors[1][rows])
 
-    def _loss(self, hidden: Tensor, rows: Codes) -> Tensor:
+    def _loss(self, hidden: Tensor, rows: Rows) -> Tensor:
         with suppress(torch.linalg.LinAlgError):
             if not (loss := self.objective(hidden, self.labels[rows])).isnan():
                 return loss
@@ -184,13 +185,13 @@ class Trainer:
         loss = self._loss(self._hidden(rows, rng), rows)
         self.optimizer.zero_grad()
         loss.backward()
-        stepped = [value for group in self.optimizer.param_groups for value in group["params"]]
-        if nn.utils.clip_grad_norm_(stepped, _MAX_GRADIENT_NORM).isfinite():
+        optimised = [value for group in self.optimizer.param_groups for value in group["params"]]
+        if nn.utils.clip_grad_norm_(optimised, _MAX_GRADIENT_NORM).isfinite():
             self.optimizer.step()
         return float(loss.detach())
 
     def search_mixture(self, rng: np.random.Generator) -> list[float]:
-        """Move the mixtures along their gradient by the best of a few steps, or not at all. Returns the losses."""
+        """Line search along the mixtures' gradient: take the best step size, or none. Returns each one's loss."""
         self.network.eval()
         rows = draw_pairs(self.pool.members, self.pool.pairs.views, _LINE_SEARCH_IDENTITIES, rng)
         values = self.learnt["mixture"]
@@ -209,5 +210,5 @@ class Trainer:
                 nn.utils.vector_to_parameters(candidate, values)
                 losses.append(float(loss(slice(None))))
             nn.utils.vector_to_parameters(candidates[int(np.argmin(losses))], values)
-        self._fixed = None
+        self._cached_vectors = None
         return losses

@@ -108,21 +108,21 @@ class Calibration:
     exponent: float
 
     @classmethod
-    def fit(cls, samples: Sequence[Sample], weaker: Sequence[Sample] = (), onward: float = 0.0) -> Self:
+    def fit(cls, samples: Sequence[Sample], half_samples: Sequence[Sample] = (), extrapolation: float = 0.0) -> Self:
         """Fit on the validation `samples`, one for each cross-validation fold.
 
         Fold models saw fewer identities than the final model, so their different-identity distances are smaller. To
-        correct for that, `weaker` holds the same images embedded by models that saw fewer identities still. The trend
-        from `weaker` to `samples` is extrapolated by the factor `onward`.
+        correct for that, `half_samples` holds the same images embedded by models that saw only half as many.
+        The trend from `half_samples` to `samples` is extended by the factor `extrapolation`.
         """
         matrices = [_different_identity_distances(sample) for sample in samples]
         logs, pairs = _log_quantiles(matrices)
-        if weaker:
-            change = logs - _log_quantiles([_different_identity_distances(sample) for sample in weaker])[0]
+        if half_samples:
+            change = logs - _log_quantiles([_different_identity_distances(sample) for sample in half_samples])[0]
             # The most extreme quantile depends on the fitted slopes, whose difference is mostly noise, so it takes the
             # change of the next quantile.
             change[0] = change[1]
-            logs = logs + onward * change
+            logs = logs + extrapolation * change
         logs = np.minimum.accumulate(logs[::-1])[::-1]
         return cls(list(_RATES), logs.tolist(), pairs, *_false_match_dependence(samples, matrices))
 

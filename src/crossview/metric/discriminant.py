@@ -1,4 +1,4 @@
-"""Fisher discriminants. They treat an identity as a class, whichever cameras saw it."""
+"""Fisher discriminants. They treat each identity as a class, and do not distinguish cameras."""
 
 import numpy as np
 from scipy import linalg
@@ -12,7 +12,8 @@ from crossview.metric.span import Span
 from crossview.runtime.floors import MIN_NORM
 from crossview.steps.base import Matrix
 
-_SCALE_NEIGHBOUR = 7  # Zelnik-Manor and Perona's local scaling
+#: A point's local scale is the distance to this nearest neighbour (Zelnik-Manor and Perona's local scaling).
+_SCALE_NEIGHBOUR = 7
 
 
 def _between_scatter(rows: Matrix, identities: Matrix) -> Matrix:
@@ -22,12 +23,12 @@ def _between_scatter(rows: Matrix, identities: Matrix) -> Matrix:
 
 def _local_affinity(rows: Matrix) -> Matrix:
     distances = cdist(rows, rows)
-    reach = np.sort(distances, axis=1)[:, min(_SCALE_NEIGHBOUR, len(rows) - 1)]
-    return np.exp(-(distances**2) / np.maximum(np.outer(reach, reach), MIN_NORM))
+    local_scale = np.sort(distances, axis=1)[:, min(_SCALE_NEIGHBOUR, len(rows) - 1)]
+    return np.exp(-(distances**2) / np.maximum(np.outer(local_scale, local_scale), MIN_NORM))
 
 
 def local_scatters(coordinates: Matrix, identities: Matrix) -> tuple[Matrix, Matrix]:
-    """Sugiyama's local between- and within-class scatter of centred rows, per row."""
+    """Sugiyama's local between-class and within-class scatter (k, k) of centred `coordinates` (n, k), divided by n."""
     total = len(coordinates)
     within, between = np.empty_like(coordinates), coordinates.copy()
     for identity in range(identities.max() + 1):
@@ -143,7 +144,8 @@ class NFST(Learner):
     def _directions(self, span: Span, pairs: Pairs) -> Matrix:
         rows = span.coordinates.astype(np.float64)
         between = _between_scatter(rows, pairs.identities)
-        # All of the variance lies between identities exactly where none lies within them.
+        # A direction has no within-class variance exactly when its between-class scatter equals its total scatter, so
+        # the null space is given by the leading eigenvectors of that ratio.
         null = discriminant_axes(between, rows.T @ rows, MIN_NORM)[1][:, : pairs.identities.max()]
         basis = linalg.qr(null, mode="economic")[0]
         return basis @ linalg.eigh(basis.T @ between @ basis)[1][:, ::-1]

@@ -1,4 +1,4 @@
-"""Weights for several embeddings of the same images, from how well they match held-out identities."""
+"""Weights for combining several embeddings of the same images, learnt on validation identities."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,24 +11,24 @@ from crossview.metric.pairs import Pairs
 from crossview.runtime.floors import MIN_DISTANCE
 from crossview.steps.base import Matrix
 
-#: Keeps the weights finite when every match is found, and near each other when the evidence is thin.
-_SHRINKAGE = 1e-4
-_FIRST_SHARPNESS = 15.0
+#: The penalty on the weights. It keeps them finite when every match is found, and similar when there is little data.
+_L2_PENALTY = 1e-4
+_INITIAL_WEIGHT_SUM = 15.0
 
 
 @dataclass(frozen=True)
 class HeldOut:
-    """One fold: an embedding per candidate, of images that none of them was fitted on."""
+    """One fold's validation images: their embeddings (n, d) under each candidate model, and their labels."""
 
     embeddings: Sequence[Matrix]
     pairs: Pairs
 
 
 def matching_weights(folds: Sequence[HeldOut]) -> tuple[Matrix, float]:
-    """Non-negative weights of the candidates' squared distances, and the loss that they reach.
+    """Non-negative weights (n_candidates,) for the candidates' squared distances, and the loss that they reach.
 
-    The loss is the cross-entropy of each true cross-view match against all other identities. It is convex
-    and smooth, so unlike rank-1 it gives steady weights from a hundred identities.
+    The loss is the softmax cross-entropy of each true cross-view match against the images of all other identities. It
+    is convex and smooth, so unlike rank-1 it gives stable weights from only a hundred identities.
     """
     terms = []
     for fold in folds:
@@ -36,26 +36,28 @@ def matching_weights(folds: Sequence[HeldOut]) -> tuple[Matrix, float]:
         same = identities[:, None] == identities
         matches = np.nonzero(same & (views[:, None] != views))
         # Each query counts once, however many matches it has.
-        shares = 1 / np.bincount(matches[0])[matches[0]]
+        pair_weights = 1 / np.bincount(matches[0])[matches[0]]
         distances = np.stack([squared_distances(vectors, vectors) for vectors in fold.embeddings])
-        terms.append((-distances / max(float(distances.mean()), MIN_DISTANCE), same, matches, shares))
-    total = sum(shares.sum() for *_, shares in terms)
+        terms.append((-distances / max(float(distances.mean()), MIN_DISTANCE), same, matches, pair_weights))
+    total = sum(pair_weights.sum() for *_, pair_weights in terms)
 
     def objective(weights: Matrix) -> tuple[float, Matrix]:
-        loss, gradient = float(_SHRINKAGE * weights @ weights), 2 * _SHRINKAGE * weights
-        for nearness, same, (query, match), shares in terms:
-            scores = np.tensordot(weights, nearness, 1)
-            rivals = np.where(same, -np.inf, scores)
-            highest = rivals.max(1)
-            chances = np.exp(rivals - highest[:, None])
-            sums = chances.sum(1)
+        loss, gradient = float(_L2_PENALTY * weights @ weights), 2 * _L2_PENALTY * weights
+        for similarities, same, (query, match), pair_weights in terms:
+            scores = np.tensordot(weights, similarities, 1)
+            negatives = np.where(same, -np.inf, scores)
+            highest = negatives.max(1)
+            exponentials = np.exp(negatives - highest[:, None])
+            sums = exponentials.sum(1)
             margins = (highest + np.log(sums))[query] - scores[query, match]
-            expected = np.einsum("bij,ij->bi", nearness, chances) / sums
-            loss += shares @ np.logaddexp(0, margins) / total
-            gradient += (expected[:, query] - nearness[:, query, match]) @ (shares * special.expit(margins)) / total
+            expected = np.einsum("bij,ij->bi", similarities, exponentials) / sums
+            loss += pair_weights @ np.logaddexp(0, margins) / total
+            gradient += (
+                (expected[:, query] - similarities[:, query, match]) @ (pair_weights * special.expit(margins)) / total
+            )
         return loss, gradient
 
     count = len(folds[0].embeddings)
-    start, bounds = np.full(count, _FIRST_SHARPNESS / count), [(0, None)] * count
+    start, bounds = np.full(count, _INITIAL_WEIGHT_SUM / count), [(0, None)] * count
     best = optimize.minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-7})
     return best.x, float(best.fun)

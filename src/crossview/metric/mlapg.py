@@ -11,8 +11,9 @@ from crossview.metric.span import Span
 from crossview.runtime.errors import InputError
 from crossview.steps.base import Matrix
 
-#: In the whole span, descent from M = I keeps the rank high. In a part of it the optimum has a rank of
-#: about 20 and loses a third of the accuracy, so a penalty on |M| stands in for the variance left out.
+#: With all principal components, descent from M = I keeps the rank of M high. With only the leading ones, the optimum
+#: has a rank of about 20 and loses a third of the accuracy. So the norm of M is penalised, by this factor times the
+#: square of the discarded variance, divided by the number of samples.
 _PENALTY = 0.2
 
 
@@ -78,7 +79,7 @@ class MLAPG(Learner):
         self.random_state = random_state
 
     def _span_limit(self, rows: int) -> int:
-        """Each iteration costs rows squared times the span, so a large set gets a narrower one."""
+        """An iteration costs n_samples^2 * n_components, so a large training set gets fewer principal components."""
         return self.max_span or (2000 if rows <= 3000 else 1000)
 
     def _directions(self, span: Span, pairs: Pairs) -> Matrix:

@@ -1,4 +1,4 @@
-"""The step that every learner ends in. It needs no scikit-learn, so a saved model starts quickly."""
+"""The projection that every learner produces. It does not import scikit-learn, so a saved model loads quickly."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,13 +15,17 @@ if TYPE_CHECKING:
     from crossview.runtime.onnx_graph import Value
 
 _ROWS = 1024
-#: Zeros are skipped where under this share of values is nonzero (LOMO has a fifth), and enough rows repay the set-up.
+#: A sparse product is used if less than this fraction of the values is nonzero (LOMO has a fifth), and there are at
+#: least this many rows to make up for its set-up time.
 _SPARSE_SHARE, _SPARSE_ROWS = 0.25, 64
 
 
 @dataclass(frozen=True, eq=False)
 class Projection(Step):
-    """x to (x - mean) @ matrix; with `landmarks`, x - mean is first replaced by its RBF kernel values."""
+    """Maps x (n, inputs) to (x - mean) @ matrix, of shape (n, outputs).
+
+    With `landmarks`, x - mean is first replaced by its RBF kernel values against them.
+    """
 
     name = "projection"
     mean: Matrix  # (inputs,)
@@ -32,7 +36,7 @@ class Projection(Step):
     def __call__(self, vectors: Matrix) -> NDArray[np.float32]:
         linear = self.landmarks is None and vectors.dtype == self.matrix.dtype == np.float32
         if linear and len(vectors) >= _SPARSE_ROWS and np.count_nonzero(vectors[:4]) < _SPARSE_SHARE * vectors[:4].size:
-            return self._of_sparse(vectors)
+            return self._project_sparse(vectors)
         out = np.empty((len(vectors), self.matrix.shape[1]), np.float32)
         for part in batches(len(vectors), _ROWS):
             block = vectors[part] - self.mean
@@ -49,20 +53,20 @@ class Projection(Step):
         return values @ self.matrix
 
     @cached_property
-    def _tiled(self) -> tuple[Matrix, Matrix]:
-        """The matrix with its rows on cache lines, and what it makes of a zero vector."""
+    def _aligned(self) -> tuple[Matrix, Matrix]:
+        """The matrix padded so that each row starts on a cache line, and the offset -mean @ matrix."""
         from crossview.runtime.tiles import LANES, aligned_zeros, round_up
 
         matrix = aligned_zeros(len(self.matrix), round_up(self.matrix.shape[1], 2 * LANES))
         matrix[:, : self.matrix.shape[1]] = self.matrix
         return matrix, -self.mean @ matrix
 
-    def _of_sparse(self, vectors: Matrix) -> NDArray[np.float32]:
-        """Centring would fill the zeros in, so it comes after the product."""
+    def _project_sparse(self, vectors: Matrix) -> NDArray[np.float32]:
+        """Compute x @ matrix - mean @ matrix, since subtracting the mean first would make x dense."""
         from crossview.runtime.tiles import add_sparse_product
 
-        (matrix, origin), rows = self._tiled, np.require(vectors, requirements=["C", "W"])
-        out = np.tile(origin, (len(rows), 1))
+        (matrix, offset), rows = self._aligned, np.require(vectors, requirements=["C", "W"])
+        out = np.tile(offset, (len(rows), 1))
         thread_runs(lambda run: add_sparse_product(out[run], rows[run], matrix), len(rows), 1)
         return out[:, : self.matrix.shape[1]].copy()
 

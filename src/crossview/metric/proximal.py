@@ -13,13 +13,20 @@ from crossview.steps.base import Matrix
 
 FIRST_STEP = 256.0
 MAX_GROWTH = 4.0
-STEP_SAFETY = 0.7  # of the longest step that the last move's curvature would have allowed
+#: The next step size is this fraction of the largest that the curvature along the last step allowed.
+STEP_SAFETY = 0.7
 MAX_HALVINGS = 40
-LOWEST_MARGIN = -40.0  # a pair this easy adds nothing, and its gradient would be a slow denormal
+#: Margins are clamped here. Such an easy pair adds nothing to the loss, and its gradient would be a denormal number,
+#: which is slow to compute with.
+LOWEST_MARGIN = -40.0
 
 
 class LogisticObjective:
-    """F(M) = sum of w log(1 + exp(y (D - mu))) over cross-view pairs, a block of pairs at a time."""
+    """F(M) = sum of w log(1 + exp(y (D - mu))) over cross-view pairs, computed a block of pairs at a time.
+
+    D is a pair's squared distance under M, w its weight, and y is 1 for the same identity and -1 otherwise. The
+    threshold mu is the mean squared Euclidean distance.
+    """
 
     def __init__(self, coordinates: Matrix, pairs: Pairs, asymmetric: bool = True) -> None:
         order = np.argsort(pairs.views, kind="stable")
@@ -34,9 +41,12 @@ class LogisticObjective:
         self.same_weight, self.different_weight = 1 / counts[0], 1 / counts[1]
 
     def __call__(self, left: Tensor, right: Tensor, with_gradient: bool = False) -> tuple[float, Tensor]:
-        """F, and on request its gradient, at the M for which rows M rows' = left right'."""
+        """F(M), and its gradient (k, k) if `with_gradient`.
+
+        M is given through `left` and `right`, both (n, r), with left @ right.T = rows @ M @ rows.T.
+        """
         norms, loss = (left * right).sum(1), 0.0
-        pulled = torch.zeros_like(self.rows if with_gradient else norms)
+        neighbour_sums = torch.zeros_like(self.rows if with_gradient else norms)
         degrees = torch.zeros_like(norms)
         for i, j in self.blocks:
             margins = torch.addmm(norms[j] - self.threshold, left[i], right[j].T, alpha=-2).add_(norms[i, None])
@@ -49,10 +59,10 @@ class LogisticObjective:
                 slopes = margins.sigmoid_().mul_(weights)
                 degrees[i] += slopes.sum(1)
                 degrees[j] += slopes.sum(0)
-                pulled[i] += slopes @ self.rows[j]
+                neighbour_sums[i] += slopes @ self.rows[j]
         if not with_gradient:
-            return loss, pulled
-        half = self.rows.T @ (0.5 * degrees[:, None] * self.rows - pulled)
+            return loss, neighbour_sums
+        half = self.rows.T @ (0.5 * degrees[:, None] * self.rows - neighbour_sums)
         return loss, half + half.T
 
 
@@ -73,9 +83,9 @@ def _psd_factor(matrix: Tensor) -> Tensor:
 def minimise(
     objective: LogisticObjective, adaptive: bool, max_iter: int, tol: float, penalty: float = 0.0, psd: bool = True
 ) -> Solution:
-    """F(M) + penalty * |M|^2 / 2, from M = I.
+    """Minimise F(M) + penalty * |M|^2 / 2, starting from M = I.
 
-    The step halves until the quadratic bound on F holds; if `adaptive`, it may also grow.
+    Backtracking halves the step size until the quadratic upper bound on F holds. If `adaptive`, it may also grow.
     """
     rows = objective.rows
     previous = torch.eye(rows.shape[1], dtype=rows.dtype, device=rows.device)
@@ -83,8 +93,8 @@ def minimise(
     rounding = 8 * torch.finfo(rows.dtype).eps
     with task("Fitting MLAPG", None) as advance:
         for _ in range(max_iter):
-            following = (1 + (1 + 4 * momentum**2) ** 0.5) / 2
-            start = solution.metric + (momentum - 1) / following * (solution.metric - previous)
+            next_momentum = (1 + (1 + 4 * momentum**2) ** 0.5) / 2
+            start = solution.metric + (momentum - 1) / next_momentum * (solution.metric - previous)
             start_loss, gradient = objective(rows @ start, rows, with_gradient=True)
             for _ in range(MAX_HALVINGS):
                 metric = (start - step * gradient) / (1 + step * penalty)
@@ -96,14 +106,14 @@ def minimise(
                     loss = objective(rows @ metric, rows)[0]
                 move = metric - start
                 excess = loss - start_loss - float((gradient * move).sum())
-                longest = float(move.square().sum()) / (2 * excess) if excess > rounding * loss else np.inf
-                if step <= longest:
+                largest_step = float(move.square().sum()) / (2 * excess) if excess > rounding * loss else np.inf
+                if step <= largest_step:
                     break
                 step /= 2
             if adaptive:
-                step = min(MAX_GROWTH * step, STEP_SAFETY * longest)
+                step = min(MAX_GROWTH * step, STEP_SAFETY * largest_step)
             loss += penalty * float(metric.square().sum()) / 2
-            previous, solution.metric, momentum = solution.metric, metric, following
+            previous, solution.metric, momentum = solution.metric, metric, next_momentum
             solution.losses.append(loss)
             solution.ranks.append(len(metric) if solution.factor is None else solution.factor.shape[1])
             advance(status=f"loss {loss:.5f}, rank {solution.ranks[-1]}")

@@ -11,7 +11,8 @@ from crossview.metric.projection import Projection
 from crossview.metric.span import Span, signal_eigenpairs
 from crossview.steps.base import Matrix
 
-_MIN_WEIGHT = 1e-6  # the one direction that is always kept must not collapse to zero
+#: One direction is always kept, even if it separates nothing. This keeps its weight above zero.
+_MIN_WEIGHT = 1e-6
 
 
 def discriminant_axes(spread: Matrix, within: Matrix, ridge: float) -> tuple[Matrix, Matrix]:
@@ -25,6 +26,7 @@ def discriminant_axes(spread: Matrix, within: Matrix, ridge: float) -> tuple[Mat
 
 
 def xqda_directions(same: Matrix, different: Matrix, ridge: float) -> Matrix:
+    """Directions (k, r) along which the `different` covariance (k, k) exceeds the `same` one, scaled by the metric."""
     ratios, axes = discriminant_axes(different, same, ridge)
     kept = max(int((ratios > 1).sum()), 1)
     return axes[:, :kept] * np.sqrt(np.maximum(1 - 1 / np.maximum(ratios[:kept], 1), _MIN_WEIGHT))
@@ -82,7 +84,7 @@ class XQDA(Learner):
         return xqda_directions(*pairs.covariances(span.coordinates.astype(np.float64)), self.ridge)
 
     def ridge_path(self, vectors: Matrix, pairs: Pairs, ridges: Sequence[float]) -> list[Projection]:
-        """One projection per ridge, for the price of one span."""
+        """Fit one projection for each of the `ridges`. They share the PCA of `vectors` (n, n_features)."""
         span = self._span(vectors)
         covariances = pairs.covariances(span.coordinates.astype(np.float64))
         return [span.projection(xqda_directions(*covariances, ridge)[:, : self.n_components]) for ridge in ridges]

@@ -1,6 +1,6 @@
-"""Coordinates in the span of the training data, where all learners work.
+"""PCA and kernel PCA: coordinates in the subspace that the training vectors span, where all learners work.
 
-No features-by-features matrix is ever formed, so raw 27,000-value vectors cost little.
+With many features, no (n_features, n_features) matrix is formed, so raw vectors of 27,000 values cost little.
 """
 
 from collections.abc import Callable
@@ -13,19 +13,24 @@ from crossview.metric.projection import Projection, rbf
 from crossview.steps.base import Matrix
 from crossview.steps.scaling import squared_norms
 
-#: Total variances that the learners' ridges and step sizes suit. LOMO's is 1.2.
+#: The learners' default ridges and step sizes suit a total variance in this range, so other data is scaled into it.
+#: LOMO's is 1.2.
 SUITED_VARIANCE = (0.5, 3.0)
-_NOISE_IN_EPSILONS = 10  # an eigenvalue under this many roundings of the largest is not signal
-#: The exact solution is used up to this many rows, or this many per kept component: it is no slower there.
+#: An eigenvalue below this many machine epsilons times the largest one is rounding noise.
+_NOISE_IN_EPSILONS = 10
+#: Exact PCA is used up to this many rows, or this many rows per kept component. It is as fast as the randomised one
+#: there.
 _EXACT_ROWS, _EXACT_MARGIN = 2000, 1.5
 
 
 @dataclass(frozen=True)
 class Span:
+    """The training vectors reduced to k dimensions, and the way back to a projection of the original features."""
+
     coordinates: Matrix  # (n, k), centred
     #: Turns directions (k, r) found in those coordinates into a projection of the original vectors.
     projection: Callable[[Matrix], Projection]
-    #: The variance of the centred vectors, on the scale of the coordinates, with what the span leaves out.
+    #: The total variance on the scale of the coordinates, including that of the discarded components.
     variance: float
 
 
@@ -45,7 +50,7 @@ def _centre(vectors: Matrix) -> tuple[Matrix, Matrix, float]:
 
 
 def linear_span(vectors: Matrix, max_components: int, seed: int | None = 0) -> Span:
-    """Unwhitened principal components: all of them, or the leading ones by a randomised solver."""
+    """PCA of `vectors` (n, n_features) without whitening. Large data uses a randomised solver."""
     mean, centred, variance = _centre(vectors)
     scale = float(np.sqrt(np.clip(variance, *SUITED_VARIANCE) / variance)) if variance > 0 else 1.0
     centred *= scale
@@ -57,7 +62,7 @@ def linear_span(vectors: Matrix, max_components: int, seed: int | None = 0) -> S
         roots, axes = np.sqrt(values[:max_components]), axes[:, :max_components]
         return Span(
             axes * roots,
-            lambda found: _linear(mean, centred.T @ (axes * (scale / roots) @ found.astype(axes.dtype))),
+            lambda directions: _linear(mean, centred.T @ (axes * (scale / roots) @ directions.astype(axes.dtype))),
             variance,
         )
     if length <= exact:
@@ -68,7 +73,9 @@ def linear_span(vectors: Matrix, max_components: int, seed: int | None = 0) -> S
         sketch = linalg.qr(centred @ start.T, mode="economic", check_finite=False)[0].T @ centred
         values, axes = signal_eigenpairs(sketch @ sketch.T)
         basis = sketch.T @ (axes / np.sqrt(values))
-    return Span(centred @ basis, lambda found: _linear(mean, basis @ (scale * found).astype(basis.dtype)), variance)
+    return Span(
+        centred @ basis, lambda directions: _linear(mean, basis @ (scale * directions).astype(basis.dtype)), variance
+    )
 
 
 def _linear(mean: Matrix, matrix: Matrix) -> Projection:
@@ -76,7 +83,10 @@ def _linear(mean: Matrix, matrix: Matrix) -> Projection:
 
 
 def kernel_span(vectors: Matrix, max_components: int, width: float, seed: int | None = 0) -> Span:
-    """The same in the space of exp(-d^2 / (width * mean d^2)); exact up to `max_components` rows, then Nystrom's."""
+    """Kernel PCA of `vectors` (n, n_features) with the kernel exp(-d^2 / (width * mean d^2)).
+
+    It is exact up to `max_components` rows. Above that it uses Nystrom's approximation, with random landmarks.
+    """
     mean, centred, variance = _centre(vectors)
     gamma = 1 / (2 * width * variance) if variance > 0 else 1.0
     rows = np.sort(np.random.default_rng(seed).permutation(len(centred))[:max_components])
@@ -89,6 +99,6 @@ def kernel_span(vectors: Matrix, max_components: int, width: float, seed: int | 
     coordinates = (kernel - kernel.mean(0)) @ basis
     return Span(
         coordinates,
-        lambda found: Projection(mean, (basis @ found).astype(mean.dtype), landmarks, gamma),
+        lambda directions: Projection(mean, (basis @ directions).astype(mean.dtype), landmarks, gamma),
         1 - kernel.mean(),
     )

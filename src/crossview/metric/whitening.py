@@ -1,7 +1,7 @@
-"""Whitening of a backbone's channels, shared by the stripes of each level.
+"""Within-identity whitening of a backbone's channels, with one matrix for all the stripes of a level (a layer).
 
-A learner sees one sample of within-identity change per image. Every stripe of a level has the same
-channels, so here each image gives a dozen, and the nuisance directions are found from far fewer identities.
+A learner on whole vectors gets one example of within-identity variation per image. All stripes of a level have the same
+channels, so here each image gives about a dozen, and far fewer identities suffice to find the nuisance directions.
 """
 
 from collections.abc import Iterator, Sequence
@@ -18,12 +18,13 @@ from crossview.steps.scaling import ROW_SQUARED_NORM, lengths, onnx_columns, onn
 if TYPE_CHECKING:
     from crossview.runtime.onnx_graph import Value
 
-_RIDGE = 3.0  # of the mean eigenvalue: only the strongest nuisance directions are damped
+#: The ridge, as a multiple of the mean eigenvalue. It is large, so only the strongest nuisance directions are damped.
+_RIDGE = 3.0
 _MAX_IMAGES = 2000
 
 
 def _levels(vectors: Matrix, widths: Sequence[int]) -> Iterator[Matrix]:
-    """Views (n, stripes, width) of rows that hold each level's stripes in turn."""
+    """Split `vectors` (n, length), which hold one level after another, into an (n, stripes, width) view per level."""
     stripes = vectors.shape[1] // sum(widths)
     for level in np.split(vectors, stripes * np.cumsum(widths)[:-1], axis=1):
         yield level.reshape(len(vectors), stripes, -1)
@@ -36,12 +37,12 @@ class StripeWhitening(Step):
     name = "stripe-whitening"
     matrices: tuple[Matrix, ...]
     stripes: int
-    #: The share of the mean over the stripes to subtract. The lighting goes with it.
+    #: The fraction of the image's mean stripe that is subtracted from each stripe. That also removes the lighting.
     contrast: float = 0.0
 
     @classmethod
     def fit(cls, vectors: Matrix, identities: Codes, widths: Sequence[int], contrast: float = 0.0) -> Self:
-        # Each image is paired with another of its identity, half of the group away.
+        # Pair each image with another of its identity: the one halfway round that identity's list of images.
         order = np.argsort(people := codes(identities), kind="stable")
         sizes, sorted_people = np.bincount(people), people[order]
         size, first = sizes[sorted_people], (np.cumsum(sizes) - sizes)[sorted_people]
@@ -56,7 +57,7 @@ class StripeWhitening(Step):
 
     @property
     def _block_length(self) -> float:
-        """The length that each stripe is given."""
+        """The Euclidean norm of each output stripe."""
         return (ROW_SQUARED_NORM / (len(self.matrices) * self.stripes)) ** 0.5
 
     def __call__(self, values: Matrix) -> Matrix:

@@ -10,7 +10,7 @@ from matplotlib.ticker import PercentFormatter
 from numpy.typing import NDArray
 
 from crossview.data.images import read_image
-from crossview.data.labels import Codes
+from crossview.data.labels import Rows
 from crossview.protocols.results import Result
 from crossview.protocols.scoring import Retrieval
 
@@ -63,17 +63,20 @@ def histogram_figure(retrieval: Retrieval) -> Figure:
 
 @dataclass(frozen=True)
 class Strip:
-    """A query's row, its nearest gallery rows, and its nearest true match with that one's rank."""
+    """One line of a results figure: a query, its nearest gallery rows, and its best true match with its rank.
+
+    `right` marks those of `nearest` that are true matches.
+    """
 
     query: int
-    nearest: Codes
+    nearest: Rows
     right: NDArray[np.bool_]
     true_match: int
     rank: int
 
 
-def strips(retrieval: Retrieval, queries: Codes, length: int) -> list[Strip]:
-    """For query rows that have a valid match."""
+def strips(retrieval: Retrieval, queries: Rows, length: int) -> list[Strip]:
+    """A `Strip` with the `length` nearest images for each of the `queries`, which must all have a valid match."""
     distances = retrieval.distances(queries)
     same, left_out = (pairs.toarray() for pairs in retrieval.rules.pairs(queries, retrieval.gallery))
     found = []
@@ -86,7 +89,7 @@ def strips(retrieval: Retrieval, queries: Codes, length: int) -> list[Strip]:
     return found
 
 
-def matches_figure(retrieval: Retrieval, queries: Codes, title: str, length: int = 6) -> Figure:
+def matches_figure(retrieval: Retrieval, queries: Rows, title: str, length: int = 6) -> Figure:
     """Queries in two columns, each with its nearest images framed as right or wrong."""
     figure, paths = _figure(9.0, 0.75 * len(queries) + 0.4), retrieval.images.dataset.paths
     figure.suptitle(title, fontsize=11)

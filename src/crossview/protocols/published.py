@@ -27,7 +27,7 @@ _IDENTITIES = {"viper": 632, "cuhk01": 971, "grid": 250, "cuhk03": 1360, "market
 
 
 def published_rank1(dataset: Dataset, protocol: str, method: str) -> tuple[float, str] | None:
-    """The fraction and its source. A part of a benchmark has none: its figures would not compare."""
+    """The published rank-1, as a fraction, and its source. None for a subset of a benchmark: it is not comparable."""
     source, figures = _RANK1.get(method.removesuffix("-paper"), ("", {}))
     if protocol not in figures or len(dataset.identity_names) < _IDENTITIES[dataset.benchmark or ""]:
         return None

@@ -40,7 +40,8 @@ def write_report(results: Result | Sequence[Result], path: StrPath, *, overwrite
     def picture(file: str) -> str:
         try:
             return data_url(jpeg_thumbnail(read_image(file)), "jpeg")
-        except UnreadableImageError:  # the caller brought features, and no images
+        # The caller supplied features, and the image files do not exist.
+        except UnreadableImageError:
             return ""
 
     sections = [
@@ -100,15 +101,18 @@ def _section(result: Result, retrieval: Retrieval) -> dict[str, Any]:
 
 
 def camera_matrix(retrieval: Retrieval) -> dict[str, dict[str, float | None]]:
-    """Rank-1 of each camera's queries against each camera's gallery alone, for the busiest cameras."""
+    """Rank-1 of each camera's queries against each camera's gallery alone, for the cameras with most images."""
     cameras = retrieval.images.dataset.cameras
 
     def busiest(rows: np.ndarray) -> list[str]:
         names, counts = np.unique(cameras[rows][cameras[rows] != ""], return_counts=True)
         return sorted(names[np.argsort(-counts, kind="stable")[:_MAX_CAMERAS]].tolist())
 
-    def rank1(asking: str, answering: str) -> float | None:
-        columns, query = (cameras[retrieval.gallery] == answering, retrieval.query[cameras[retrieval.query] == asking])
+    def rank1(query_camera: str, gallery_camera: str) -> float | None:
+        columns, query = (
+            cameras[retrieval.gallery] == gallery_camera,
+            retrieval.query[cameras[retrieval.query] == query_camera],
+        )
         try:
             scores = score_rows(
                 lambda rows: retrieval.distances(rows).compress(columns, 1),
@@ -121,6 +125,8 @@ def camera_matrix(retrieval: Retrieval) -> dict[str, dict[str, float | None]]:
         return float(scores.cmc[0])
 
     return {
-        asking: {answering: rank1(asking, answering) for answering in busiest(retrieval.gallery)}
-        for asking in busiest(retrieval.query)
+        query_camera: {
+            gallery_camera: rank1(query_camera, gallery_camera) for gallery_camera in busiest(retrieval.gallery)
+        }
+        for query_camera in busiest(retrieval.query)
     }

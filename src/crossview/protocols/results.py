@@ -1,4 +1,4 @@
-"""What a method scored, over trials."""
+"""A method's scores over several trials, and their table."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
@@ -18,18 +18,20 @@ RANKS = (1, 5, 10, 20)
 
 @dataclass(frozen=True)
 class TrialScore:
+    """One trial's scores. `queries`, `unmatched` and `gallery` are counts."""
+
     cmc: NDArray[np.float64]
     mean_ap: float
     queries: int
     unmatched: int
     gallery: int
     open_set: OpenSetScores | None = None
-    #: Seconds to fit, without feature extraction, and without parts that an earlier method had fitted.
+    #: Seconds spent fitting. Feature extraction and steps reused from an earlier method are not counted.
     fit_seconds: float | None = None
     weights: dict[str, float] = field(default_factory=dict)
     #: Whether only matches from another camera counted.
     cross_camera: bool = True
-    #: Images with a copy or near-copy from the same camera, which did not count as a match.
+    #: The number of images with a copy or near-copy from the same camera. Such copies did not count as matches.
     near_copies: int = 0
 
 

@@ -1,4 +1,4 @@
-"""One trial's embeddings to its scores."""
+"""Scoring the embeddings of one trial."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from crossview.data.copies import near_copy_codes
-from crossview.data.labels import Codes, codes, is_cross_camera
+from crossview.data.labels import Codes, Rows, codes, is_cross_camera
 from crossview.data.splits import Trial
 from crossview.data.survey import Survey
 from crossview.evaluation.distances import Distances, DistancesTo, pool
@@ -30,12 +30,12 @@ class Scoring:
 
 @dataclass(frozen=True)
 class Retrieval:
-    """Queries and a gallery, as rows of `images` and `vectors`."""
+    """One retrieval task. `query` and `gallery` are row numbers of `images` and of `vectors` (n, d)."""
 
     images: Survey
     vectors: Vectors
-    query: Codes
-    gallery: Codes
+    query: Rows
+    gallery: Rows
     rerank: bool
     #: (n,) equal for copies and near-copies, which do not count as each other's matches.
     copies: Codes
@@ -43,13 +43,13 @@ class Retrieval:
     @cached_property
     def rules(self) -> Rules:
         dataset = self.images.dataset
-        # With only a few stray camera labels, matches within a camera are all that most identities have.
+        # If few identities have two cameras, same-camera matches must count, or most queries would have none.
         cameras = dataset.cameras if is_cross_camera(dataset.identities, dataset.cameras) else None
         return Rules.of(dataset.identities, cameras, dataset.track_codes(), self.copies)
 
     @cached_property
-    def distances(self) -> Callable[[Codes], Distances]:
-        """From some of the query rows to the gallery."""
+    def distances(self) -> Callable[[Rows], Distances]:
+        """A function from m query rows to their distances (m, n_gallery)."""
         if not self.rerank:
             to_gallery = DistancesTo(self.vectors[self.gallery])
             return lambda rows: to_gallery(self.vectors[rows])
@@ -73,15 +73,17 @@ class Retrieval:
 
     def pooled(self) -> "Retrieval":
         """One query per track, or per identity and camera where tracks are not given."""
-        asking = self.images.dataset.subset(self.query)
-        if (asking.tracks == "").any() and ((asking.cameras == "").any() or len(self.images.dataset.camera_names) < 2):
+        queries = self.images.dataset.subset(self.query)
+        if (queries.tracks == "").any() and (
+            (queries.cameras == "").any() or len(self.images.dataset.camera_names) < 2
+        ):
             raise InputError("Scoring by track needs tracks, or two cameras. Add a track column to the manifest.")
-        groups = codes(asking.identities, asking.cameras, asking.tracks)
+        groups = codes(queries.identities, queries.cameras, queries.tracks)
         first_frames = self.query[np.unique(groups, return_index=True)[1]]
         count = len(self.vectors)
         rows = np.concatenate([np.arange(count), first_frames])
         means, spreads = pool(self.vectors[self.query], groups)
-        # One more coordinate adds each track's variance to its distances.
+        # An extra coordinate, zero in the gallery, adds each track's variance to its squared distances (see `pool`).
         vectors = np.block([[self.vectors, np.zeros((count, 1), np.float32)], [means, np.sqrt(spreads)[:, None]]])
         return Retrieval(
             self.images.subset(rows),
@@ -96,7 +98,10 @@ class Retrieval:
 def score_trial(
     images: Survey, trial: Trial, vectors: Vectors, scoring: Scoring, calibration: Calibration | None
 ) -> tuple[TrialScore, Retrieval]:
-    """`vectors` are those of the rows `trial.test`. Also returns the first round, for the report."""
+    """Score a trial from the embeddings `vectors` (n_test, d) of the rows `trial.test`.
+
+    A trial has one or more rounds, each a draw of queries and gallery. The first is returned too, for the report.
+    """
     test = trial.test
     tested, rounds = images.subset(test), []
     copies = near_copy_codes(tested)

@@ -15,7 +15,7 @@ Floats = NDArray[np.float32]
 
 
 class _FirstCompile(event.Listener):
-    """Explains the pause, once."""
+    """Logs one message when compilation first starts, to explain the delay."""
 
     told = False
 
@@ -34,10 +34,10 @@ event.register("numba:compile", _FirstCompile())
 def kernel(function: Function) -> Function:
     """Compile on first use and keep the result on disk.
 
-    Kernels release the GIL and are spread by ordinary threads: Numba's own thread pool
+    Kernels release the GIL and are run in parallel by Python threads: Numba's own thread pool
     would compete with BLAS and PyTorch, and is not safe to enter from two threads.
-    Kernels are inlined into one another. Otherwise the copy of a callee that runs, and so the
-    rounding of its sums, depends on whether it was just compiled or read from disk.
+    Kernels are inlined into their callers. Otherwise a freshly compiled kernel and a cached one could
+    call differently optimised copies of a helper, and their sums would round differently.
     """
     fastmath = {"contract", "reassoc", "nsz"}
     return njit(cache=True, nogil=True, forceinline=True, error_model="numpy", fastmath=fastmath)(function)

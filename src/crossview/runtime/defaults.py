@@ -1,8 +1,8 @@
-"""Defaults that the command line and Python share. They stand apart so that `--help` imports nothing heavy."""
+"""Defaults that the command line and Python share. A module of their own, so that `--help` imports nothing heavy."""
 
 METHOD = "fusion"
 FALSE_ALARM = 0.05
-#: Clustering's false-alarm rate. A wrong split is as bad as a wrong merge there, so it is higher than a search's.
+#: Clustering's false-alarm rate. It is higher than a search's, because a wrong split is as bad as a wrong merge.
 MERGE_RATE = 0.2
 TOP = 10
 HOST, PORT = "127.0.0.1", 8000

@@ -1,4 +1,4 @@
-"""Reading the text files that users save, and writes that leave either the old file or the whole new one."""
+"""Reading users' text files, and atomic writes: after a crash there is the old file or the complete new one."""
 
 import os
 import secrets
@@ -60,14 +60,14 @@ def atomic_path(path: StrPath, mode: int | None = None) -> Iterator[Path]:
     temporary = target.with_name(_TEMPORARY.format(secrets.token_hex(8)))
     try:
         with temporary.open("xb") as held:
-            usual = stat.S_IMODE(temporary.stat().st_mode)
+            umask_mode = stat.S_IMODE(temporary.stat().st_mode)
             temporary.chmod(_PRIVATE)
             if sys.platform != "win32":
                 with suppress(OSError):  # some network file systems have no locks
                     fcntl.flock(held, fcntl.LOCK_EX)  # tells `remove_leftovers` that the file is in use
             yield temporary
             os.fsync(held.fileno())
-            _copy_permissions(target, temporary, usual if mode is None else mode)
+            _copy_permissions(target, temporary, umask_mode if mode is None else mode)
             if sys.platform == "win32":
                 held.close()  # Windows cannot rename an open file
             temporary.replace(target)
@@ -76,13 +76,13 @@ def atomic_path(path: StrPath, mode: int | None = None) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
-def _copy_permissions(old: Path, new: Path, otherwise: int) -> None:
+def _copy_permissions(old: Path, new: Path, default_mode: int) -> None:
     if not old.exists():
-        return new.chmod(otherwise)
+        return new.chmod(default_mode)
     status = old.stat()
     if sys.platform != "win32":
         for owner, group in ((-1, status.st_gid), (status.st_uid, -1)):
-            with suppress(OSError):  # only the superuser may give a file away
+            with suppress(OSError):  # only the superuser may change a file's owner
                 os.chown(new, owner, group)
     return new.chmod(stat.S_IMODE(status.st_mode))
 

@@ -20,6 +20,6 @@ def render_page(template: str, **values: Any) -> str:
 
 
 def write_page(path: StrPath, kind: Kind, template: str, **values: Any) -> None:
-    """The page holds a checksum, by which an unedited page of that `kind` is known."""
+    """Render a template to `path`, with a checksum by which an unedited page of this `kind` is recognised later."""
     with atomic_path(path) as temporary:
         temporary.write_bytes(sealed(render_page(template, **values) + f"\n<!-- {SEAL} -->\n", kind.name))

@@ -20,7 +20,7 @@ class Advance(Protocol):
 
 
 def is_shown() -> bool:
-    """Whether anybody sees the bars, and so whether their texts are worth computing."""
+    """Whether progress bars are visible. If not, a caller can skip computing their status text."""
     return (display := _display.get()) is not None and display.console.is_terminal
 
 
@@ -36,7 +36,7 @@ def task(description: str, total: int | None) -> Iterator[Advance]:
     def advance(steps: int = 1, status: str | None = None) -> None:
         display.update(bar, advance=steps, description=status and f"{description}: {status}")
 
-    # Live only while there are bars, so that results printed between tasks are left alone.
+    # The live display runs only while there are bars, so that it does not overwrite results printed between tasks.
     if display.console.is_terminal:
         display.start()
     try:

@@ -85,9 +85,10 @@ def batches(count: int, size: int = 256) -> Iterator[slice]:
 
 
 def thread_runs(function: Callable[[slice], Result], count: int, per_thread: int = 4) -> list[Result]:
-    """Share slices of range(count) among threads. For work that releases the GIL: decoding and Numba kernels.
+    """Call `function` in threads, on slices that cover range(count), and return the results in order.
 
-    A few runs per thread even out the load without paying for a future per item.
+    It is for work that releases the GIL, such as decoding and Numba kernels. Each thread gets about `per_thread`
+    slices, which balances the load without the overhead of one future per item.
     """
     workers = min(job_count(), count)
     if workers <= 1:
@@ -98,7 +99,7 @@ def thread_runs(function: Callable[[slice], Result], count: int, per_thread: int
 
 
 def thread_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """The same for one item at a time, in order."""
+    """Call `function` on each item in threads, and return the results in order."""
     runs = thread_runs(lambda run: [function(item) for item in items[run]], len(items))
     return [result for run in runs for result in run]
 
@@ -112,8 +113,8 @@ def memory_limit() -> int:
 
 
 def release_memory() -> None:
-    """Call it before making large arrays."""
-    # PyTorch's imports leave cycles that hold the callers' frames, and with them whole feature matrices.
+    """Return unused memory to the operating system. Call it before allocating large arrays."""
+    # Importing PyTorch leaves reference cycles that keep the callers' stack frames alive, and their feature matrices.
     gc.collect()
     # glibc keeps the small blocks that it has freed, which large arrays cannot use.
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
@@ -127,5 +128,5 @@ def check_memory(needed: float, work: str, fix: str) -> None:
 
 
 def cuda_in_use() -> bool:
-    """Whether work that NumPy could do should go to the GPU. That alone is not worth importing PyTorch for."""
+    """Whether work that NumPy could do should run on the GPU instead: only if PyTorch is already imported."""
     return "torch" in sys.modules and torch_device() == "cuda"

@@ -16,13 +16,15 @@ from numba.extending import intrinsic
 from crossview.runtime.compiled import Floats, kernel
 
 ROWS, LANES = 8, 32
-_TILE_ROWS = ROWS if binding.get_host_cpu_features().get("avx512f") else ROWS // 2  # whose sums fit in registers
-_CACHED_VALUES = 2**16  # of the right operand, while every row of the left passes over them
+#: As many rows of a tile as can keep their running sums in vector registers.
+_TILE_ROWS = ROWS if binding.get_host_cpu_features().get("avx512f") else ROWS // 2
+#: This many values of the right operand stay in the cache while all rows of the left one are multiplied by them.
+_CACHED_VALUES = 2**16
 
 
 @kernel
 def aligned_zeros(rows: int, columns: int) -> Floats:
-    """Starts on a cache line, so that no vector load straddles two."""
+    """Float32 zeros (rows, columns) that start on a cache line, so that no vector load straddles two."""
     room = np.zeros(rows * columns + 16, np.float32)
     first = (64 - np.intp(room.ctypes.data) % 64) % 64 // 4
     return room[first : first + rows * columns].reshape(rows, columns)
@@ -70,7 +72,7 @@ def add_product(out: Floats, left: Floats, right: Floats) -> None:
 
 @intrinsic
 def _nonzero_bits(_: Any, values: Any, start: Any) -> Any:
-    """One bit for each of the LANES values from `start`, the first in the lowest."""
+    """A bit mask of which of the LANES values from `start` are nonzero. The lowest bit is the first value."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         data, vector = (
@@ -86,7 +88,10 @@ def _nonzero_bits(_: Any, values: Any, start: Any) -> Any:
 
 @kernel
 def add_sparse_product(out: Floats, left: Floats, right: Floats) -> None:
-    """The same in any shape, passing over the zeros of `left`. It is the quicker if those are two thirds or more."""
+    """out += left @ right for any shapes, skipping the zeros of `left`.
+
+    It is faster than `add_product` if at least two thirds of `left` are zeros.
+    """
     step = max(_CACHED_VALUES // right.shape[1], 1)
     places = np.empty(step, np.uintp)
     for start in range(0, len(right), step):
