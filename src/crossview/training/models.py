@@ -15,10 +15,11 @@ from crossview.model.model import Model
 from crossview.runtime.errors import EstimatorError
 from crossview.runtime.files import StrPath, real_path
 from crossview.runtime.progress import log
+from crossview.training.calibrating import calibration
 from crossview.training.examples import Examples
 from crossview.training.fitting import fit_branch
 from crossview.training.recipe import Recipe
-from crossview.training.validation import Choice, accuracy, calibration, cross_validate, make_folds, validate_branch
+from crossview.training.validation import Choice, accuracy, cross_validate, make_folds, validate_branch
 
 
 def fit_models(

@@ -10,7 +10,6 @@ from crossview.data.labels import Codes, codes, crosses_views, identity_folds, i
 from crossview.evaluation.retrieval import score_all_against_all
 from crossview.evaluation.scores import NoMatchError, join_scores
 from crossview.features.base import Vectors
-from crossview.matching.calibration import Calibration, Sample
 from crossview.metric.fusion import HeldOut, matching_weights
 from crossview.model.accuracy import Accuracy
 from crossview.runtime.errors import EstimatorError
@@ -25,11 +24,6 @@ _FOLDS = 3
 #: No further fold is made once this many images have been held out; and the most that one fold scores.
 _ENOUGH_HELD_OUT, _MAX_HELD_OUT = 640, 1500
 _NEGLIGIBLE_WEIGHT = 0.02  # a branch under this share is dropped, which saves its time
-#: Fold models see 2/3 of the identities. The trend of distances from 1/3 to 2/3 is extended by this factor.
-#: It would be 0.33 if distances approached their limit as 1 / n, and 0.58 under a power law. Validation identities
-#: of four data sets gave 0.39 to 0.54 under four methods. The trend is that of distances divided by the variance of
-#: each fit's training images, since plain distances can turn from rising to falling.
-_EXTRAPOLATION = 0.48
 
 
 @dataclass(frozen=True, eq=False)
@@ -180,15 +174,3 @@ def accuracy(choice: Choice, folds: Sequence[Fold], copies: Codes) -> Accuracy |
         return None
     scores, usual = join_scores(parts), np.rint(np.mean(sizes, 0)).astype(int).tolist()
     return Accuracy(float(scores.cmc[0]), scores.mean_ap, len(parts), usual[0], usual[1], cross_camera)
-
-
-def calibration(choice: Choice, folds: Sequence[Fold], variance: float) -> Calibration | None:
-    """`variance` is the total variance of the training images under the final model."""
-
-    def samples(embeddings: Sequence[Vectors]) -> list[Sample]:
-        pairs = zip(embeddings, folds, strict=False)
-        return [(vectors * variance**0.5, codes(fold.validation.identities)) for vectors, fold in pairs]
-
-    if not choice.embeddings:
-        return None
-    return Calibration.fit(samples(choice.embeddings), samples(choice.half_embeddings), _EXTRAPOLATION)

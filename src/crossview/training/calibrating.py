@@ -1,0 +1,26 @@
+"""A trained model's calibration, from the validation images of its cross-validation."""
+
+from collections.abc import Sequence
+
+from crossview.data.labels import codes
+from crossview.features.base import Vectors
+from crossview.matching.calibration import Calibration, Sample
+from crossview.training.validation import Choice, Fold
+
+#: Fold models see 2/3 of the identities. The trend of distances from 1/3 to 2/3 is extended by this factor.
+#: It would be 0.33 if distances approached their limit as 1 / n, and 0.58 under a power law. Validation identities
+#: of four data sets gave 0.39 to 0.54 under four methods. The trend is that of distances divided by the variance of
+#: each fit's training images, since plain distances can turn from rising to falling.
+_EXTRAPOLATION = 0.48
+
+
+def calibration(choice: Choice, folds: Sequence[Fold], variance: float) -> Calibration | None:
+    """`variance` is the total variance of the training images under the final model."""
+
+    def samples(embeddings: Sequence[Vectors]) -> list[Sample]:
+        pairs = zip(embeddings, folds, strict=False)
+        return [(vectors * variance**0.5, codes(fold.validation.identities)) for vectors, fold in pairs]
+
+    if not choice.embeddings:
+        return None
+    return Calibration.fit(samples(choice.embeddings), samples(choice.half_embeddings), _EXTRAPOLATION)
