@@ -1,21 +1,17 @@
-"""Commands that keep and search a gallery."""
+"""Commands that keep and serve a gallery."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
-from typer import Argument, Option, Typer
+from typer import Option, Typer
 
 import crossview
 from crossview.cli import options
 from crossview.cli.output import aligned, json_output, show
 from crossview.runtime import defaults
 from crossview.runtime.errors import InputError
-from crossview.runtime.files import real_path
-from crossview.runtime.outputs import GALLERY_MODEL, GALLERY_RECORD, check_outputs
+from crossview.runtime.outputs import GALLERY_RECORD, check_outputs
 from crossview.runtime.progress import counted
-
-if TYPE_CHECKING:
-    from crossview.gallery.searching import Answer
 
 commands, gallery_commands = (Typer(), Typer(help="Add to, erase from and describe a gallery.", no_args_is_help=True))
 commands.add_typer(gallery_commands, name="gallery")
@@ -96,100 +92,6 @@ def reindex(
     opened = crossview.Gallery(gallery, model if (gallery / GALLERY_RECORD).exists() else None)
     opened.reindex()
     show([f"Search in {gallery} is {opened.info()['search']}."])
-
-
-def _answer_lines(answer: "Answer") -> list[str]:
-    if answer.cutoff is None:
-        verdict = "the model is not calibrated, so nothing counts as a match"
-    else:
-        verdict = "match" if answer.matched else "nobody here matches"
-        verdict += f" (cut-off {answer.cutoff:.4g}{', extrapolated' * answer.extrapolated})"
-    rows = [["", "distance", "identity", "camera", "time", "id", "path"]]
-    rows += [
-        ["match" * hit.match, f"{hit.distance:.4g}", hit.identity, hit.camera, hit.time, str(hit.id), hit.path]
-        for hit in answer.results
-    ]
-    return [f"{answer.query}: {verdict}", *(f"  {line}" for line in aligned(rows, left=7) if answer.results)]
-
-
-@commands.command()
-def search(
-    gallery: options.GalleryFolder,
-    images: options.Images,
-    top: Annotated[int, Option(help="Results per query.")] = defaults.TOP,
-    false_alarm: options.FalseAlarm = defaults.FALSE_ALARM,
-    json: options.Json = None,
-    as_track: Annotated[
-        bool, Option("--as-track", help="The images show one individual: pool them into one query.")
-    ] = False,
-    by_identity: Annotated[bool, Option("--by-identity", help="Show only the nearest image of each identity.")] = False,
-    camera: Annotated[list[str] | None, Option(help="Search only this camera's images. May be repeated.")] = None,
-    since: Annotated[
-        str | None, Option(help="Search only from this time on (a date, or seconds into a video).")
-    ] = None,
-    until: Annotated[str | None, Option(help="Search only up to this time.")] = None,
-    layout: options.Layout = None,
-    overwrite: options.Overwrite = False,
-    skip_unreadable: options.SkipUnreadable = False,
-    jobs: options.Jobs = None,
-    device: options.Device = "auto",
-) -> None:
-    """Find the gallery images nearest to each query, and say whether they are near enough to match."""
-    from crossview.data.reading import collect_images
-
-    crossview.configure(jobs, device)
-    opened = crossview.Gallery(gallery)
-    queries = collect_images(images, labels=layout is not None, layout=layout)
-    check_outputs([json_output(json, "query", "results")], queries.files, overwrite)
-    answers = opened.search(
-        queries,
-        top,
-        as_track=as_track,
-        skip_unreadable=skip_unreadable,
-        false_alarm=false_alarm,
-        by_identity=by_identity,
-        cameras=camera or (),
-        since=since,
-        until=until,
-    )
-    show((line for answer in answers for line in _answer_lines(answer)), json, [answer.to_json() for answer in answers])
-
-
-@commands.command()
-def calibrate(
-    target: Annotated[
-        Path, Argument(metavar="MODEL_OR_GALLERY", help="It is updated in place; its embeddings do not change.")
-    ],
-    data: options.Data,
-    out: Annotated[Path | None, Option(help="Write the model to this file instead. A ready model needs it.")] = None,
-    layout: options.Layout = None,
-    overwrite: options.Overwrite = False,
-    skip_unreadable: options.SkipUnreadable = False,
-    skip_trained: options.SkipTrained = False,
-    jobs: options.Jobs = None,
-    device: options.Device = "auto",
-) -> None:
-    """Set the match cut-off anew from labelled images, such as some from new cameras."""
-    crossview.configure(jobs, device)
-    place = real_path(target)
-    if place.name == GALLERY_MODEL and (place.parent / GALLERY_RECORD).exists():
-        target = place.parent
-    from crossview.model.model import is_ready_name
-    from crossview.model.storage import MODEL_FILE
-
-    ready = is_ready_name(target) and not (target / GALLERY_RECORD).exists()
-    if ready and out is None:
-        raise InputError(f"{target} is a ready model, which has no file to update. Add --out {target}.model")
-    opened = crossview.Gallery(target) if target.is_dir() and not ready else crossview.load(target)
-    if out is not None and isinstance(opened, crossview.Gallery):
-        raise InputError("A gallery is calibrated in place. Leave out --out.")
-    dataset = crossview.read_dataset(data, layout=layout)
-    if isinstance(opened, crossview.Model):
-        check_outputs([(target := out or target, MODEL_FILE)], dataset.files, overwrite)
-    calibration = opened.calibrate(dataset, skip_unreadable=skip_unreadable, skip_trained=skip_trained)
-    if isinstance(opened, crossview.Model):
-        opened.save(target, overwrite=overwrite)
-    show([f"Calibrated {target} on {calibration.pairs:,} pairs of different identities."])
 
 
 @commands.command()
