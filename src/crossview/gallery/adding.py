@@ -1,32 +1,30 @@
 """Storing images with their labels, and completing the labels of images that are stored already."""
 
+import io
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
 from typing import Any
-from urllib.parse import quote, unquote
 
 import numpy as np
 
-from crossview.data.boxes import split_box
 from crossview.data.dataset import Dataset
 from crossview.data.images import ImageLike
 from crossview.data.names import clean_name, identity_name
 from crossview.data.survey import Survey
 from crossview.data.times import moment, standard_time, standard_times
+from crossview.gallery import history
+from crossview.gallery.changes import Decider, check_decider, decider
 from crossview.gallery.folder import Folder
 from crossview.gallery.names import names_in_use, spellings
+from crossview.gallery.paths import source_exists, source_file, source_photo, stored_path
 from crossview.gallery.record import Entry, NameColumn, Record
 from crossview.model.batch import EmbeddedBatch, embed_batch
-from crossview.model.model import Model
 from crossview.runtime.errors import InputError
 from crossview.runtime.progress import counted, log, task
 from crossview.runtime.resources import batches
 from crossview.runtime.text import printable
 
-_URI = "file://"
 _NAME_COLUMNS: tuple[NameColumn, ...] = ("identity", "camera")
 #: Looking up this many names one by one is quicker than listing all the names of a large gallery.
 _FEW_NAMES = 100
@@ -45,32 +43,16 @@ class Added:
     notes: tuple[str, ...] = ()
 
 
-def stored_path(path: str) -> str:
-    """A path as the record holds it. SQLite takes only UTF-8, so any other path becomes a percent-encoded file URI."""
-    try:
-        path.encode()
-    except UnicodeEncodeError:
-        return _URI + quote(path, errors="surrogateescape")
-    return path
-
-
-def _file(stored: str) -> Path:
-    """The file that a stored path names. It is relative only for an image that was given in memory."""
-    path = unquote(stored.removeprefix(_URI), errors="surrogateescape") if stored.startswith(_URI) else stored
-    return Path(split_box(path)[0])
-
-
-def _exists(stored: str) -> bool:
-    with suppress(OSError):
-        return _file(stored).is_absolute() and _file(stored).exists()
-    return False
-
-
 class Addition:
-    """One add of the rows of `dataset`, a batch at a time. Bad names and times are refused before any is stored."""
+    """One add of the rows of `dataset`, a batch at a time. Bad names and times are refused before any is stored.
 
-    def __init__(self, folder: Folder, dataset: Dataset, model: Model) -> None:
-        self._folder, self._model = folder, model
+    With `decided_by` it is a filing: one change in the history, which can be undone.
+    """
+
+    def __init__(self, folder: Folder, dataset: Dataset, decided_by: Decider | None = None) -> None:
+        check_decider(decided_by)
+        self._folder, self._decided_by = folder, decided_by
+        self._change: int | None = None
         times = list(set(dataset.times.tolist()) - {""})
         #: For each column, the cleaned form of each text that the dataset has in it.
         self._cleaned = {
@@ -90,8 +72,7 @@ class Addition:
             self._last_id_before = record.last_id()
 
     def _check(self, record: Record) -> None:
-        """Check the model and the names, which another writer may have changed since the last batch."""
-        self._folder.check_fingerprint(record, self._model.fingerprint)
+        """Check the names, which another writer may have changed since the last batch."""
         if record.revision == self._checked_revision:
             return
         for column in _NAME_COLUMNS:
@@ -108,7 +89,7 @@ class Addition:
             "track": labels.tracks,
             "time": labels.times,
         }
-        texts = {name: values.tolist() for name, values in columns.items()}
+        texts, spans = {name: values.tolist() for name, values in columns.items()}, labels.spans.tolist()
         for row, path in enumerate(labels.paths.tolist()):
             fields: dict[str, Any] = {
                 name: self._cleaned[name].get(texts[name][row], texts[name][row]) for name in texts
@@ -116,15 +97,24 @@ class Addition:
             for column in _NAME_COLUMNS:
                 fields[column] = self._spellings[column].get(fields[column], fields[column])
             time = fields["time"] or (photo_times[row] if photo_times else "")
-            yield fields | {"path": stored_path(path), "time": time, "moment": moment(time) if time else None}
+            yield fields | {
+                "path": stored_path(path),
+                "time": time,
+                "moment": moment(time) if time else None,
+                "span": spans[row],
+                "photo": source_photo(stored_path(path)),
+                "decided_by": decider(fields["identity"], self._decided_by),
+                "waiting": self._decided_by == "model" and not fields["identity"],
+                "unusable": False,
+            }
 
     def store_files(self, found: Survey) -> None:
         """Store surveyed files. Only those that are not stored yet are embedded."""
         with self._folder.read() as record:
-            is_known = np.isin(found.hashes, record.known_hashes(found.hashes.tolist()))
+            is_known = np.isin(found.hashes, record.complete_hashes("hash", found.hashes.tolist()))
         new, known = found.subset(~is_known), found.subset(is_known)
         self._found_at.update(zip(map(stored_path, found.dataset.paths.tolist()), found.hashes.tolist(), strict=True))
-        no_vectors = np.empty((0, self._model.dimensions), np.float32)
+        no_vectors = np.empty((0, 0), np.float32)
         for part in batches(len(known.hashes), _KNOWN_AT_A_TIME):
             facts = {row: (image_hash, "") for row, image_hash in enumerate(known.hashes[part].tolist())}
             self._store(known.dataset.subset(part), EmbeddedBatch([], [], no_vectors, [], [], known=facts))
@@ -132,7 +122,7 @@ class Addition:
 
     def store_images(self, labels: Dataset, images: Sequence[ImageLike], skip_unreadable: bool) -> None:
         """Embed and store one image for each row of `labels`."""
-        work = ((labels.subset(part), embed_batch(self._model, images[part])) for part in batches(len(labels)))
+        work = ((labels.subset(part), embed_batch(self._folder.model, images[part])) for part in batches(len(labels)))
         self.store_batches(work, len(labels), skip_unreadable)
 
     def store_batches(self, work: Iterable[tuple[Dataset, EmbeddedBatch]], total: int, skip_unreadable: bool) -> None:
@@ -147,60 +137,105 @@ class Addition:
         known = labels.subset(list(batch.known))
         known_hashes = [image_hash for image_hash, _ in batch.known.values()]
         self._found_at.update(zip(map(stored_path, known.paths.tolist()), known_hashes, strict=True))
+        with self._folder.lock:
+            batch = self._by_own_model(batch)
+            self._write(labels, batch, known, known_hashes)
+
+    def _by_own_model(self, batch: EmbeddedBatch) -> EmbeddedBatch:
+        """The batch, embedded again from its crops if the gallery was upgraded meanwhile."""
+        if not batch.crops or not all(batch.crops) or (model := self._folder.model).fingerprint == batch.fingerprint:
+            return batch
+        vectors = model.embed([io.BytesIO(crop) for crop in batch.crops])
+        return replace(batch, vectors=vectors, fingerprint=model.fingerprint)
+
+    def _remember(self, record: Record, image_id: int, labels: dict[str, Any] | None) -> None:
+        if self._decided_by is None:
+            return
+        if self._change is None:
+            self._change = history.begin(record, "file", "")
+        history.remember(record, self._change, image_id, labels)
+
+    def _write(self, labels: Dataset, batch: EmbeddedBatch, known: Dataset, known_hashes: list[str]) -> None:
         with self._folder.write() as record:
+            if batch.rows:
+                self._folder.check_fingerprint(record, batch.fingerprint)
             self._check(record)
+            if self._change is not None and not history.exists(record, self._change):  # undone or cleared meanwhile
+                self._change = None
             before = self._added + self._updated
-            rows = self._rows(labels.subset(batch.rows), batch.times)
-            for fields, image_hash, vector, thumbnail in zip(
-                rows, batch.hashes, batch.vectors, batch.thumbnails, strict=True
-            ):
+            for row, fields in enumerate(self._rows(labels.subset(batch.rows), batch.times)):
+                image_hash, vector, crop = (
+                    batch.hashes[row],
+                    batch.vectors[row],
+                    batch.crops[row] if batch.crops else b"",
+                )
+                fields |= {"hash": image_hash, "facts": None if batch.facts is None else batch.facts[row]}
                 if stored := record.entry_with_hash(image_hash):
-                    self._complete(record, stored, image_hash, fields)
+                    if gains_crop := bool(crop) and not record.complete_hashes("hash", [image_hash]):
+                        record.set_crop(stored.id, crop)
+                        record.set_vector(stored.id, vector)
+                        record.update(stored.id, {"facts": fields["facts"]})
+                    self._complete(record, stored, image_hash, fields, gains_crop)
                 else:
-                    record.insert(image_hash, fields, vector, thumbnail)
+                    self._remember(record, record.insert(fields, vector, batch.thumbnails[row], crop), None)
                     self._added += 1
-                    self._unlabelled += not fields["identity"]
+                    self._unlabelled += not fields["identity"] and not fields["waiting"]
             rows = self._rows(known, [time for _, time in batch.known.values()])
             for fields, image_hash in zip(rows, known_hashes, strict=True):
                 if not (stored := record.entry_with_hash(image_hash)):
                     raise InputError(f"{fields['path']} was removed from the gallery during this add. Run it again.")
                 self._complete(record, stored, image_hash, fields)
             if self._added + self._updated > before:
-                record.mark_changed()
+                record.mark_changed(vectors=bool(batch.rows))
+                if self._change is not None:
+                    history.describe(record, self._change, f"Filed {counted(self._added + self._updated, 'image')}")
             self._checked_revision = record.revision
 
-    def _complete(self, record: Record, stored: Entry, image_hash: str, given: dict[str, Any]) -> None:
+    def _complete(
+        self, record: Record, stored: Entry, image_hash: str, given: dict[str, Any], gains_crop: bool = False
+    ) -> None:
         """Fill in what a stored image lacks. Where its labels disagree with those given, they stay."""
-        changes = {}
+        changes: dict[str, Any] = {}
         for column in ("identity", "camera", "track", "time"):
             old, new = getattr(stored, column), given[column]
             if not new or new == old:
                 continue
+            if column == "identity" and self._decided_by == "model" and (old or stored.waiting or stored.unusable):
+                continue  # a rerun must not settle what was left for a person, nor dispute what one decided
             if not (meaning := _meaning(column, old)):
                 changes[column] = new
             elif meaning != _meaning(column, new):
                 self._conflicts[column].append(f"{given['path']} (image {stored.id} has {old!r}, not {new!r})")
         if "time" in changes:
             changes["moment"] = given["moment"]
-        if given["path"] != stored.path and _exists(given["path"]):
-            is_still_there = _exists(stored.path) and self._found_at.get(stored.path, image_hash) == image_hash
+        if "track" in changes and given["span"]:
+            changes["span"] = given["span"]
+        if "identity" in changes or (
+            given["decided_by"] == "person" != stored.decided_by and given["identity"] == stored.identity
+        ):
+            changes |= {"decided_by": given["decided_by"], "waiting": False}
+        elif given["waiting"] and not (stored.identity or stored.waiting or stored.unusable):
+            changes["waiting"] = True
+        if given["path"] != stored.path and source_exists(given["path"]):
+            is_still_there = source_exists(stored.path) and self._found_at.get(stored.path, image_hash) == image_hash
             if not is_still_there:
                 changes["path"] = given["path"]
         if changes:
+            self._remember(record, stored.id, record.fields(stored.id, changes))
             record.update(stored.id, changes)
         self._already_there += 1
-        self._updated += bool(changes)
+        self._updated += bool(changes) or gains_crop
 
     def report(self) -> Added:
         """Log what the user should know, and return the counts."""
         notes = [
             f"The {column} stored first stays for {counted(len(examples), 'image')} given again with another, such as "
-            f"{examples[0]}. To change it, remove the image and add it again."
+            f"{examples[0]}. To change it, use `crossview gallery relabel`."
             for column, examples in self._conflicts.items()
         ]
         if self._added:
             with self._folder.read() as record:
-                reused = [path for path in record.reused_paths(self._last_id_before) if _file(path).is_absolute()]
+                reused = [path for path in record.reused_paths(self._last_id_before) if source_file(path).is_absolute()]
             if reused:
                 notes.append(
                     f"The picture has changed in {counted(len(reused), 'file')} added earlier, such as {reused[0]}. "

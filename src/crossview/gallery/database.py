@@ -5,26 +5,10 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from crossview.gallery import schema
 from crossview.runtime.errors import InputError
 
-FORMAT_VERSION = 1
-_WAIT_SECONDS = 900  # for another process's write, of which the longest is a large gallery's VACUUM
-_SCHEMA = f"""
-PRAGMA page_size = 16384;
-PRAGMA user_version = {FORMAT_VERSION};
-CREATE TABLE state (
-    model TEXT NOT NULL, dimensions INTEGER NOT NULL,
-    revision INTEGER NOT NULL, removals INTEGER NOT NULL, scrubbed INTEGER NOT NULL
-);
-CREATE TABLE images (
-    id INTEGER PRIMARY KEY AUTOINCREMENT, hash TEXT NOT NULL UNIQUE, path TEXT NOT NULL,
-    identity TEXT NOT NULL, camera TEXT NOT NULL, track TEXT NOT NULL, time TEXT NOT NULL, moment REAL
-);
-CREATE INDEX by_identity ON images (identity);
-CREATE INDEX by_path ON images (path);
-CREATE TABLE vectors (id INTEGER PRIMARY KEY REFERENCES images ON DELETE CASCADE, vector BLOB NOT NULL);
-CREATE TABLE thumbnails (id INTEGER PRIMARY KEY REFERENCES images ON DELETE CASCADE, jpeg BLOB NOT NULL);
-"""
+_WAIT_SECONDS = 900  # for another process's write, of which the longest is a large gallery's migration
 # The default rollback journal is deleted at each commit; a write-ahead log would keep erased rows.
 # Without temp_store, large sorts and deletions spill into the system's temporary folder.
 _SETTINGS = """
@@ -52,11 +36,13 @@ def missing_record(file: Path) -> InputError:
 def empty_record(fingerprint: str, dimensions: int) -> bytes:
     """The content of a new record for the model with that fingerprint."""
     with closing(sqlite3.connect(":memory:")) as connection:
-        connection.executescript(_SCHEMA)
+        connection.executescript(schema.FORMAT_1)
         connection.execute(
             "INSERT INTO state (model, dimensions, revision, removals, scrubbed) VALUES (?, ?, 0, 0, 0)",
             (fingerprint, dimensions),
         )
+        schema.add_functions(connection)
+        schema.convert_to_format_2(connection)
         connection.commit()
         return connection.serialize()
 
@@ -70,14 +56,15 @@ def connect(file: Path) -> Iterator[sqlite3.Connection]:
     try:
         with closing(sqlite3.connect(address, timeout=_WAIT_SECONDS, isolation_level=None, uri=True)) as connection:
             (version,) = connection.execute("PRAGMA user_version").fetchone()
-            if version > FORMAT_VERSION:
+            if version > schema.FORMAT_VERSION:
                 raise InputError(
-                    f"{file} has format version {version}, and this crossview reads {FORMAT_VERSION}. "
+                    f"{file} has format version {version}, and this crossview reads {schema.FORMAT_VERSION}. "
                     "Upgrade crossview."
                 )
             if version < 1:
                 raise sqlite3.DatabaseError("it is empty, or not a gallery's record")
             connection.executescript(_SETTINGS)
+            schema.add_functions(connection)
             yield connection
     except sqlite3.DatabaseError as error:
         if not file.exists():

@@ -43,6 +43,9 @@ class Filter:
         if not record.last_id():
             raise InputError("The gallery is empty, so there is nothing to search. Add images to it first.")
         selection = self._by_camera(record) if self.cameras else Selection("1", [])
+        selection = selection._replace(where=f"{selection.where} AND NOT unusable")
+        if not record.run(f"SELECT 1 FROM images WHERE {selection.where} LIMIT 1", selection.values).fetchone():
+            raise InputError("Every image that could be searched is marked as unusable, so there is nothing to search.")
         return selection if self.since is None and self.until is None else self._by_time(record, selection)
 
     def _by_camera(self, record: Record) -> Selection:
@@ -102,6 +105,19 @@ class Filter:
                 spans.append(f"{counted(count, 'image')} with {kind}, from {first} to {last}")
         scope = f"For camera {listed(self.cameras)}, the gallery" if self.cameras else "The gallery"
         return f"{scope} has {', and '.join(spans) or 'no image with a time'}."
+
+
+def up_to(record: Record, until: str, among: list[int] | None) -> tuple[list[int], int]:
+    """The ids of the images up to a time, and how many have no time of that kind. Unusable images count too."""
+    record.connection.create_function("read_time", 2, _read_time, deterministic=True)
+    last, seconds = _bound("until", until), _seconds(is_date := is_clock_time(until))
+    where, values = ("1", []) if among is None else (f"id IN {LISTED}", [json.dumps(among)])
+    query = f"SELECT count({seconds}), count(*) FROM images WHERE {where}"
+    timed, total = record.run(query, values).fetchone()
+    if total and not timed:
+        held = Filter()._times_held(record, Selection(where, values))
+        raise InputError(f"No image can be compared with {until!r}, which is read as {_KINDS[is_date]}. {held}")
+    return record.ids(f"{where} AND {seconds} <= ?", [*values, last]).tolist(), total - timed
 
 
 def _bound(name: str, text: str) -> float:

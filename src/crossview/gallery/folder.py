@@ -3,15 +3,17 @@
 import os
 import re
 import secrets
+import shutil
 import stat
 import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
-from crossview.gallery import database
+from crossview.gallery import database, history
+from crossview.gallery.memory import VectorCache
 from crossview.gallery.record import Record, transaction
 from crossview.model.model import Model, load
 from crossview.runtime.errors import InputError
@@ -21,7 +23,10 @@ from crossview.runtime.progress import log
 
 _PRIVATE = 0o600
 _INDEX = re.compile(r"index-(0|[1-9][0-9]*)-[1-9][0-9]*\.faiss")
-_PART = re.compile(rf"gallery\.(model|sqlite|sqlite-journal)|{_INDEX.pattern}")
+_KEPT_MODEL = re.compile(r"model-[0-9a-f]{32}\.model")
+_PART = re.compile(rf"gallery\.(model|sqlite|sqlite-journal)|{_INDEX.pattern}|{_KEPT_MODEL.pattern}")
+#: A folder of crops that are lent to a training run, which holds the lock in it.
+_LOAN, LOAN_LOCK = re.compile(r"\.crops-[0-9a-f]{16}"), ".lock"
 #: The working copy of a removal, and the unfinished writes of crossview 0.1.
 _SCRATCH = re.compile(rf"\.({_PART.pattern})\.[0-9a-f]{{8}}\.tmp(-journal)?")
 
@@ -39,6 +44,7 @@ class Folder:
         self.path, self.model_file, self.record_file = path, path / GALLERY_MODEL, path / GALLERY_RECORD
         #: Writers take turns on it. Readers need none.
         self.lock = FileLock(path / GALLERY_LOCK)
+        self.vectors = VectorCache()
         self._loaded: tuple[object, Model] | None = None
         if not self.record_file.is_file():
             self._create(model)
@@ -112,29 +118,82 @@ class Folder:
         if fingerprint != record.model:
             raise InputError(
                 f"{self.path} holds the vectors of another model, and the two cannot be compared. "
-                "Use the gallery's own model, or start a new gallery."
+                f"Use the gallery's own model, or change it: crossview gallery upgrade {self.path} --model MODEL"
             )
+
+    def _kept_file(self, fingerprint: str) -> Path:
+        return self.path / f"model-{fingerprint[:32]}.model"
 
     @property
     def model(self) -> Model:
-        """The gallery's model. It is read again when its file has changed."""
+        """The gallery's model. It is read again when it has changed."""
+        with self.read() as record:
+            return self.model_of(record)
+
+    def model_of(self, record: Record) -> Model:
+        """The model that made the vectors of `record`. No upgrade can commit while that is open.
+
+        Just after an upgrade's commit, the new model is still in the file that is named after it.
+        """
+        kept = self._kept_file(record.model)
+        with suppress(InputError, FileNotFoundError):  # it can be moved to its usual place at any moment
+            return self._load(kept, record.model)
         if not self.model_file.is_file():
             raise self._model_error("is missing")
-        stamp = file_stamp(self.model_file)
+        try:
+            return self._load(self.model_file, record.model)
+        except InputError as error:
+            raise self._model_error(str(error)) from error
+
+    def _load(self, file: Path, fingerprint: str) -> Model:
+        stamp = file_stamp(file), fingerprint
         if (loaded := self._loaded) is None or loaded[0] != stamp:
             try:
-                model = load(self.model_file)
+                model = load(file)
             except InputError as error:
-                raise self._model_error(f"cannot be loaded ({str(error).rstrip('.')})") from error
-            with self.read() as record:
-                if model.fingerprint != record.model:
-                    raise self._model_error("is another model than the one that made its vectors")
+                raise InputError(f"cannot be loaded ({str(error).rstrip('.')})") from error
+            if model.fingerprint != fingerprint:
+                raise InputError("is another model than the one that made its vectors")
             loaded = self._loaded = stamp, model
         return loaded[1]
 
+    def kept_model(self, fingerprint: str) -> Model:
+        """An earlier model that the history names."""
+        file = self._kept_file(fingerprint)
+        with suppress(InputError):
+            if (model := load(file)).fingerprint == fingerprint:
+                return model
+        raise InputError(
+            f"The earlier model, {file}, is missing or damaged. Restore that file from a backup, "
+            f"or go back to a copy of the model: crossview gallery upgrade {self.path} --model MODEL"
+        )
+
+    def keep_models(self, *models: Model) -> None:
+        """Save models under their own names, so that either can be found whether or not an upgrade commits."""
+        for model in models:
+            with self.replacing(self._kept_file(model.fingerprint)) as temporary:
+                temporary.write_bytes(model.to_bytes())
+
+    def settle_models(self) -> None:
+        """Move the model to its usual place, and delete those that undo cannot need. The caller holds the lock."""
+        if not (files := [file for file in self.path.iterdir() if _KEPT_MODEL.fullmatch(file.name)]):
+            return
+        with self.read() as record:
+            own, needed = self._kept_file(record.model), set(map(self._kept_file, history.kept_models(record)))
+        for file in files:
+            if file == own:
+                file.replace(self.model_file)
+            elif file not in needed:
+                file.unlink()
+
     def save_model(self, model: Model) -> None:
-        with self.lock, self.replacing(self.model_file) as temporary:
-            temporary.write_bytes(model.to_bytes())
+        """Replace the stored copy of the gallery's own model, say to recalibrate it."""
+        with self.lock:
+            with self.read() as record:
+                self.check_fingerprint(record, model.fingerprint)
+            self.settle_models()
+            with self.replacing(self.model_file) as temporary:
+                temporary.write_bytes(model.to_bytes())
 
     def read(self) -> AbstractContextManager[Record]:
         """A consistent view of the record."""
@@ -169,11 +228,28 @@ class Folder:
     def delete_leftovers(self) -> None:
         """Delete what killed runs left behind. The caller holds the lock."""
         remove_leftovers(self.path)
+        self.settle_models()
         for file in self.path.iterdir():
             if _SCRATCH.fullmatch(file.name):
                 file.unlink(missing_ok=True)
+        for loan in self.loans():
+            with suppress(Timeout):
+                with FileLock(loan / LOAN_LOCK).acquire(blocking=False):
+                    pass
+                shutil.rmtree(loan, ignore_errors=True)
+
+    def loans(self) -> list[Path]:
+        """The folders of crops that are lent to training runs."""
+        return [path for path in self.path.iterdir() if _LOAN.fullmatch(path.name) and path.is_dir()]
+
+    def new_loan(self) -> Path:
+        """A private, empty folder for such crops. The caller holds the lock."""
+        (path := self.path / f".crops-{secrets.token_hex(8)}").mkdir(0o700)
+        return path
 
     def foreign_files(self) -> tuple[str, ...]:
         """The names in the folder that are no part of the gallery. The caller holds the lock."""
         names = sorted(file.name for file in self.path.iterdir())
-        return tuple(name for name in names if name != GALLERY_LOCK and not _PART.fullmatch(name))
+        return tuple(
+            name for name in names if not (name == GALLERY_LOCK or _PART.fullmatch(name) or _LOAN.fullmatch(name))
+        )

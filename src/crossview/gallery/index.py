@@ -22,6 +22,7 @@ from crossview.runtime.progress import log, task
 
 #: Up to this many images a search is exact. A tenth of it may gather behind the index before it is extended.
 EXACT_LIMIT = 50_000
+_MEMORY_BYTES = 2**30  # more vectors than this are read from the record for each search
 _LISTS_PER_ROOT, _SAMPLES_PER_LIST = 4, 20
 _TUNING_QUERIES, _TUNING_TOP, _TUNING_RECALL = 100, 10, 0.99
 #: A stored vector finds its neighbours in a list or two. A new picture's neighbours are spread over many more.
@@ -117,19 +118,32 @@ class Index:
         faiss = _faiss()
         index, covered = self._mapped(record) if among is None or len(among) > EXACT_LIMIT else (None, 0)
         count += _SPARE_CANDIDATES
-        best = faiss.ResultHeap(len(queries), count)
-        for ids, vectors in record.vectors(covered, among):
-            distances, rows = faiss.knn(queries, vectors, min(count, len(ids)))
-            best.add_result(distances, ids[rows])
-        best.finalize()
+        unusable = record.ids("unusable") if among is None else np.empty(0, np.int64)  # a filter leaves them out
+        exact = self._scan(record, queries, count, covered, among, unusable)
         if index is None:
-            return best.I
-        selector = None if among is None else faiss.IDSelectorBatch(among)
+            return exact
+        listed = faiss.IDSelectorBatch(unusable if among is None else among)
+        selector = listed if among is not None else faiss.IDSelectorNot(listed) if len(unusable) else None
         # A filter thins every list, and a long answer needs more of them.
         share = 1.0 if among is None else len(among) / index.ntotal
         probes = max(index.nprobe, 4 * count * index.nlist / index.ntotal) / min(share, 1.0)
         options = faiss.SearchParametersIVF(sel=selector, nprobe=min(math.ceil(probes), index.nlist))
-        return np.hstack([best.I, index.search(_padded(queries), count, params=options)[1]])
+        return np.hstack([exact, index.search(_padded(queries), count, params=options)[1]])
+
+    def _scan(self, record: Record, queries: Vectors, count: int, after: int, among: Ids | None, left_out: Ids) -> Ids:
+        """`nearest` by exact search of the images with an id above `after`, in memory if they fit."""
+        rows = record.last_id() - after  # a quick upper bound
+        if rows > EXACT_LIMIT or 4 * rows * record.dimensions > _MEMORY_BYTES:
+            rows = record.count(after)
+        if rows <= EXACT_LIMIT and 4 * rows * record.dimensions <= _MEMORY_BYTES:
+            return self._folder.vectors.of(record, after).nearest(queries, count, among, left_out)
+        best = _faiss().ResultHeap(len(queries), count)
+        for ids, vectors in record.vectors(after, among):
+            if (usable := ~np.isin(ids, left_out)).any():
+                distances, found = _faiss().knn(queries, vectors[usable], min(count, int(usable.sum())))
+                best.add_result(distances, ids[usable][found])
+        best.finalize()
+        return best.I
 
     def update(self) -> None:
         """Build, extend or delete the index as the record needs. The caller holds the folder's lock."""

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable
 
 from crossview.data.names import clean_name, refuse_case_twins, visible_form
 from crossview.gallery.record import NameColumn, Record
+from crossview.runtime.errors import InputError
 
 _MOST_LISTED = 10
 
@@ -35,6 +36,15 @@ def lookalikes(text: str, in_use: dict[str, str]) -> list[str]:
     """The stored names that differ from `text` at most by case and invisible characters."""
     folded = visible_form(text).casefold()
     return [stored for stored, cleaned in in_use.items() if cleaned.casefold() == folded]
+
+
+def existing_identity(identity: str, in_use: dict[str, str]) -> list[str]:
+    """`stored_as` for an identity that must exist."""
+    if found := stored_as(identity, in_use):
+        return found
+    similar = lookalikes(identity, in_use)
+    hint = f"Did you mean {listed(similar)}?" if similar else "`crossview gallery info` lists the names."
+    raise InputError(f"The gallery has no identity {identity!r}, so nothing was changed. {hint}")
 
 
 def spellings(names: Collection[str], in_use: dict[str, str], column: NameColumn) -> dict[str, str]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from crossview.data.decoding import report_unreadable
 from crossview.data.images import ImageLike, Picture, content_hash, jpeg_thumbnail
+from crossview.data.stored_crops import encode_crop
 from crossview.features.base import Vectors
 from crossview.features.extraction import extract_readable
 from crossview.matching.conditions import FACTS, Facts, picture_facts
@@ -28,6 +29,10 @@ class EmbeddedBatch:
     known: dict[int, tuple[str, str]] = field(default_factory=dict)
     #: (n_embedded, len(FACTS)) each embedded image's `picture_facts`, or None if the pictures were not at hand.
     facts: Facts | None = None
+    #: Each embedded image's `encode_crop`. It is empty, like each thumbnail, if those were not asked for.
+    crops: list[bytes] = field(default_factory=list)
+    #: That of the model that made the vectors.
+    fingerprint: str = ""
 
     def report_unreadable(self, skip: bool) -> None:
         report_unreadable(self.unreadable, skip)
@@ -38,6 +43,7 @@ def embed_batch(
 ) -> EmbeddedBatch:
     """Each image is decoded once, so its hash, vector and thumbnail agree. `known` hashes are passed over."""
     seen, pictures = dict[int, tuple[str, str]](), dict[int, bytes]()
+    crops = dict[int, bytes]()
     facts = np.empty((len(images), len(FACTS)), np.float32)
 
     def is_new(row: int, picture: Picture) -> bool:
@@ -45,6 +51,7 @@ def embed_batch(
         seen[row] = content_hash(pixels), picture.time
         if seen[row][0] not in known:
             pictures[row] = jpeg_thumbnail(pixels) if thumbnails else b""
+            crops[row] = encode_crop(pixels) if thumbnails else b""
             facts[row] = picture_facts(pixels)
         return row in pictures
 
@@ -59,4 +66,6 @@ def embed_batch(
         [seen[row][1] for row in rows],
         {row: found for row, found in sorted(seen.items()) if row not in pictures},
         facts[rows],
+        [crops[row] for row in rows],
+        model.fingerprint,
     )

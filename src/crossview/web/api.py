@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from starlette.formparsers import MultiPartParser
 
 from crossview.gallery.adding import Added
-from crossview.gallery.editing import Removed
+from crossview.gallery.erasing import Removed
 from crossview.gallery.gallery import Gallery
 from crossview.gallery.record import Entry
 from crossview.gallery.searching import Answer

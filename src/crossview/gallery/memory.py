@@ -1,0 +1,59 @@
+"""A gallery's vectors, kept in memory between searches."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crossview.features.base import Vectors
+from crossview.gallery.record import Ids, Record
+
+
+class StoredVectors(NamedTuple):
+    """`ids` (n,) rising, their `vectors` (n, dimensions), and the vectors' squared `norms` (n,). All are read-only."""
+
+    ids: Ids
+    vectors: Vectors
+    norms: NDArray[np.float32]
+
+    def nearest(self, queries: Vectors, count: int, among: Ids | None, left_out: Ids) -> Ids:
+        """For `queries` (n, dimensions), the ids (n, k) of the `count` nearest: unordered, and -1 for none."""
+        distances = queries @ self.vectors.T
+        distances *= -2
+        distances += self.norms
+        if among is not None:
+            distances[:, ~np.isin(self.ids, among)] = np.inf
+        elif len(left_out):
+            distances[:, np.isin(self.ids, left_out)] = np.inf
+        if count < len(self.ids):
+            rows = np.argpartition(distances, count, axis=1)[:, :count]
+            return np.where(np.take_along_axis(distances, rows, 1) < np.inf, self.ids[rows], -1)
+        return np.where(distances < np.inf, self.ids, -1)
+
+
+class VectorCache:
+    """Reads the vectors again only when some process has changed them. A change of labels does not."""
+
+    def __init__(self) -> None:
+        self._held: tuple[object, StoredVectors] | None = None
+
+    def of(self, record: Record, after: int = 0) -> StoredVectors:
+        """The vectors in `record` with an id above `after`, unusable images included."""
+        key = record.vectors_stamp, record.revision if record.format_version == 1 else None, after
+        if (held := self._held) is None or held[0] != key:
+            held = self._held = None  # never hold two copies
+            count, filled = record.count(after), 0
+            ids, vectors = np.empty(count, np.int64), np.empty((count, record.dimensions), np.float32)
+            for block_ids, block in record.vectors(after):
+                rows = slice(filled, filled := filled + len(block_ids))
+                ids[rows], vectors[rows] = block_ids, block
+            if filled != count:
+                raise record.damaged("the vectors of some images are missing")
+            stored = StoredVectors(ids, vectors, np.einsum("ij,ij->i", vectors, vectors))
+            for array in stored:
+                array.flags.writeable = False
+            held = self._held = key, stored
+        return held[1]
+
+    def clear(self) -> None:
+        self._held = None
