@@ -1,6 +1,5 @@
-"""A gallery of a million vectors, and clustering of unseen identities."""
+"""A gallery of a million vectors."""
 
-import os
 import tempfile
 import time
 from functools import partial
@@ -9,12 +8,8 @@ from pathlib import Path
 import faiss
 import numpy as np
 from common import best_times, data, row, run, viper_trial
-from sklearn.metrics.cluster import pair_confusion_matrix
 
 import crossview
-from crossview.data.splits import make_trials
-from crossview.matching.grouping import group_tracks
-from crossview.runtime import defaults
 
 SIZE, QUERIES = 1_000_000, 200
 
@@ -68,27 +63,5 @@ def million():
         )
 
 
-def clustering():
-    """The 100 test identities of the first single-shot trial, after training on 250 of the others."""
-    dataset = crossview.read_dataset(data("cuhk03-pair1"))
-    trial = make_trials(dataset, "single-shot", 1)[0]
-    others = np.unique(dataset.identities[trial.train])
-    training, validation = (
-        dataset.subset(np.isin(dataset.identities, names)) for names in (others[:250], others[250:350])
-    )
-    for method in os.environ.get("METHODS", "fusion fusion-pretrained").split():
-        model = crossview.train(training, method)
-        for name, images, rates in (
-            ("validation", validation, (0.05, 0.2, 0.5)),
-            ("test", dataset.subset(trial.test), (defaults.MERGE_RATE,)),
-        ):
-            vectors = model.embed(images.paths)
-            for rate in rates:
-                groups = group_tracks(vectors, np.arange(len(vectors)), model.calibration, rate)
-                (_, wrong), (missed, right) = pair_confusion_matrix(images.identities, groups).tolist()
-                scores = right / (right + wrong), right / (right + missed), 2 * right / (2 * right + wrong + missed)
-                row(method, name, rate, f"{groups.max() + 1} groups", "precision, recall, F1", *scores)
-
-
 if __name__ == "__main__":
-    run(__doc__, million, clustering)
+    run(__doc__, million)

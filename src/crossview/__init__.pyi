@@ -16,6 +16,8 @@ from .gallery.clustering import cluster as cluster
 from .gallery.gallery import Gallery as Gallery
 from .hybrid.loss import LDALoss as LDALoss
 from .hybrid.settings import HybridSettings as HybridSettings
+from .matching.grouping import Grouping as Grouping
+from .matching.grouping import group_vectors as group_vectors
 from .metric.base import BlockNormalizer as BlockNormalizer
 from .metric.base import Euclidean as Euclidean
 from .metric.discriminant import KLFDA as KLFDA

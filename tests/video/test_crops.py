@@ -9,7 +9,7 @@ import crossview
 from crossview import InputError
 from crossview.data.images import read_image
 from crossview.data.names import is_made_up
-from crossview.matching.grouping import seen_together
+from crossview.matching.constraints import sightings
 from crossview.video.cutting import Cutter
 
 
@@ -48,8 +48,9 @@ def test_videos_of_one_name_share_a_folder_and_a_rerun_replaces_only_its_own_cro
 def test_equal_seconds_into_two_videos_are_not_one_moment(tmp_path, video, tracks):
     for source in (video, write_video(tmp_path / "tuesday" / video.name, seed=1)):
         crossview.crops(source, tmp_path / "out", tracks, per_track=1)
-    together = seen_together(crossview.read_dataset(tmp_path / "out"), np.arange(4), np.zeros(4, bool))
-    np.testing.assert_array_equal(together, np.kron(np.eye(2), np.ones((2, 2))))
+    seen = sightings(crossview.read_dataset(tmp_path / "out"))
+    groups = crossview.group_vectors(np.ones((4, 8)), **seen._asdict()).groups
+    assert (groups[0] != groups[1], groups[2] != groups[3], groups.max()) == (True, True, 1)
 
 
 @pytest.mark.parametrize(

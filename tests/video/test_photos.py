@@ -9,7 +9,7 @@ from crossview.data import decoding
 from crossview.data.boxes import boxed_path
 from crossview.data.dataset import Dataset
 from crossview.data.images import read_image
-from crossview.matching.grouping import seen_together
+from crossview.matching.constraints import sightings
 
 
 @pytest.fixture
@@ -58,5 +58,5 @@ def test_the_photos_own_folder_is_never_the_output(photos):
 
 def test_only_crops_of_one_photo_count_as_seen_together(tmp_path, photos, colour_detector):
     rows = crossview.crops(photos, tmp_path / "out", camera="trap")
-    together = seen_together(rows, np.arange(4), np.zeros(4, bool))
-    np.testing.assert_array_equal(together, np.kron(np.eye(2), np.ones((2, 2))))
+    groups = crossview.group_vectors(np.ones((4, 8)), **sightings(rows)._asdict()).groups
+    assert (groups[0] != groups[1], groups[2] != groups[3], groups.max()) == (True, True, 1)

@@ -21,12 +21,13 @@ def cluster(
     images: options.Images,
     out: Annotated[Path, Option(help="The CSV manifest to write. The contact sheet gets the same name with .html.")],
     false_alarm: Annotated[float, Option(help="Higher merges more; lower splits more.")] = defaults.MERGE_RATE,
+    layout: options.Layout = None,
     overwrite: options.Overwrite = False,
     skip_unreadable: options.SkipUnreadable = False,
     jobs: options.Jobs = None,
     device: options.Device = "auto",
 ) -> None:
-    """Group unlabelled crops into individuals."""
+    """Group crops into individuals, and count them."""
     crossview.configure(jobs, device)
     check_not_inputs([out, out.parent / f"{out.stem}.html"], [model])
     rows = crossview.cluster(
@@ -34,12 +35,14 @@ def cluster(
         images,
         out,
         false_alarm=false_alarm,
+        layout=layout,
         skip_unreadable=skip_unreadable,
         overwrite=overwrite,
     )
+    doubt = f" Plausibly {rows.fewest:,} to {rows.most:,}." * (rows.fewest < rows.most)
     show(
         [
-            f"{counted(len(rows.identity_names), 'individual')} in {counted(len(rows), 'image')}.",
+            f"{counted(len(rows.identity_names), 'individual')} in {counted(len(rows), 'image')}.{doubt}",
             f"Wrote {out}; check it in {out.with_suffix('.html')}",
         ]
     )

@@ -1,22 +1,24 @@
 """Unlabelled crops grouped into individuals."""
 
+import re
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
 import numpy as np
 
-from crossview.data.dataset import Dataset
+from crossview.data.dataset import Dataset, text_column
 from crossview.data.decoding import decode_each
 from crossview.data.images import Picture, jpeg_thumbnail
-from crossview.data.labels import Codes
+from crossview.data.labels import codes
 from crossview.data.manifest import write_manifest
-from crossview.data.names import made_up_name
+from crossview.data.names import is_made_up, made_up_name
 from crossview.data.reading import collect_images
 from crossview.data.survey import Survey, survey
 from crossview.features.base import Vectors
 from crossview.matching.calibration import check_false_alarm
-from crossview.matching.grouping import MAX_TRACKS, group_tracks, seen_together
+from crossview.matching.constraints import sightings
+from crossview.matching.grouping import Grouping, check_track_count, group_vectors
 from crossview.model.model import Model, as_model
 from crossview.runtime import defaults
 from crossview.runtime.errors import InputError
@@ -26,6 +28,16 @@ from crossview.runtime.pages import data_url, write_page
 
 MANIFEST, SHEET = sealed_kind("manifest of groups"), sealed_kind("contact sheet")
 _SHEET_GROUPS, _SHEET_IMAGES = 500, 18
+#: In the first release, `crops` named its files so, and gave each track its own name as an identity, without a hash.
+_EARLY_CROP = re.compile(r"track\d+_frame\d+\.jpg")
+
+
+@dataclass(frozen=True, eq=False)
+class Clusters(Dataset):
+    """A `Dataset` as `cluster` returns it. The pile plausibly held from `fewest` to `most` individuals."""
+
+    fewest: int = 0
+    most: int = 0
 
 
 def cluster(
@@ -34,57 +46,90 @@ def cluster(
     out: StrPath | None = None,
     *,
     false_alarm: float = defaults.MERGE_RATE,
+    layout: str | None = None,
     skip_unreadable: bool = False,
     overwrite: bool = False,
-) -> Dataset:
-    """The images with made-up identities filled in, numbered from the largest group down.
+) -> Clusters:
+    """The images with an identity each: one that a person gave to its group, or else a made-up one.
 
     A track stays together. Boxes of one photo stay apart, and so do tracks that one camera saw at the same moment.
     `out` gets a manifest, and the same name with `.html` a contact sheet. A higher `false_alarm` merges more.
+    Folder names mean nothing unless `layout` states them, as in "camera/track".
 
     >>> groups = crossview.cluster(model, "unseen/", "groups.csv")
-    >>> groups.identities.shape
-    (60,)
+    >>> groups.identities.shape, groups.fewest <= len(groups.identity_names) <= groups.most
+    ((60,), True)
     """
     check_false_alarm(false_alarm)
     model = as_model(model)
-    if model.calibration is None:
-        raise InputError("Clustering needs a calibrated model. Run: crossview calibrate MODEL DATA")
     if out is not None and Path(out).suffix.lower() != ".csv":
         raise InputError(f"{out} will be a CSV manifest. End its name in .csv.")
-    dataset = collect_images(images, labels=False)
+    dataset = collect_images(images, labels=False, layout=layout)
     outputs = [] if out is None else [(Path(out), MANIFEST), (Path(out).with_suffix(".html"), SHEET)]
     check_outputs(outputs, dataset.files, overwrite)
-    if (count := dataset.track_codes().max() + 1) > MAX_TRACKS:
-        raise InputError(
-            f"Clustering takes up to {MAX_TRACKS:,} tracks or single images, not {count:,}. Split them by day or place."
-        )
+    check_track_count(dataset.track_codes().max(initial=-1) + 1)
     found = survey(dataset, skip_unreadable)
-    tracks, vectors = found.dataset.track_codes(), model.embed(found.images)
-    apart = seen_together(found.dataset, tracks, found.exif_timed)
-    groups = group_tracks(vectors, tracks, model.calibration, false_alarm, apart)[tracks]
-    groups = np.argsort(np.argsort(-np.bincount(groups), kind="stable"))[groups]
-    names, no_splits = _group_names(groups, found.hashes)[groups], np.full(len(groups), "")
-    dataset = replace(found.dataset, identities=names, splits=no_splits, layout="clusters", benchmark=None)
+    dataset, vectors = found.dataset, model.embed(found.images)
+    given, seen = _given_identities(dataset), sightings(dataset, found.exif_timed)
+    grouping = group_vectors(
+        vectors,
+        model.calibration,
+        cameras=dataset.cameras,
+        tracks=_tracks(dataset, given),
+        identities=given,
+        times=seen.times,
+        clocks=seen.clocks,
+        photos=seen.photos,
+        false_alarm=false_alarm,
+    )
+    columns = {column.name: getattr(dataset, column.name) for column in fields(Dataset)}
+    columns |= {"identities": _group_names(grouping, found.hashes)[grouping.groups], "splits": np.full(len(given), "")}
+    result = Clusters(**columns | {"layout": "clusters", "benchmark": None}, fewest=grouping.fewest, most=grouping.most)
     if outputs:
         check_outputs(outputs, overwrite=overwrite)  # someone may have edited them meanwhile
-        write_manifest(dataset.subset(np.argsort(groups, kind="stable")), outputs[0][0], MANIFEST)
-        _write_sheet(replace(found, dataset=dataset), vectors, groups, outputs[1][0])
-    return dataset
+        write_manifest(result.subset(np.argsort(grouping.groups, kind="stable")), outputs[0][0], MANIFEST)
+        _write_sheet(replace(found, dataset=result), vectors, grouping, outputs[1][0])
+    return result
 
 
-def _group_names(groups: Codes, hashes: np.ndarray) -> np.ndarray:
-    """A name for each group, which another run gives only to a group of exactly the same pictures."""
-    order, digits = np.lexsort((hashes, groups)), max(len(str(groups.max() + 1)), 3)
-    members = np.split(hashes[order], np.cumsum(np.bincount(groups))[:-1])
-    return np.array(
-        [made_up_name(f"individual_{n:0{digits}}", "".join(pictures).encode()) for n, pictures in enumerate(members, 1)]
+def _given_identities(dataset: Dataset) -> np.ndarray:
+    """(n,) the identities that a person gave, and "" for the rest."""
+    rows = zip(dataset.identities.tolist(), dataset.tracks.tolist(), dataset.paths.tolist(), strict=True)
+    return text_column(
+        [
+            "" if is_made_up(name) or (name == track and _EARLY_CROP.fullmatch(Path(path).name)) else name
+            for name, track, path in rows
+        ]
     )
 
 
-def _write_sheet(images: Survey, vectors: Vectors, groups: Codes, path: Path) -> None:
-    dataset, shown = images.dataset, []
-    for group in range(min(groups.max() + 1, _SHEET_GROUPS)):
+def _tracks(dataset: Dataset, given: np.ndarray) -> np.ndarray:
+    """(n,) track names that are local to their camera alone.
+
+    A table's are also local to the identity. But naming one picture of a track must not take it out of the track, so
+    only made-up identities tell tracks apart here, and only where one track name has several.
+    """
+    tracks, made_up = codes(dataset.cameras, dataset.tracks), dataset.identities != given
+    owners = np.where(made_up, codes(dataset.identities), -1)
+    several = np.bincount(np.unique([tracks[made_up], owners[made_up]], axis=1)[0], minlength=len(tracks)) > 1
+    return np.where(dataset.tracks == "", "", codes(tracks, np.where(several[tracks], owners, -1)).astype(str))
+
+
+def _group_names(grouping: Grouping, hashes: np.ndarray) -> np.ndarray:
+    """A name for each group. A made-up one is given by another run only to a group of exactly the same pictures."""
+    order, digits = np.lexsort((hashes, grouping.groups)), max(len(str(grouping.count)), 3)
+    members = np.split(hashes[order], np.cumsum(np.bincount(grouping.groups))[:-1])
+    return text_column(
+        [
+            name or made_up_name(f"individual_{number:0{digits}}", "".join(pictures).encode())
+            for number, (name, pictures) in enumerate(zip(grouping.identities.tolist(), members, strict=True), 1)
+        ]
+    )
+
+
+def _write_sheet(images: Survey, vectors: Vectors, grouping: Grouping, path: Path) -> None:
+    dataset, groups, shown = images.dataset, grouping.groups, []
+    for group in range(min(grouping.count, _SHEET_GROUPS)):
         rows = np.flatnonzero(groups == group)
         rows = rows[np.argsort(np.square(vectors[rows] - vectors[rows].mean(0)).sum(1))]
         shown.append(rows[np.linspace(0, len(rows) - 1, min(len(rows), _SHEET_IMAGES)).astype(int)])
@@ -96,8 +141,16 @@ def _write_sheet(images: Survey, vectors: Vectors, groups: Codes, path: Path) ->
         cards[row] = {"path": file, "caption": dataset.times[row] or Path(file).name, "thumbnail": thumbnail}
 
     decode_each(images.subset(sample).images, draw)
+    names, sizes = dataset.identities[np.unique(groups, return_index=True)[1]], np.bincount(groups)
+    pairs, likeness = grouping.near_misses()
+    doubtful = pairs[likeness > -1]
     sections = [
-        {"name": dataset.identities[rows[0]], "size": size, "images": [cards[row] for row in rows if row in cards]}
-        for rows, size in zip(shown, np.bincount(groups), strict=False)
+        {
+            "name": names[group],
+            "size": sizes[group],
+            "images": [cards[row] for row in rows if row in cards],
+            "alike": [(other, names[other]) for other in doubtful[doubtful[:, ::-1] == group]],
+        }
+        for group, rows in enumerate(shown)
     ]
-    write_page(path, SHEET, "contact_sheet.html", groups=sections, count=groups.max() + 1, total=len(groups))
+    write_page(path, SHEET, "contact_sheet.html", groups=sections, grouping=grouping, total=len(groups))

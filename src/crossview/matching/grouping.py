@@ -1,88 +1,158 @@
-"""Grouping the vectors of unlabelled tracks into individuals."""
+"""Grouping vectors into individuals. See docs/groups.md for the method."""
 
-from pathlib import Path
+from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.cluster import hierarchy
-from scipy.spatial.distance import squareform
+from numpy.typing import ArrayLike, NDArray
 
-from crossview.data.boxes import split_box
-from crossview.data.dataset import Dataset
-from crossview.data.labels import Codes, codes
-from crossview.data.names import made_up_origin
-from crossview.data.times import is_clock_time, is_instant, moment
-from crossview.evaluation.distances import pool, squared_distances
-from crossview.matching.calibration import Calibration
+from crossview.data.dataset import clean_column
+from crossview.data.labels import Codes, Rows, codes, codes_or_apart
+from crossview.data.names import is_made_up
+from crossview.evaluation.distances import pool, row_blocks
+from crossview.matching.calibration import Calibration, check_false_alarm
+from crossview.matching.constraints import Constraints, Sightings
+from crossview.matching.cuts import Cut, cut_pile
+from crossview.runtime import defaults
+from crossview.runtime.errors import InputError
 
-MAX_TRACKS = 20_000  # the linkage holds every pair
-#: The farthest tenth of a pile's pairs are taken for strangers, to see whether the scene makes everyone look alike.
-#: The threshold shrinks by half at most, so that a pile of one individual is not cut to pieces.
-_CROWD_SAMPLE, _STRANGER_QUANTILE, _MOST_TIGHTENING = 500, 0.9, 0.5
-_NEVER = 1e30  # any average that includes this distance stays over every threshold
+#: Finding the neighbours takes time in proportion to the square of the number of tracks.
+MAX_TRACKS = 250_000
 
 
-def seen_together(dataset: Dataset, tracks: Codes, exif_timed: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """(n_tracks, n_tracks): whether two tracks share a photo, or one camera saw both at the same moment.
+@dataclass(frozen=True)
+class Grouping:
+    """Who is who in a pile of n rows, and how many individuals it plausibly holds: from `fewest` to `most`."""
 
-    Equal times prove nothing for whole photos (`exif_timed`, or with boxes): a burst takes several in a second.
-    Nor do equal seconds into two videos. The names that `crops` makes up tell which photo or video a crop is from.
-    """
-    count, photos = tracks.max() + 1, [split_box(path) for path in dataset.paths.tolist()]
-    first, last, cameras = np.full(count, np.inf), np.full(count, -np.inf), np.zeros(count, np.intp)
-    views = zip(dataset.cameras.tolist(), dataset.tracks.tolist(), dataset.times.tolist(), strict=True)
-    cameras[tracks] = codes(
-        np.array(
-            [
-                video if (video := made_up_origin(name)) and not is_clock_time(at) else camera
-                for camera, name, at in views
-            ]
+    #: (n,) numbered from the largest group down.
+    groups: Codes
+    #: (count,) the identity that a person gave to each group, or "".
+    identities: NDArray[np.str_]
+    fewest: int
+    most: int
+    _tracks: Codes = field(repr=False)
+    _constraints: Constraints = field(repr=False)
+    _cut: Cut = field(repr=False)
+
+    @property
+    def count(self) -> int:
+        """The number of groups."""
+        return len(self.identities)
+
+    def likeness(self, pairs: ArrayLike) -> NDArray[np.float32]:
+        """(m,) for `pairs` (m, 2) of rows: how far their tracks' similarity is above the cut, in units of its doubt.
+
+        Groups merge above 0, and between -1 and 1 it could go either way.
+        """
+        first, second = self._tracks[np.asarray(pairs, np.intp).reshape(-1, 2)].T
+        return (self._cut.points.paired(first, second) - self._cut.similarity) / self._cut.margin
+
+    def near_misses(self) -> tuple[Rows, NDArray[np.float32]]:
+        """Each group with the most similar one that it could join, likeliest first: what to ask a person about.
+
+        Returns the pairs of groups (m, 2), and their `likeness` (m,).
+        """
+        groups = np.zeros(self._tracks.max() + 1, np.intp)
+        groups[self._tracks] = self.groups
+        points, constraints, rows = (
+            self._cut.points.means(groups),
+            self._constraints.of_groups(groups),
+            np.arange(self.count),
         )
-    )
-    tracks_in: dict[str, list[int]] = {}
-    for row, (track, (photo, box)) in enumerate(zip(tracks, photos, strict=True)):
-        whole_photo = photo if box is not None else "" if dataset.spans[row] else made_up_origin(Path(photo).stem)
-        if whole_photo:
-            tracks_in.setdefault(whole_photo, []).append(track)
-        own_time = not whole_photo and not exif_timed[row] and (dataset.cameras[row] or dataset.tracks[row])
-        for text in filter(None, [*dataset.spans[row].split("/"), dataset.times[row] if own_time else ""]):
-            if dataset.spans[row] or is_instant(text):
-                first[track], last[track] = min(first[track], moment(text)), max(last[track], moment(text))
-    together = (cameras[:, None] == cameras) & (first[:, None] <= last) & (first <= last[:, None])
-    for members in tracks_in.values():
-        together[np.ix_(members, members)] = True
-    return together
+        best, similarities = np.zeros_like(rows), np.zeros(self.count, np.float32)
+        for part in row_blocks(self.count, self.count):
+            block = points.between(rows[part], slice(None))
+            block[constraints.apart(rows[part]) | (rows[part, None] == rows)] = -np.inf
+            best[part], similarities[part] = block.argmax(1), block.max(1)
+        order = np.argsort(-similarities, kind="stable")
+        order = order[(np.isfinite(similarities) & ((best[best] != rows) | (rows < best)))[order]]
+        return np.stack([order, best[order]], 1), (similarities[order] - self._cut.similarity) / self._cut.margin
 
 
-def group_tracks(
-    vectors: NDArray[np.float32],
-    tracks: Codes,
-    calibration: Calibration,
-    false_alarm: float,
-    apart: NDArray[np.bool_] | None = None,
-) -> Codes:
-    """A group number for each track, from `vectors` (n, dimensions) and their `tracks` (n,), by average linkage.
+def group_vectors(
+    vectors: ArrayLike,
+    calibration: Calibration | None = None,
+    *,
+    cameras: ArrayLike | None = None,
+    tracks: ArrayLike | None = None,
+    identities: ArrayLike | None = None,
+    times: ArrayLike | None = None,
+    clocks: ArrayLike | None = None,
+    photos: ArrayLike | None = None,
+    must_link: ArrayLike = (),
+    cannot_link: ArrayLike = (),
+    false_alarm: float = defaults.MERGE_RATE,
+) -> Grouping:
+    """Group `vectors` (n, length) into individuals. Labels are (n,) of any type, with "" or None where unknown.
 
-    Merging stops at the distance within which an individual has a `false_alarm` chance of finding a stranger. That
-    depends on the number of individuals, so the two are found together. Tracks marked `apart` are never merged.
+    calibration : the model's. It sets the cut in a pile of too few individuals to adapt to.
+    tracks : a track stays whole, unless it holds two identities. Its name is local to its camera.
+    identities : equal ones are one group, and different ones never are. Names that crossview made up are ignored.
+    times : seconds (n,), or the first and last second (n, 2), with NaN where unknown. Tracks that overlap in time
+        stay apart, if they have the same `clocks`, which default to the cameras.
+    photos : rows that were cut from one photo stay apart.
+    must_link, cannot_link : (m, 2) pairs of rows. What a track, an identity or `must_link` joins is never split.
+    false_alarm : about the chance that an individual is merged with a stranger. Higher merges more.
+
+    >>> people = np.random.default_rng(0).normal(size=(2, 32))
+    >>> found = crossview.group_vectors(people[[0, 1, 1, 0, 1]], identities=["", "bo", "", "", ""])
+    >>> found.groups.tolist(), found.identities.tolist()
+    ([1, 0, 0, 1, 0], ['bo', ''])
     """
-    pooled, spreads = pool(vectors, tracks)
-    if (count := len(pooled)) == 1:
-        return np.zeros(1, np.intp)
-    # The calibration is for single images, so two tracks are as far apart as their images are on average.
-    distances = squared_distances(pooled, pooled)
-    distances += spreads
-    distances += spreads[:, None]
-    some = slice(None, None, -(-count // _CROWD_SAMPLE))
-    calibration = calibration.tightened(
-        squareform(distances[some, some], checks=False), _STRANGER_QUANTILE, _MOST_TIGHTENING
-    )
-    if apart is not None:
-        distances[apart] = _NEVER
-    tree = hierarchy.linkage(squareform(distances, checks=False), "average")
-    while True:
-        cutoff = calibration.pair_cutoff(false_alarm / max(count - 1, 1)).distance
-        groups = hierarchy.fcluster(tree, cutoff, "distance")
-        if groups.max() >= count:
-            return codes(groups)
-        count = int(groups.max())
+    check_false_alarm(false_alarm)
+    rows = np.asarray(vectors, np.float32)
+    if rows.ndim != 2 or not rows.size or not np.isfinite(rows).all():
+        raise InputError(f"Grouping needs finite vectors of shape (n, length), with n over 0. These are {rows.shape}.")
+    count = len(rows)
+    camera_names, names = _column("cameras", cameras, count), _column("identities", identities, count)
+    is_given = np.array([name != "" and not is_made_up(name) for name in names.tolist()])
+    people = np.where(is_given, codes(names), -1)
+    owners = _whole_tracks(codes(codes_or_apart(_column("tracks", tracks, count), camera_names)), people)
+    check_track_count(owners.max() + 1)
+    clock_names = camera_names if clocks is None else _column("clocks", clocks, count)
+    seen = Sightings(_times(times, count), clock_names, _column("photos", photos, count))
+    links = _pairs("must_link", must_link, count), _pairs("cannot_link", cannot_link, count)
+    constraints = Constraints.of(owners, people, seen, *links)
+
+    firsts = np.unique(owners, return_index=True)[1]
+    cut = cut_pile(*pool(rows, owners), codes(camera_names[firsts]), constraints, calibration, false_alarm)
+    groups = cut.groups()[owners]
+    groups = np.argsort(np.argsort(-np.bincount(groups), kind="stable"))[groups]
+    group_names = np.full(groups.max() + 1, "", names.dtype)
+    group_names[groups[is_given]] = names[is_given]
+    fewest, most = cut.plausible_counts()
+    return Grouping(groups, group_names, fewest, most, owners, constraints, cut)
+
+
+def check_track_count(count: int) -> None:
+    """Refuse a pile that is over the limit."""
+    if count > MAX_TRACKS:
+        raise InputError(
+            f"Grouping takes up to {MAX_TRACKS:,} tracks or single images, not {count:,}. Split them by day or place."
+        )
+
+
+def _whole_tracks(tracks: Codes, people: Codes) -> Codes:
+    """`tracks` (n,), with those that hold several `people` (n,) split by person. Unknown people are -1."""
+    named = np.unique(np.stack([tracks, people])[:, people >= 0], axis=1)[0]
+    is_mixed = np.bincount(named, minlength=tracks.max() + 1) > 1
+    return codes(tracks, np.where(is_mixed[tracks], people, -1))
+
+
+def _column(name: str, values: ArrayLike | None, count: int) -> NDArray[np.str_]:
+    if values is not None and np.shape(values) != (count,):
+        raise InputError(f"There are {count:,} vectors, but {name} has shape {np.shape(values)}. Give one for each.")
+    return np.full(count, "") if values is None else clean_column(name, values)
+
+
+def _times(times: ArrayLike | None, count: int) -> NDArray[np.float64]:
+    seconds = np.full(count, np.nan) if times is None else np.asarray(times)
+    if seconds.shape not in ((count,), (count, 2)) or seconds.dtype.kind not in "iufO":
+        raise InputError(f"The times must be seconds, of shape ({count},) or ({count}, 2), with NaN where unknown.")
+    return np.broadcast_to(seconds.astype(float).reshape(count, -1), (count, 2))
+
+
+def _pairs(name: str, pairs: ArrayLike, count: int) -> Rows:
+    rows = np.asarray(pairs)
+    if rows.size and (rows.shape[1:] != (2,) or rows.dtype.kind not in "iu" or rows.min() < 0 or rows.max() >= count):
+        raise InputError(f"{name} must be pairs of row numbers from 0 to {count - 1}, of shape (m, 2).")
+    return rows.astype(np.intp).reshape(-1, 2)

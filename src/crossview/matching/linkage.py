@@ -1,0 +1,166 @@
+"""Average linkage under constraints, in memory that grows with the number of points rather than of pairs."""
+
+import heapq
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crossview.data.labels import Codes, Rows
+from crossview.evaluation.distances import group_sums
+from crossview.matching.constraints import Constraints, connected
+from crossview.matching.neighbours import CANDIDATES, nearest_neighbours
+
+Floats = NDArray[np.float32]
+
+#: Up to this many groups, each is compared with all others. Above it, only with its nearest neighbours.
+_EXACT_GROUPS = 4000
+#: Neighbours among more vectors than this are looked for in a random projection to `_SEARCH_LENGTH` values.
+_MANY_VECTORS, _SEARCH_LENGTH = 20_000, 384
+
+
+@dataclass(frozen=True)
+class Points:
+    """The similarity of points a and b is sum(vectors[a] * signs * vectors[b]) + offsets[a] + offsets[b].
+
+    That covers cosines and negative squared distances. The average similarity between two groups is then the
+    similarity of their means, so no pair needs to be stored.
+    """
+
+    vectors: Floats  # (n, length)
+    signs: Floats  # (length,), each 1 or -1
+    offsets: Floats  # (n,)
+
+    def means(self, groups: Codes) -> Self:
+        """One point for each of the `groups` (n,)."""
+        sizes = np.bincount(groups).astype(np.float32)
+        vectors, offsets = group_sums(self.vectors, groups), np.bincount(groups, self.offsets).astype(np.float32)
+        return type(self)(vectors / sizes[:, None], self.signs, offsets / sizes)
+
+    def between(self, first: Rows | int, second: Rows | slice) -> Floats:
+        """The similarities of the points `first` (m,) to the points `second` (k,), as (m, k); or (k,) for one."""
+        products = (self.vectors[first] * self.signs) @ self.vectors[second].T
+        return products + self.offsets[second] + self.offsets[first, None]
+
+    def paired(self, first: Rows, second: Rows) -> Floats:
+        """(m,) the similarity of each of the points `first` (m,) to its partner in `second` (m,)."""
+        return (self.vectors[first] * self.vectors[second]) @ self.signs + self.offsets[first] + self.offsets[second]
+
+
+@dataclass(frozen=True)
+class Tree:
+    """Merges, as one point of each side in `pairs` (m, 2), and the `similarities` (m,) at which they happen."""
+
+    start: Codes
+    pairs: Rows
+    similarities: Floats
+
+    def cut(self, similarity: float) -> Codes:
+        """(n,) the groups once all merges at `similarity` or above are made."""
+        return connected(self.start.max() + 1, self.start[self.pairs[self.similarities >= similarity]])[self.start]
+
+
+def _nearest_points(vectors: Floats) -> Rows:
+    """(n, k) each row's nearest other rows."""
+    if len(vectors) > _MANY_VECTORS and vectors.shape[1] > _SEARCH_LENGTH:
+        axes = np.linalg.qr(np.random.default_rng(0).normal(size=(vectors.shape[1], _SEARCH_LENGTH)))[0]
+        vectors = vectors @ axes.astype(np.float32)
+    rows = np.arange(len(vectors))
+    return nearest_neighbours(vectors, rows, rows).rows
+
+
+def average_linkage(
+    points: Points, constraints: Constraints, lowest: float, single_bonus: float = 0.0, nearest: Rows | None = None
+) -> Tree:
+    """Merge the two most similar groups that may be merged, again and again, down to the similarity `lowest`.
+
+    `single_bonus` is added for each side that is still a single point. The result is exact for a few thousand points.
+    Of more, each is first compared with its `nearest` (n, k) only, and then the groups' neighbours are found anew.
+    """
+    groups, merges = constraints.joined, list[tuple[int, int, float]]()
+    reached = np.full(len(groups), np.inf, np.float32)  # of each point, the similarity of its group's last merge
+    while True:
+        firsts, means = np.unique(groups, return_index=True)[1], points.means(groups)
+        if len(firsts) <= _EXACT_GROUPS:
+            nearest = None
+        else:
+            nearest = _nearest_points(means.vectors) if nearest is None else groups[nearest[firsts]]
+        merger = _Merger(means, np.bincount(groups), constraints.of_groups(groups), single_bonus, nearest)
+        heights, made = reached[firsts], len(merges)
+        for kept, gone, similarity in merger.run(lowest):
+            heights[kept] = min(heights[kept], heights[gone], similarity)
+            merges.append((firsts[kept], firsts[gone], heights[kept]))
+        groups = merger.owners[groups]
+        reached, groups = heights[groups], np.unique(groups, return_inverse=True)[1]
+        if nearest is None or len(merges) == made:
+            break
+        nearest = None
+    table = np.array(merges).reshape(-1, 3)
+    return Tree(constraints.joined, table[:, :2].astype(np.intp), table[:, 2].astype(np.float32))
+
+
+class _Merger:
+    """One round of merging. A merged group lives on in the row of its larger part, and `points` is overwritten."""
+
+    def __init__(
+        self, points: Points, sizes: Codes, constraints: Constraints, single_bonus: float, nearest: Rows | None
+    ) -> None:
+        self.points, self.sizes, self.owners = points, sizes, np.arange(len(sizes))
+        self.members = [[group] for group in range(len(sizes))]
+        self.bonuses = np.where(sizes == 1, single_bonus, 0).astype(np.float32)
+        self.identities, self.moments = constraints.identities.copy(), constraints.moment_sets()
+        self.nearest = None if nearest is None else list(nearest)
+
+    def run(self, lowest: float) -> list[tuple[int, int, float]]:
+        """The merges, as the group that is kept, the one that joins it, and their similarity.
+
+        No merge makes a group more similar to another than both its parts were. So the queue's similarities are
+        upper bounds, and only the first needs to be brought up to date.
+        """
+        queue, merges = [(-np.inf, group) for group in range(len(self.sizes))], []
+        while queue:
+            _, group = heapq.heappop(queue)
+            if self.owners[group] != group:
+                continue
+            other, similarity = self._best(group, lowest)
+            if other < 0:
+                continue
+            if not queue or -similarity <= queue[0][0]:
+                group, other = (group, other) if self.sizes[group] >= self.sizes[other] else (other, group)
+                self._merge(group, other)
+                merges.append((group, other, similarity))
+            heapq.heappush(queue, (-similarity, group))
+        return merges
+
+    def _best(self, group: int, lowest: float) -> tuple[int, float]:
+        """The most similar group that may join this one, or -1 if none reaches `lowest`."""
+        if self.nearest is None:
+            others, similarities = self.owners, self.points.between(group, slice(None))
+        else:
+            others = np.unique(self.owners[self.nearest[group]])
+            similarities = self.points.between(group, others)
+            self.nearest[group] = others[np.argsort(-similarities)[:CANDIDATES]]
+        similarities += self.bonuses[others] + self.bonuses[group]
+        allowed = (similarities >= lowest) & (others != group)
+        if self.nearest is None:
+            allowed &= others == np.arange(len(others))
+        if self.identities[group] >= 0:
+            allowed &= self.identities[others] < 0
+        places = np.flatnonzero(allowed)
+        for place in places[np.argsort(-similarities[places], kind="stable")]:
+            if self.moments[group].isdisjoint(self.moments[others[place]]):
+                return int(others[place]), float(similarities[place])
+        return -1, lowest
+
+    def _merge(self, kept: int, gone: int) -> None:
+        self.sizes[kept] += self.sizes[gone]
+        share = float(self.sizes[gone] / self.sizes[kept])
+        for values in (self.points.vectors, self.points.offsets):
+            values[kept] += share * (values[gone] - values[kept])
+        self.bonuses[kept], self.identities[kept] = 0, max(self.identities[kept], self.identities[gone])
+        self.moments[kept] |= self.moments[gone]
+        self.owners[self.members[gone]] = kept
+        self.members[kept] += self.members[gone]
+        if self.nearest is not None:
+            self.nearest[kept] = np.concatenate([self.nearest[kept], self.nearest[gone]])
