@@ -5,7 +5,7 @@ import json
 import pytest
 from helpers import touch, write_images
 
-from crossview import Dataset, InputError, collect_images, read_dataset
+from crossview import Dataset, InputError, collect_images, crops, read_dataset
 from crossview.data.manifest import write_manifest
 from crossview.runtime.outputs import sealed_kind
 
@@ -134,3 +134,19 @@ def test_yolo_labels_beside_their_images_or_in_labels(tmp_path, images, labels, 
 def test_captions_are_no_yolo_labels(tmp_path):
     (touch(tmp_path, ["a.jpg"]) / "a.txt").write_text("2 lynx at dusk")
     assert names(collect_images(tmp_path), tmp_path) == ["a.jpg"]
+
+
+def test_a_category_is_chosen_after_the_files_name_or_by_the_label_of_crops(tmp_path):
+    write_images(tmp_path, ["a.png"])
+    found = [{"category": str(n), "conf": 0.9, "bbox": [n / 10, 0, 0.5, 1]} for n in (1, 2, 3)]
+    categories = {"1": "animal", "2": "person", "3": "vehicle"}
+    content = {"detection_categories": categories, "images": [{"file": "a.png", "detections": found}]}
+    file = tmp_path / "results.json"
+    assert len(collect(file, content)) == 2
+    for chosen, lefts in (("animal", [10]), ("Person, vehicle", [20, 30])):
+        dataset = collect_images(f"{file}#{chosen}")
+        assert names(dataset, tmp_path) == [f"a.png#xywh=percent:{left},0,50,100" for left in lefts]
+        assert dataset.sources == (str(file),)
+    with pytest.raises(InputError, match=r"no box of the category 'lynx'.*animal, person, vehicle"):
+        collect_images(f"{file}#lynx")
+    assert len(crops(file, tmp_path / "out", label="person")) == 1

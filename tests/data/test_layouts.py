@@ -3,6 +3,7 @@ import unicodedata
 
 import pytest
 from helpers import touch
+from PIL import Image
 
 from crossview import InputError, collect_images, read_dataset
 
@@ -204,3 +205,21 @@ def test_paired_links_are_refused_before_they_multiply(tmp_path):
             (tmp_path / str(level) / name).symlink_to(tmp_path / str(level + 1))
     with pytest.raises(InputError, match="routes"):
         collect_images(tmp_path / "0")
+
+
+@pytest.mark.parametrize("pattern", ["{name}/2026-03-0{day}", "2026-03-0{day}/{name}"])
+def test_sites_beside_dates_are_told_by_their_names_or_their_whole_frames(tmp_path, pattern):
+    named = touch(tmp_path / "named", spread(pattern, ["Oakwood", "kivu", "MillersPond2"]))
+    with pytest.raises(InputError, match=r"'MillersPond2' is an individual or a site"):
+        read_dataset(named)
+    for size, folder in (((640, 480), tmp_path / "frames"), ((200, 150), tmp_path / "crops")):
+        for file in touch(folder, spread(pattern, ["kivu", "tsavo"])).rglob("*.jpg"):
+            Image.new("RGB", size).save(file)
+    with pytest.raises(InputError, match="whole frames"):
+        read_dataset(tmp_path / "frames")
+    if pattern.startswith("{name}"):
+        with pytest.raises(InputError, match="whole frames"):
+            collect_images(sorted((tmp_path / "frames").iterdir()))
+    stated = pattern.format(name="identity", day="").replace("2026-03-0", "date")
+    for dataset in (read_dataset(tmp_path / "crops"), read_dataset(tmp_path / "frames", layout=stated)):
+        assert dataset.identity_names.tolist() == ["kivu", "tsavo"]

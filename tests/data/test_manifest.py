@@ -30,6 +30,10 @@ def read(tmp_path, text, encoding="utf-8"):
         CLEAN.replace("path,identity,camera", '"File Path",IDENTITY,Camera_ID'),
         "Image,,\nDoor survey, March\n\n" + CLEAN.replace("\n", ",,\n,,,,\n"),
         CLEAN.replace("x/c", "path,identity,camera\nx/c"),
+        CLEAN + "Total,4,2\n",
+        CLEAN.replace("x/c", ",Subtotal,2\n# checked\nx/c") + "Summe,4\n\nExported 2026/03/01\n",
+        f"Here it is:\n```csv\n{CLEAN}```\n",
+        "| " + CLEAN.replace(",", " | ").replace("\n", " |\n| ").replace("| x/a", "|---|:--|---|\n| x/a"),
     ],
 )
 def test_a_manifest_as_spreadsheets_save_it(tmp_path, text):
@@ -149,3 +153,11 @@ def test_one_huge_cell_does_not_widen_its_column(tmp_path):
 def test_a_long_manifest_of_missing_files_is_refused_before_its_end(tmp_path):
     with pytest.raises(InputError, match="are missing"):
         read(tmp_path, "path,identity\n" + "a.jpg,a\n" * 100_000 + "too,many,cells\n")
+
+
+def test_only_totals_and_a_footer_are_left_out_and_they_are_reported(tmp_path, caplog):
+    touch(tmp_path, ["count"])
+    dataset = read(tmp_path, "path,identity\ntotal.jpg,a\nlost,b\nb.jpg,Total\ncount,c\nx/cut,d\nTotal,5\n")
+    assert dataset.identities.tolist() == ["a", "b", "Total", "c", "d"]
+    assert "line 7" in caplog.text
+    assert read(tmp_path, "```\na.jpg ann\nb.jpg bob\nTotal 2\n```\n").identities.tolist() == ["ann", "bob"]

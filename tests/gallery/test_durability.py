@@ -17,7 +17,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="forks and kills
 
 class Writer(subprocess.Popen):
     def __init__(self, folder):
-        environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
         script = Path(__file__).with_name("writer.py")
         super().__init__([sys.executable, script, folder], stdin=-1, stdout=-1, text=True, bufsize=1, env=environment)
         self.last_step = {}
@@ -26,9 +26,16 @@ class Writer(subprocess.Popen):
         print(first, steps, file_limit, file=self.stdin)
         return int(self.stdout.readline().split()[1])
 
+    def follow(self):
+        """Wait for the next line, and return its two words."""
+        step, number = self.stdout.readline().split()
+        if step != "exit":
+            self.last_step[f"<{number}>"] = step
+        return step, number
+
     def end(self):
-        while (words := self.stdout.readline().split())[0] != "exit":
-            self.last_step[f"<{words[1]}>"] = words[0]
+        while (words := self.follow())[0] != "exit":
+            pass
         return int(words[1])
 
 
@@ -57,7 +64,9 @@ def test_fifty_kills(gallery, start_writer):
     writer, rng = start_writer(), random.Random(0)
     for attempt in range(50):
         child = writer.begin(1000 * attempt + attempt % 2, 999)
-        time.sleep(rng.uniform(0.02, 0.3))
+        for _ in range(rng.randint(1, 5)):  # counted, not timed, so that a busy machine gets as far as an idle one
+            writer.follow()
+        time.sleep(rng.uniform(0, 0.04))
         os.kill(child, signal.SIGKILL)
         assert writer.end() == -signal.SIGKILL
         check(gallery.folder, writer.last_step)

@@ -1,20 +1,15 @@
 import os
 import shutil
+import signal
 import socket
-import sys
-import time
-from contextlib import suppress
-from pathlib import Path
-from threading import Thread
 
 import numpy as np
-import psutil
 import pyarrow.parquet
 import pytest
 from helpers import touch
 
 import crossview
-from crossview.distributed import jobs
+from crossview.distributed import jobs, workers
 from crossview.distributed.shards import Shards, file_stamp
 
 
@@ -24,6 +19,7 @@ def address():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("RAY_USAGE_STATS_ENABLED", "0")
         patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # on any system, this keeps Ray on 127.0.0.1
+        patch.setenv("RAY_worker_niceness", "0")  # at Ray's usual low priority, workers starve on a busy machine
         from ray.cluster_utils import Cluster
 
         cluster, node = Cluster(), {"num_cpus": 1, "object_store_memory": 10**8, "node_ip_address": "127.0.0.1"}
@@ -46,33 +42,20 @@ def assert_holds_what_one_process_gives(folder, model, images):
     np.testing.assert_allclose(table["embedding"], model.embed(table["path"]), atol=1e-3)
 
 
-def kill_the_worker_that_opens(image):
-    """The image becomes a pipe, which holds its reader still. It is restored before the kill."""
-    original = image.rename(image.with_suffix(".kept"))
-    os.mkfifo(image)
-
-    def kill():
-        with image.open("wb"):
-            for _ in range(100):
-                for child in psutil.Process().children(recursive=True):
-                    with suppress(OSError):
-                        if any(link.readlink() == image for link in Path(f"/proc/{child.pid}/fd").iterdir()):
-                            original.replace(image)
-                            return child.kill()
-                time.sleep(0.05)
-
-    (killer := Thread(target=kill, daemon=True)).start()
-    return killer
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="finds the worker through /proc")
 def test_embedding_survives_a_worker_killed_in_mid_job(address, model, images, tmp_path, monkeypatch):
-    dataset = crossview.read_dataset(images)
+    killed = tmp_path / "killed"
+
+    class DiesOnce(workers._Worker):
+        def __call__(self, row):
+            if row["number"] == 9 and not killed.exists():
+                killed.touch()
+                os.kill(os.getpid(), signal.SIGKILL)
+            return super().__call__(row)
+
+    monkeypatch.setattr(workers, "_Worker", DiesOnce)
     monkeypatch.setattr(jobs, "SHARD_IMAGES", 6)
-    killer = kill_the_worker_that_opens(Path(dataset.paths[57]))
-    assert crossview.embed_on_ray(model, dataset, tmp_path / "out", address) == 120
-    killer.join()
-    assert Path(dataset.paths[57]).is_file()
+    assert crossview.embed_on_ray(model, images, tmp_path / "out", address) == 120
+    assert killed.exists()
     assert_holds_what_one_process_gives(tmp_path / "out", model, images)
 
 

@@ -27,6 +27,7 @@ def read(folder, text, name="t.txt", **options):
         ("frame,id,cx,cy,w,h\n3,7,6.5,12,10,20\n", None),
         ("3,7,1.5,2,11.5,22\n", "xyxy"),
         ("3,7,6.5,12,10,20\n", "cxcywh"),
+        ("```\n3,7,1.5,2,10,20\nTotal,7,1.5,2,10,20\n```\n", None),
     ],
 )
 def test_track_files_as_they_are_saved(tmp_path, text, box_format):

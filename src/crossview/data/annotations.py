@@ -49,7 +49,7 @@ class _Tally:
         self.left_out[reason] += bool(condition)
         return bool(condition)
 
-    def report(self, source: Path, categories: Counter[str]) -> None:
+    def report(self, source: Path, categories: Counter[str], can_choose: bool = False) -> None:
         left_out = ", ".join(f"{reason}: {count:,}" for reason, count in (+self.left_out).items())
         if not categories:
             raise InputError(f"{source} has no box to read ({left_out or 'it lists none'}). Check the detector's run.")
@@ -57,11 +57,12 @@ class _Tally:
             log.warning("Left out of %s: %s.", source, left_out)
         if len(categories) > 1:
             counts = ", ".join(f"{name}: {count:,}" for name, count in categories.most_common(10))
-            log.warning("%s has boxes of several categories, which are all read (%s).", source, counts)
+            advice = f" To choose one, write {source}#{categories.most_common(1)[0][0]}" if can_choose else ""
+            log.warning("%s has boxes of several categories, which are all read (%s).%s", source, counts, advice)
 
 
-def read_annotations(file: Path) -> Dataset:
-    """A row for each box in a MegaDetector or COCO file."""
+def read_annotations(file: Path, categories: str | None = None) -> Dataset:
+    """A row for each box in a MegaDetector or COCO file. `categories` lists those to keep, between commas."""
     content, tally = read_json(file, _FORMATS), _Tally()
     is_coco = isinstance(content, dict) and "annotations" in content
     try:
@@ -71,9 +72,12 @@ def read_annotations(file: Path) -> Dataset:
     except (KeyError, TypeError, AttributeError, ValueError) as error:
         cause = f"an entry lacks {error}" if isinstance(error, KeyError) else error
         raise InputError(f"Cannot read {file}: {cause}. It must be {_FORMATS}.") from error
-    if any(row.category != "vehicle" for row in rows):
+    if categories is not None and rows:
+        wanted = _chosen(file, categories, {row.category for row in rows})
+        rows = [row for row in rows if not tally.drops(row.category not in wanted, "boxes of other categories")]
+    elif any(row.category != "vehicle" for row in rows):
         rows = [row for row in rows if not tally.drops(row.category == "vehicle", "vehicles")]
-    tally.report(file, Counter(row.category for row in rows))
+    tally.report(file, Counter(row.category for row in rows), can_choose=categories is None)
     base = find_base(file, [row.photo for row in rows])
     dataset = Dataset.from_columns(
         [str(base / row.path) for row in rows],
@@ -85,6 +89,14 @@ def read_annotations(file: Path) -> Dataset:
     )
     dataset.check_labels(file)
     return dataset
+
+
+def _chosen(file: Path, categories: str, present: set[str]) -> set[str]:
+    wanted = {name.strip() for name in categories.lower().split(",")}
+    if missing := wanted - present:
+        listed = ", ".join(sorted(present)[:20])
+        raise InputError(f"{file} has no box of the category {min(missing)!r}. Choose from: {listed}.")
+    return wanted
 
 
 def _megadetector(content: Any, tally: _Tally) -> Iterator[_Found]:

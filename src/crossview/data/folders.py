@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -12,8 +12,9 @@ from crossview.data.folder_names import PLAIN, could_be_individuals, date_in, le
 from crossview.data.layouts import OR_A_MANIFEST, DoubtfulLayoutError, Levels, infer_layout, parse_layout
 from crossview.data.listing import Parts, join
 from crossview.data.names import identity_name
+from crossview.data.sites import check_individuals, note_individuals
 from crossview.runtime.errors import InputError
-from crossview.runtime.progress import counted, log
+from crossview.runtime.progress import counted
 
 _MARKET_STYLE = re.compile(r"(-1|\d+)_c(\d+)(?=[s_.])", re.I)
 _COLUMNS = {"identity": "identities", "camera": "cameras", "track": "tracks", "split": "splits", "date": "times"}
@@ -51,7 +52,12 @@ def read_folders(root: Path, images: list[Parts], layout: str | None = None) -> 
         _refuse_odd_depths(root, images, folders, range(depth, depth + 1), f"most images, such as {usual}")
         roles = infer_layout(root, _levels(known))
         if "identity" in roles and "date" in roles and "camera" not in roles:
-            _note_identities([parts[roles.index("identity")] for parts in known])
+            images_of = defaultdict(list)
+            for parts, path in zip(folders, join(root, images), strict=True):
+                if not _is_unknown(parts):
+                    images_of[parts[roles.index("identity")]].append(path)
+            if images_of:
+                check_individuals(images_of.keys(), images_of.values())
     return _with_roles(root, images, folders, roles)
 
 
@@ -75,7 +81,10 @@ class GivenFolders:
         """Like `read_folders`, but the name of `root` is the identity where the folders in it hold none."""
         layout = self._own_layout(root, images) if self.may_be_individuals and not _from_names(images) else None
         if layout and root == self.folders[0]:
-            _note_identities([_own_name(root)])
+            if "date" in layout and "camera" not in layout:
+                check_individuals(set(map(_own_name, self.folders)), [join(root, images)])
+            else:
+                note_individuals(_own_name(root))
         dataset = read_folders(root, images, layout)
         if layout is None and self.may_be_individuals and self.are_several and dataset.layout == "identity/image":
             inner = {parts[0] for parts in images}
@@ -113,11 +122,6 @@ def _has_a_like_neighbour(root: Path, inner: set[str]) -> bool:
     beside = islice(_absolute(root).parent.glob("*"), _NEIGHBOURS)
     others = [folder for folder in beside if folder.name != _own_name(root) and could_be_individuals({folder.name})]
     return any(os.path.isdir(folder / name) for folder in others for name in inner)  # noqa: PTH112 (never raises)
-
-
-def _note_identities(names: list[str]) -> None:
-    """Say so where the names of places would fit the layout as well as those of individuals."""
-    log.warning("Taking folders such as %r for individuals. If they are not, state the layout (--layout).", names[0])
 
 
 def _is_unknown(parts: Parts) -> bool:

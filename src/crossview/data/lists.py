@@ -8,6 +8,7 @@ from pathlib import Path
 from crossview.data.dataset import Dataset, text_column
 from crossview.data.folder_names import PLAIN, level_kind
 from crossview.data.listing import Parts, find_base, is_image
+from crossview.data.notes import without_notes
 from crossview.data.table import Row, open_table
 from crossview.runtime.errors import InputError
 
@@ -20,7 +21,7 @@ _ADD_A_HEADER = "Start it with a header like: path,identity,camera"
 def read_list(file: Path, rows: Iterator[Row]) -> Dataset:
     """The rows of a table without a header: each is an image's path, alone or before or after its identity."""
     paths, identities = [], []
-    for line, cells in rows:
+    for line, cells in without_notes(file, rows, None):
         words = [cell.strip() for cell in cells if cell.strip()]
         if len(words) == 1 and not is_image((words[0],)):
             words = words[0].rsplit(None, 1)

@@ -12,6 +12,7 @@ from crossview.data.boxes import split_box
 from crossview.data.dataset import SPLIT_NAMES, Dataset
 from crossview.data.lists import read_list
 from crossview.data.names import clean_name, identity_name
+from crossview.data.notes import without_notes
 from crossview.data.table import TEXT_SUFFIXES, WORKBOOK_SUFFIXES, Row, header_key, open_table
 from crossview.data.times import combine_times
 from crossview.runtime.errors import InputError
@@ -49,7 +50,7 @@ def read_manifest(file: Path, need_identities: bool = True) -> Dataset:
                 raise InputError(f"{file} has two columns called {table.header[position]!r}. Remove or rename one.")
         if need_identities and "identities" not in positions:
             raise InputError(f"{file} has no identity column. Name one 'identity' in the header.")
-        columns = _columns(file, table.rows, positions, boxes)
+        columns = _columns(file, without_notes(file, table.rows, positions["paths"]), positions, boxes)
     if not columns["paths"]:
         raise InputError(f"{file} has a header but no rows.")
     if boxes and boxes.form == SIZE:

@@ -1,6 +1,7 @@
 """From whatever a user points at to a `Dataset`."""
 
 import os
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -24,7 +25,8 @@ from crossview.runtime.progress import counted, log
 
 _UNSUPPORTED = (".jxl", ".cr2", ".cr3", ".nef", ".arw", ".dng")
 _OLD_SPREADSHEETS = (".xls", ".xlsb", ".ods", ".numbers")
-TABLE_SUFFIXES = (*manifest.SUFFIXES, *_OLD_SPREADSHEETS, ".json", ".mat")
+_TABLE_SUFFIXES = (*manifest.SUFFIXES, *_OLD_SPREADSHEETS, ".json", ".mat")
+_WITH_CATEGORIES = re.compile(r"(.*\.json)#(.+)", re.IGNORECASE)
 
 
 def read_dataset(source: StrPath | Dataset, protocol: str | None = None, layout: str | None = None) -> Dataset:
@@ -32,6 +34,7 @@ def read_dataset(source: StrPath | Dataset, protocol: str | None = None, layout:
 
     `layout` says what a folder's levels mean, such as "date/identity". `protocol` matters to CUHK03 alone, where it
     chooses between the labelled and the detected boxes. Raises `UnlabelledError` if no image has an identity.
+    "results.json#animal" reads one category of an annotation file.
 
     >>> data = crossview.read_dataset("people/")
     >>> data.paths.shape, len(data.identity_names), len(data.camera_names)
@@ -39,8 +42,10 @@ def read_dataset(source: StrPath | Dataset, protocol: str | None = None, layout:
     """
     if isinstance(source, Dataset):
         return source
-    path, boxes = existing(source), "detected" if protocol and "detected" in protocol else "labeled"
-    dataset = _read_file(path, boxes, need_identities=True) if path.is_file() else _read_folder(path, layout, boxes)
+    boxes = "detected" if protocol and "detected" in protocol else "labeled"
+    path = _existing_source(source)
+    is_folder = os.path.isdir(path)  # noqa: PTH112 (never raises)
+    dataset = _read_folder(path, layout, boxes) if is_folder else _read_file(path, boxes, need_identities=True)
     if not (dataset.identities != "").any():
         raise UnlabelledError(_no_identities(path, dataset))
     log.info("Read %s as %s", source, dataset.describe())
@@ -53,6 +58,7 @@ def collect_images(
     """Images, folders, manifests and annotation files as one table, labelled where they give labels.
 
     `layout` says what the folders' levels mean. With `labels=False` and no `layout`, folder names are ignored.
+    "results.json#animal" reads one category of an annotation file.
 
     >>> len(crossview.collect_images(["unseen/", "people/person_0000/cam_1/0.png"], labels=False))
     61
@@ -70,7 +76,7 @@ def collect_images(
             table = _read_folder(path, "none", use_manifest=True)
         elif path in is_folder:
             table = _read_folder(path, layout, given=together)
-        elif path.suffix.lower() in TABLE_SUFFIXES:
+        elif is_table(path):
             table = _read_file(path, "labeled", need_identities=False)
         else:
             table = Dataset.from_columns([str(path)])
@@ -102,18 +108,32 @@ def gather(
     return replace(dataset, **columns), items
 
 
+def is_table(path: Path) -> bool:
+    """Whether the name is that of a file that lists images or boxes."""
+    return _split_categories(path)[0].suffix.lower() in _TABLE_SUFFIXES
+
+
+def _split_categories(path: Path) -> tuple[Path, str | None]:
+    """The file and the categories of "results.json#animal". A file that really has such a name wins."""
+    found = _WITH_CATEGORIES.fullmatch(str(path))
+    return (Path(found[1]), found[2]) if found and not os.path.lexists(path) else (path, None)
+
+
 def _existing_source(source: StrPath) -> Path:
-    photo, box = split_box(os.fspath(source))
+    """The path, with any box or categories after it."""
+    file, categories = _split_categories(Path(source).expanduser())
+    photo, box = split_box(os.fspath(source if categories is None else file))
     found = existing(photo)
-    return found if box is None else Path(source).expanduser()
+    return found if box is None and categories is None else Path(source).expanduser()
 
 
 def _read_file(file: Path, boxes: str, need_identities: bool) -> Dataset:
+    file, categories = _split_categories(file)
     suffix = file.suffix.lower()
     if suffix == ".mat":
         return cuhk03.read(file, boxes)
     if suffix == ".json":
-        return read_annotations(file)
+        return read_annotations(file, categories)
     if suffix not in manifest.SUFFIXES:
         raise InputError(
             f"{file} is not a folder, a manifest or a JSON file of boxes. "

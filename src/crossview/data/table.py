@@ -19,6 +19,9 @@ MAX_LINE_LENGTH = 10_000_000
 _SEPARATORS = ",;\t|"
 _LINES_ABOVE_HEADER = 50
 _GROUPED = re.compile(r"(?P<whole>-?[1-9]\d{0,2}([,.'\s])\d{3}(?:\2\d{3})*)(?:(?!\2)[,.](?P<decimals>\d+))?")
+#: A line of Markdown around a pasted table: a code fence, or the rule under the header.
+_MARKUP = re.compile(r"(```|~~~)[`~]*\s*\w*|[-:|\s]*---[-:|\s]*")
+_TOTAL = re.compile(r"(grand |sub-? ?)?(totals?|sum|count|average|mean)\b[^/\\]*|[^/\\]* total", re.IGNORECASE)
 
 #: A line's number, and its cells.
 Row = tuple[int, list[str]]
@@ -37,6 +40,17 @@ class Table:
 def header_key(cell: str) -> str:
     """A column's name without letter case, spaces and punctuation."""
     return re.sub(r"[\W_]", "", cell.lower())
+
+
+def is_markup(line: str) -> bool:
+    """Whether the line is Markdown's decoration of a table, and no part of its content."""
+    return _MARKUP.fullmatch(line.strip()) is not None
+
+
+def is_summary(cells: list[str]) -> bool:
+    """Whether the row starts like a comment, or like a spreadsheet's row of totals."""
+    first = next((cell.strip() for cell in cells if cell.strip()), "")
+    return first.startswith("#") or _TOTAL.fullmatch(first[:200]) is not None
 
 
 def plain_number(cell: str) -> str:
@@ -118,7 +132,7 @@ def _from_workbook(file: Path, score: HeaderScore) -> Table:
 
 
 def _filled(rows: Iterable[Row]) -> Iterator[Row]:
-    return (row for row in rows if "".join(row[1]).strip())
+    return (row for row in rows if (text := "".join(row[1]).strip()) and not (text[0] in "`~-:|" and is_markup(text)))
 
 
 def _below(file: Path, header: list[str], rows: Iterator[Row]) -> Table:

@@ -56,8 +56,10 @@ class Folder:
                 raise self._model_error("is missing")
 
     def _create(self, model: Model | None) -> None:
-        if self.path.exists() and not self.path.is_dir():
-            raise InputError(f"{self.path} is a file, and a gallery is a folder. Give the gallery's folder.")
+        if os.path.lexists(self.path) and not self.path.is_dir():
+            raise InputError(
+                f"{self.path} is a file or a broken link, and a gallery is a folder. Give the gallery's folder."
+            )
         names = sorted(file.name for file in self.path.glob("*"))
         # The record is written first, so any other part without it means that it was lost.
         if any(map(_PART.fullmatch, names)) and not self.record_file.is_file():

@@ -12,7 +12,7 @@ from crossview.data.dataset import Dataset
 from crossview.data.images import UnreadableImageError
 from crossview.data.listing import is_image
 from crossview.data.names import clean_name
-from crossview.data.reading import TABLE_SUFFIXES, collect_images
+from crossview.data.reading import collect_images, is_table
 from crossview.data.times import moment
 from crossview.runtime import defaults
 from crossview.runtime.errors import InputError
@@ -61,7 +61,8 @@ def crops(
     began. A folder counts as frames if it has `tracks`, `fps` or a seqinfo.ini.
 
     In photos, `detector` looks for `label` (people and animals by default), and times come from EXIF. `layout` says
-    what the names of their folders mean. A table's boxes are cut as they are, and keep their labels.
+    what the names of their folders mean. A table's boxes are cut as they are, and keep their labels. In a JSON file,
+    `label` chooses categories.
 
     Several runs can share `out`, and running again replaces only the same video's or photos' crops. A folder with
     other images, or with a manifest, crop or track file that a person edited, needs `overwrite`. If an input proves
@@ -79,6 +80,8 @@ def crops(
     source = video if isinstance(video, Dataset) else Path(video).expanduser()
     if isinstance(source, Dataset) or _is_photos(source, tracks is not None or fps is not None):
         _refuse_unused("photos", tracks=tracks, start=start, box_format=box_format, fps=fps)
+        if label and isinstance(source, Path) and source.suffix.lower() == ".json":
+            source, label = Path(f"{source}#{label}"), None
         table = _photo_table(source, folder, camera, layout)
         if boxed := has_boxes(table):
             _refuse_unused("a table of boxes", label=label)
@@ -124,7 +127,7 @@ def _is_photos(source: Path, as_frames: bool) -> bool:
     if source.is_dir():
         return not (as_frames or is_sequence(source))
     # A GIF is read as a video.
-    return source.suffix.lower() in TABLE_SUFFIXES or (is_image((source.name,)) and source.suffix.lower() != ".gif")
+    return is_table(source) or (is_image((source.name,)) and source.suffix.lower() != ".gif")
 
 
 def _refuse_unused(what: str, **options: object) -> None:

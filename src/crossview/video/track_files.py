@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crossview.data.images import Size
+from crossview.data.table import is_markup, is_summary
 from crossview.data.yolo import read_yolo_labels
 from crossview.runtime.errors import InputError
 from crossview.runtime.files import read_text
@@ -68,7 +69,7 @@ def read_mot_text(file: Path) -> TrackTable:
             if header := _header(cells):
                 positions, table.box_format = header
                 continue
-            if line.lstrip().startswith("#") or (not numbers and number < _LINES_ABOVE_ROWS):
+            if is_markup(line) or is_summary(cells) or (not numbers and number < _LINES_ABOVE_ROWS):
                 continue
         if positions:
             cells = [cells[at] if at is not None and at < len(cells) else "" for at in positions]
@@ -113,9 +114,9 @@ def _plain_number(cell: str, separator: str) -> str:
 def _is_row(cells: list[str], positions: list[int | None] | None) -> bool:
     """Whether the line is meant as a box, rightly or not: it has a frame number, and a title has no other number."""
     first = (positions[FRAME] or 0) if positions else 0
-    if cells[0].startswith("#"):
-        return False
     has_frame = first < len(cells) and _NUMBER.fullmatch(cells[first])
+    if cells[0].startswith("#") or (not has_frame and is_summary(cells)):
+        return False
     matches = (cell for cell in cells if _NUMBER.fullmatch(cell))
     return any(count >= (2 if has_frame else 5) for count, _ in enumerate(matches, 1))
 
