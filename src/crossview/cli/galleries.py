@@ -1,5 +1,6 @@
 """Commands that keep and serve a gallery."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -13,9 +14,13 @@ from crossview.runtime.errors import InputError
 from crossview.runtime.outputs import GALLERY_RECORD, check_outputs
 from crossview.runtime.progress import counted
 
-commands, gallery_commands = (Typer(), Typer(help="Add to, erase from and describe a gallery.", no_args_is_help=True))
+commands, gallery_commands = (
+    Typer(),
+    Typer(help="Add to, correct, export and look after a gallery.", no_args_is_help=True),
+)
 commands.add_typer(gallery_commands, name="gallery")
 _LISTED = 30
+_COUNTED = ("images", "identities", "unlabelled", "confirmed", "waiting", "unusable", "method", "dimensions", "search")
 
 
 @gallery_commands.command()
@@ -47,40 +52,85 @@ def add(
 
 
 @gallery_commands.command()
-def remove(
-    gallery: options.GalleryFolder,
-    identity: Annotated[str | None, Option(help="Erase every image of this identity.")] = None,
-    ids: Annotated[list[int] | None, Option("--id", help="Erase one image, by the id that search shows.")] = None,
-) -> None:
-    """Erase someone from every byte of the gallery."""
-    if identity is None and not ids:
-        raise InputError("Say what to remove, with --identity NAME or --id N.")
-    done = crossview.Gallery(gallery).remove(identity, ids=ids or ())
-    show([f"Removed {counted(done.images, 'image')}.", *filter(None, [done.caveat])])
-
-
-@gallery_commands.command()
-def rename(gallery: options.GalleryFolder, old: str, new: str) -> None:
-    """Rename an identity. A name that is already in use merges the two."""
-    if not old.strip():  # as an unset shell variable gives
-        raise InputError("The name to change is empty. To name unlabelled images, add them again with --identity.")
-    show([f"Renamed {counted(crossview.Gallery(gallery).rename(old, new), 'image')}."])
-
-
-@gallery_commands.command()
 def info(gallery: options.GalleryFolder, json: options.Json = None, overwrite: options.Overwrite = False) -> None:
     """Count what the gallery holds."""
     check_outputs([json_output(json, "images", "names", "search")], overwrite=overwrite)
     found = crossview.Gallery(gallery).info()
-    rows = [
-        [name, str(found[name])] for name in ("images", "identities", "unlabelled", "method", "dimensions", "search")
-    ]
+    rows = [[name, str(found[name])] for name in _COUNTED]
     for key in ("cameras", "names"):
         listed = [f"{name} ({count})" for name, count in list(found[key].items())[:_LISTED]]
         rows.append(
             [key, ", ".join(listed) + (", ... (--json lists all)" if len(found[key]) > _LISTED else "") or "none"]
         )
     show(aligned(rows, left=2), json, found)
+
+
+@gallery_commands.command("list")
+def list_images(
+    gallery: options.GalleryFolder,
+    identity: Annotated[str | None, Option(help="Only this identity's images; '' gives the unlabelled ones.")] = None,
+    json: options.Json = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """List the images with their ids and labels."""
+    check_outputs([json_output(json, "id", "decided_by")], overwrite=overwrite)
+    opened = crossview.Gallery(gallery)
+    entries = opened.entries() if identity is None else opened.images(identity)
+    rows = [["id", "identity", "status", "camera", "time", "path"]]
+    for one in entries:
+        status = "unusable" if one.unusable else "waiting" if one.waiting else one.decided_by and f"by {one.decided_by}"
+        rows.append([str(one.id), one.identity, status, one.camera, one.time, one.path])
+    show(aligned(rows, left=6), json, list(map(asdict, entries)))
+
+
+@gallery_commands.command()
+def export(
+    gallery: options.GalleryFolder,
+    out: Annotated[Path, Option(metavar="DIR", help="The folder to write to.")],
+    tables_only: Annotated[bool, Option("--tables-only", help="Write only sightings.csv and individuals.csv.")] = False,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Write the crops with a manifest that loads again, and tables of the sightings and the individuals."""
+    done = crossview.Gallery(gallery).export(out, crops=not tables_only, overwrite=overwrite)
+    crops = "" if tables_only else f"{counted(done.crops, 'crop')} of {counted(done.images, 'image')}, "
+    show([f"Wrote {crops}{', '.join(file.name for file in done.files)} to {out}"])
+
+
+@gallery_commands.command()
+def upgrade(
+    gallery: options.GalleryFolder,
+    model: Annotated[Path, Option(help="A model file, or a ready model.")],
+    jobs: options.Jobs = None,
+    device: options.Device = "auto",
+) -> None:
+    """Change to another model, from the stored crops. Ids, labels and answers stay, and `undo` goes back."""
+    crossview.configure(jobs, device)
+    done = crossview.Gallery(gallery).upgrade(model)
+    if not done.switched:
+        show([f"{gallery} uses that model already."])
+        return
+    show([f"{gallery} now uses {model}, for {counted(done.images, 'image')}.", *filter(None, [done.caveat])])
+
+
+@gallery_commands.command()
+def check(
+    gallery: options.GalleryFolder,
+    repair: Annotated[bool, Option("--repair", help="Make damaged parts again from the others.")] = False,
+    json: options.Json = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Verify every stored part. The exit status is 1 if any is damaged."""
+    check_outputs([json_output(json, "problems", "repaired")], overwrite=overwrite)
+    found = crossview.Gallery(gallery).check(repair=repair)
+    lines = [*found.repaired, *(found.problems or [f"No damage in {counted(found.images, 'image')}."])]
+    if found.without_crops:
+        lines.append(
+            f"No crop is stored for {counted(found.without_crops, 'image')}. Adding their files again stores one."
+        )
+    show(lines, json, asdict(found))
+    if found.problems:
+        fix = "Restore it from a backup, or remove those images" if repair else "Run this again with --repair"
+        raise InputError(f"The gallery is damaged. {fix}.")
 
 
 @gallery_commands.command()

@@ -90,11 +90,11 @@ def _columns(
     readers = [(name, positions[name], values, dict[str, str]()) for name, values in labels.items()]
     for line, cells in rows:
         try:
-            photo = _photo(folder, _text(cells[positions["paths"]]))
+            photo = _photo(folder, cell_text(cells[positions["paths"]]))
             paths.append(boxes.path(photo, cells) if boxes else photo)
             for name, position, values, seen in readers:
                 if (cell := cells[position]) not in seen:
-                    seen[cell] = _label(name, _text(cell))
+                    seen[cell] = _label(name, cell_text(cell))
                 values.append(seen[cell])
         except InputError as error:
             raise InputError(f"{file}, line {line}: {error}") from None
@@ -106,7 +106,8 @@ def _columns(
     return {"paths": paths, **labels}
 
 
-def _text(cell: str) -> str:
+def cell_text(cell: str) -> str:
+    """A cell's text, without the apostrophe that `write_table` puts before a formula."""
     text = cell.strip()
     if "\n" in text or "\r" in text:
         raise InputError("A value that spans lines ends here. Look above it for a quote that is never closed.")
@@ -144,17 +145,23 @@ def _refuse_corners(file: Path, paths: list[str]) -> None:
 
 
 def write_manifest(dataset: Dataset, path: StrPath, kind: Kind) -> None:
-    """Write a CSV file whose last column holds a checksum, by which an unedited manifest of that `kind` is known.
-
-    A cell that a spreadsheet would run as a formula gets a leading apostrophe, which reading removes.
-    """
+    """Write a dataset with `write_table`. Its paths start from the file's folder."""
     folder = real_path(path).parent
     table = {names[0]: getattr(dataset, column).tolist() for column, names in _HEADERS.items() if column != "dates"}
     boxed = [split_box(image) for image in table["path"]]
     table["path"] = [Path(os.path.relpath(real_path(photo), folder)).as_posix() for photo, _ in boxed]
     table["bbox"] = [box_text(box) for _, box in boxed]
     table = {name: values for name, values in table.items() if name in ("path", "identity") or any(values)}
-    table["checksum"] = [SEAL if row == 0 else "" for row in range(len(dataset))]
+    write_table(table, path, kind)
+
+
+def write_table(table: dict[str, list[str]], path: StrPath, kind: Kind) -> None:
+    """Write columns as a CSV file, with a last one for the checksum by which an unedited table of that `kind` is known.
+
+    A cell that a spreadsheet would run as a formula gets a leading apostrophe, which reading removes.
+    """
+    rows = len(next(iter(table.values())))
+    table = table | {"checksum" if rows else SEAL: [SEAL if row == 0 else "" for row in range(rows)]}
     writer = csv.writer(text := io.StringIO(), quoting=csv.QUOTE_ALL)
     writer.writerow(table)
     for row in zip(*table.values(), strict=True):

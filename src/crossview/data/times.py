@@ -69,6 +69,21 @@ def standard_time(text: str) -> str:
     return readings[0]
 
 
+def could_be_rounded(text: str, exact: str) -> bool:
+    """Whether a spreadsheet could have saved the time `exact` as `text`: in another order, or less precisely."""
+    with suppress(InputError):
+        is_date, exact = is_clock_time(exact), standard_time(exact)
+        for reading in {*_readings(text).values(), standard_times([text])[0]}:
+            with suppress(InputError):
+                if moment(reading) == moment(exact):
+                    return True
+                if is_date and len(reading) >= len("2026-03-01 14:05") and is_clock_time(reading):
+                    shown = reading.replace("T", " ")
+                    if exact.replace("T", " ").startswith(shown) or abs(moment(reading) - moment(exact)) < 1:
+                        return True
+    return False
+
+
 def standard_times(column: Sequence[str]) -> list[str]:
     """A column of times as standard text, read as a whole: 31.01.2024 settles the order of 01.02.2024.
 

@@ -4,7 +4,8 @@ import io
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from pathlib import Path
+from typing import Any, get_args
 
 import numpy as np
 
@@ -15,10 +16,12 @@ from crossview.data.survey import Survey
 from crossview.data.times import moment, standard_time, standard_times
 from crossview.gallery import history
 from crossview.gallery.changes import Decider, check_decider, decider
+from crossview.gallery.exporting import exported_crop
 from crossview.gallery.folder import Folder
 from crossview.gallery.names import names_in_use, spellings
 from crossview.gallery.paths import source_exists, source_file, source_photo, stored_path
 from crossview.gallery.record import Entry, NameColumn, Record
+from crossview.gallery.tables import Restored
 from crossview.model.batch import EmbeddedBatch, embed_batch
 from crossview.runtime.errors import InputError
 from crossview.runtime.progress import counted, log, task
@@ -53,6 +56,7 @@ class Addition:
         check_decider(decided_by)
         self._folder, self._decided_by = folder, decided_by
         self._change: int | None = None
+        self._restored = Restored.of(dataset)
         times = list(set(dataset.times.tolist()) - {""})
         #: For each column, the cleaned form of each text that the dataset has in it.
         self._cleaned = {
@@ -97,19 +101,26 @@ class Addition:
             for column in _NAME_COLUMNS:
                 fields[column] = self._spellings[column].get(fields[column], fields[column])
             time = fields["time"] or (photo_times[row] if photo_times else "")
-            yield fields | {
-                "path": stored_path(path),
-                "time": time,
-                "moment": moment(time) if time else None,
-                "span": spans[row],
-                "photo": source_photo(stored_path(path)),
-                "decided_by": decider(fields["identity"], self._decided_by),
-                "waiting": self._decided_by == "model" and not fields["identity"],
-                "unusable": False,
-            }
+            yield (
+                fields
+                | {
+                    "path": stored_path(path),
+                    "time": time,
+                    "moment": moment(time) if time else None,
+                    "span": spans[row],
+                    "photo": source_photo(stored_path(path)),
+                    "decided_by": decider(fields["identity"], self._decided_by),
+                    "waiting": self._decided_by == "model" and not fields["identity"],
+                    "unusable": False,
+                }
+                | self._restored.fields.get(path, {})
+            )
 
     def store_files(self, found: Survey) -> None:
         """Store surveyed files. Only those that are not stored yet are embedded."""
+        if restored := self._restored.fields:
+            pairs = zip(found.dataset.paths.tolist(), found.hashes.tolist(), strict=True)
+            found = replace(found, hashes=np.array([restored.get(path, {}).get("hash", own) for path, own in pairs]))
         with self._folder.read() as record:
             is_known = np.isin(found.hashes, record.complete_hashes("hash", found.hashes.tolist()))
         new, known = found.subset(~is_known), found.subset(is_known)
@@ -163,23 +174,8 @@ class Addition:
             if self._change is not None and not history.exists(record, self._change):  # undone or cleared meanwhile
                 self._change = None
             before = self._added + self._updated
-            for row, fields in enumerate(self._rows(labels.subset(batch.rows), batch.times)):
-                image_hash, vector, crop = (
-                    batch.hashes[row],
-                    batch.vectors[row],
-                    batch.crops[row] if batch.crops else b"",
-                )
-                fields |= {"hash": image_hash, "facts": None if batch.facts is None else batch.facts[row]}
-                if stored := record.entry_with_hash(image_hash):
-                    if gains_crop := bool(crop) and not record.complete_hashes("hash", [image_hash]):
-                        record.set_crop(stored.id, crop)
-                        record.set_vector(stored.id, vector)
-                        record.update(stored.id, {"facts": fields["facts"]})
-                    self._complete(record, stored, image_hash, fields, gains_crop)
-                else:
-                    self._remember(record, record.insert(fields, vector, batch.thumbnails[row], crop), None)
-                    self._added += 1
-                    self._unlabelled += not fields["identity"] and not fields["waiting"]
+            for row, fields in enumerate(self._rows(new := labels.subset(batch.rows), batch.times)):
+                self._write_image(record, str(new.paths[row]), fields, batch, row)
             rows = self._rows(known, [time for _, time in batch.known.values()])
             for fields, image_hash in zip(rows, known_hashes, strict=True):
                 if not (stored := record.entry_with_hash(image_hash)):
@@ -190,6 +186,32 @@ class Addition:
                 if self._change is not None:
                     history.describe(record, self._change, f"Filed {counted(self._added + self._updated, 'image')}")
             self._checked_revision = record.revision
+
+    def _write_image(self, record: Record, path: str, fields: dict[str, Any], batch: EmbeddedBatch, row: int) -> None:
+        vector, crop = batch.vectors[row], batch.crops[row] if batch.crops else b""
+        fields = {"hash": batch.hashes[row], "facts": None if batch.facts is None else batch.facts[row]} | fields
+        is_original = fields["hash"] == batch.hashes[row]  # and not an export's smaller copy
+        if stored := record.entry_with_hash(fields["hash"]):
+            if gains_crop := is_original and bool(crop) and not record.complete_hashes("hash", [fields["hash"]]):
+                record.set_crop(stored.id, crop)
+                record.set_vector(stored.id, vector)
+                record.update(stored.id, {"facts": fields["facts"]})
+            self._complete(record, stored, fields["hash"], fields, gains_crop)
+            return
+        crop = crop if is_original else exported_crop(Path(path)) or crop
+        self._remember(record, record.insert(fields, vector, batch.thumbnails[row], crop), None)
+        self._added += 1
+        self._unlabelled += not fields["identity"] and not fields["waiting"]
+
+    def _restore_answers(self) -> None:
+        """Store an export's answers, except on pairs that have one already."""
+        with self._folder.write() as record:
+            answered = {answer[:2] for answer in history.answers(record)}
+            for *hashes, answer in self._restored.answers:
+                pair = tuple(sorted(entry.id for entry in map(record.entry_with_hash, hashes) if entry))
+                if len(pair) == 2 and pair not in answered and answer in get_args(history.Reply):
+                    record.insert_row("answers", first=pair[0], second=pair[1], answer=answer, change=self._change or 0)
+                    record.mark_changed()
 
     def _complete(
         self, record: Record, stored: Entry, image_hash: str, given: dict[str, Any], gains_crop: bool = False
@@ -226,8 +248,10 @@ class Addition:
         self._already_there += 1
         self._updated += bool(changes) or gains_crop
 
-    def report(self) -> Added:
-        """Log what the user should know, and return the counts."""
+    def finish(self) -> Added:
+        """Store what comes last, log what the user should know, and return the counts."""
+        if self._restored.answers:
+            self._restore_answers()
         notes = [
             f"The {column} stored first stays for {counted(len(examples), 'image')} given again with another, such as "
             f"{examples[0]}. To change it, use `crossview gallery relabel`."
@@ -246,7 +270,7 @@ class Addition:
             log.warning("%s", note)
         if self._unlabelled:
             log.info(
-                "No identity is known for %s. Adding again with --identity NAME gives one.",
+                "No identity is known for %s. `crossview gallery relabel` gives one.",
                 counted(self._unlabelled, "image"),
             )
         return Added(self._added, self._already_there, self._updated, tuple(notes))

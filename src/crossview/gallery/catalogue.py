@@ -2,13 +2,16 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
+from pathlib import Path
 from typing import Any
 
-from crossview.gallery import changes, correcting, erasing, history, upgrading
+from crossview.gallery import changes, checking, correcting, erasing, exporting, history, table_edits, upgrading
 from crossview.gallery.changes import Change
+from crossview.gallery.checking import Checked
 from crossview.gallery.crops import LentCrops, lend_crops
 from crossview.gallery.erasing import Removed
+from crossview.gallery.exporting import Exported
 from crossview.gallery.history import Event, PairAnswer
 from crossview.gallery.store import Store
 from crossview.gallery.upgrading import Progress, Upgraded
@@ -63,6 +66,15 @@ class Catalogue(Store):
             settings = ", ".join(f"{name} {value!r}" for name, value in given.items())
             change.description = f"Relabelled {counted(count, 'image')}: {settings}"
         return count
+
+    def relabel_from(self, table: StrPath) -> int:
+        """Apply the edits in an exported table, or any CSV or Excel table of ids or paths. Returns how many changed.
+
+        Cells of an export that nobody edited change nothing, even if the gallery has changed since.
+        """
+        rows = table_edits.read_edits(Path(table))
+        with self.changing("relabel") as change:
+            return table_edits.apply_edits(change, Path(table), rows)
 
     def mark_unusable(self, ids: Iterable[int] = (), unusable: bool = True, *, paths: Iterable[StrPath] = ()) -> int:
         """Keep images, but leave them out of searches, sightings and training. Returns how many changed."""
@@ -120,6 +132,23 @@ class Catalogue(Store):
         self._tidy()
         return done
 
+    def export(self, out: StrPath, *, crops: bool = True, overwrite: bool = False) -> Exported:
+        """Write `sightings.csv` and `individuals.csv` to the folder `out`.
+
+        With `crops` it also gets the pictures, `answers.csv` and `manifest.csv`, from which `add` restores all of it.
+        """
+        return exporting.export(self._files, Path(out), crops, overwrite)
+
+    def check(self, *, repair: bool = False) -> Checked:
+        """Verify every stored part. `repair` first makes damaged parts again from the others, where it can."""
+        repaired: tuple[str, ...] = ()
+        if repair:
+            with self._files.lock:
+                repaired = checking.repair(self._files)
+                with suppress(InputError):  # the check names what is still damaged
+                    self.reindex() if repaired else self._tidy()
+        return checking.check(self._files, repaired)
+
     def lend_crops(self, ids: Sequence[int] | None = None) -> AbstractContextManager[LentCrops]:
         """The usable images, or those among `ids`, as files that `crossview.train` can read until the block ends.
 
@@ -143,9 +172,12 @@ class Catalogue(Store):
             self._scrub()  # this may be the rerun of an interrupted removal
             with self._files.write() as record:
                 removed = erasing.choose(self._files, record, identity, list(ids), until)
+                index = record.index_file if self._index.is_usable(record) else None
                 if removed.ids:
                     erasing.forget_history(record, f"Erased {counted(removed.images, 'image')}")
                     erasing.delete(self._files, record, removed.ids)
+            if removed.ids and index:
+                self._index.forget(index, removed.ids)
             self._tidy()
         return removed
 

@@ -74,20 +74,3 @@ def connect(file: Path) -> Iterator[sqlite3.Connection]:
         raise OSError(
             f"Cannot use {file}: {error}. Nothing already stored is lost. Free the disk or the file, and run again."
         ) from error
-
-
-def vacuum(file: Path, scratch: Path) -> None:
-    """Rewrite the record, since moved rows can leave copies in the unused parts of pages.
-
-    A plain VACUUM would make its working copy in the system's temporary folder. This makes it at `scratch`.
-    No other process may write meanwhile.
-    """
-    scratch.touch(0o600, exist_ok=False)
-    try:
-        with connect(file) as connection:
-            connection.execute("VACUUM INTO CAST(? AS TEXT)", (bytes(scratch.absolute()),))
-            with closing(sqlite3.connect(scratch)) as compact:
-                compact.backup(connection)  # one transaction, which overwrites every page
-            connection.execute("UPDATE state SET scrubbed = removals")
-    finally:
-        scratch.unlink()

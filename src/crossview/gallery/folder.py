@@ -6,8 +6,9 @@ import secrets
 import shutil
 import stat
 import sys
+import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -27,8 +28,12 @@ _KEPT_MODEL = re.compile(r"model-[0-9a-f]{32}\.model")
 _PART = re.compile(rf"gallery\.(model|sqlite|sqlite-journal)|{_INDEX.pattern}|{_KEPT_MODEL.pattern}")
 #: A folder of crops that are lent to a training run, which holds the lock in it.
 _LOAN, LOAN_LOCK = re.compile(r"\.crops-[0-9a-f]{16}"), ".lock"
-#: The working copy of a removal, and the unfinished writes of crossview 0.1.
+#: The unfinished writes of crossview 0.1.
 _SCRATCH = re.compile(rf"\.({_PART.pattern})\.[0-9a-f]{{8}}\.tmp(-journal)?")
+
+
+class OtherModelError(InputError):
+    """Vectors are not from the gallery's model, which may have been upgraded since they were made."""
 
 
 def file_stamp(file: Path) -> tuple[int, ...]:
@@ -44,7 +49,7 @@ class Folder:
         self.path, self.model_file, self.record_file = path, path / GALLERY_MODEL, path / GALLERY_RECORD
         #: Writers take turns on it. Readers need none.
         self.lock = FileLock(path / GALLERY_LOCK)
-        self.vectors = VectorCache()
+        self.vectors, self._open = VectorCache(), threading.local()
         self._loaded: tuple[object, Model] | None = None
         if not self.record_file.is_file():
             self._create(model)
@@ -118,7 +123,7 @@ class Folder:
     def check_fingerprint(self, record: Record, fingerprint: str) -> None:
         """Refuse any model but the one that made the record's vectors."""
         if fingerprint != record.model:
-            raise InputError(
+            raise OtherModelError(
                 f"{self.path} holds the vectors of another model, and the two cannot be compared. "
                 f"Use the gallery's own model, or change it: crossview gallery upgrade {self.path} --model MODEL"
             )
@@ -197,15 +202,31 @@ class Folder:
             with self.replacing(self.model_file) as temporary:
                 temporary.write_bytes(model.to_bytes())
 
-    def read(self) -> AbstractContextManager[Record]:
-        """A consistent view of the record."""
-        return transaction(self.record_file)
+    @contextmanager
+    def read(self) -> Iterator[Record]:
+        """A consistent view of the record. Inside another transaction of this thread, it is that one."""
+        if (record := getattr(self._open, "record", None)) is not None:
+            yield record  # a second connection would wait for a writer that is waiting for the first
+        else:
+            with self._transaction(write=False) as record:
+                yield record
 
     @contextmanager
     def write(self) -> Iterator[Record]:
         """A transaction that changes the record, under the writers' lock."""
-        with self.lock, transaction(self.record_file, write=True) as record:
+        if getattr(self._open, "record", None) is not None:
+            raise RuntimeError("A gallery cannot begin a change while this thread is reading it or making another.")
+        with self.lock, self._transaction(write=True) as record:
             yield record
+
+    @contextmanager
+    def _transaction(self, write: bool) -> Iterator[Record]:
+        with transaction(self.record_file, write) as record:
+            self._open.record = record
+            try:
+                yield record
+            finally:
+                self._open.record = None
 
     @contextmanager
     def replacing(self, file: Path) -> Iterator[Path]:
@@ -216,10 +237,6 @@ class Folder:
                 with suppress(OSError):  # the user need not be in that group
                     os.chown(temporary, -1, record.st_gid)
             yield temporary
-
-    def vacuum(self) -> None:
-        """Rewrite the record without the traces of deleted rows. The caller holds the lock."""
-        database.vacuum(self.record_file, self.path / f".{GALLERY_RECORD}.{secrets.token_hex(4)}.tmp")
 
     def delete_indexes(self, keep: str | None = None) -> None:
         """Delete every index but the one named `keep`. The caller holds the lock."""

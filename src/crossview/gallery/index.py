@@ -6,7 +6,7 @@ The record holds the name and checksum of its own index, and no other file is ev
 
 import math
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -81,13 +81,15 @@ class Index:
         """Whether searches of `record` can go through an index."""
         return self._mapped(record)[0] is not None
 
+    def is_needed(self, record: Record) -> bool:
+        """Whether `record` is too large for exact search."""
+        return record.last_id() > EXACT_LIMIT and record.count_exceeds(EXACT_LIMIT)  # the first is a quick upper bound
+
     @contextmanager
     def reading(self) -> Iterator[Record]:
         """A view of the record, after rebuilding the index if the gallery is large and has no usable one."""
         with self._folder.read() as record:
-            # The last id is a quick upper bound on the count.
-            is_fine = not self._can_repair or record.last_id() <= EXACT_LIMIT or self.is_usable(record)
-            if is_fine or record.count() <= EXACT_LIMIT:
+            if not self._can_repair or self.is_usable(record) or not self.is_needed(record):
                 yield record
                 return
         self._repair()
@@ -151,10 +153,26 @@ class Index:
             current = record.index_file if self.is_usable(record) else None
             if current is not None and record.count(current.last_id) <= EXACT_LIMIT // 10:
                 return self._folder.delete_indexes(keep=current.name)
-            if record.count() <= EXACT_LIMIT:
+            if not self.is_needed(record):
                 return self.discard()
             index = self._filled(record, current)
             built = IndexFile(record.removals, record.last_id(), checksum=0)
+        return self._save(index, built)
+
+    def forget(self, earlier: IndexFile, ids: Sequence[int]) -> None:
+        """Derive the index from the one that was usable before `ids` were removed. The caller holds the folder's lock.
+
+        If that is not worth it, `update` builds a new one.
+        """
+        with self._folder.read() as record:
+            if not self.is_needed(record) or len(ids) > EXACT_LIMIT // 10:
+                return
+            index = _faiss().read_index(str(self._folder.path / earlier.name))
+            _erase(index, record, np.array(ids, np.int64))
+            built = earlier._replace(removals=record.removals)
+        self._save(index, built)
+
+    def _save(self, index: Any, built: IndexFile) -> None:
         self._checked = None
         with self._folder.replacing(self._folder.path / built.name) as temporary:
             with temporary.open("wb") as out:
@@ -179,6 +197,30 @@ class Index:
                 advance(len(ids))
             _tune_probes(index, _sample(record, _TUNING_QUERIES))
         return index
+
+
+def _erase(index: Any, record: Record, ids: Ids) -> None:
+    """Take `ids` out of the index. Their lists get new centroids, since a centroid can be one individual's mean."""
+    faiss, lists = _faiss(), index.invlists
+    members = [
+        faiss.rev_swig_ptr(lists.get_ids(number), size).copy() if (size := lists.list_size(number)) else ids[:0]
+        for number in range(index.nlist)
+    ]
+    sizes = np.array(list(map(len, members)))
+    holding = np.repeat(np.arange(index.nlist), sizes)[np.isin(np.concatenate(members), ids)]
+    centroids, others = index.quantizer.reconstruct_n(0, index.nlist), []
+    for number in np.union1d(holding, np.flatnonzero(sizes == 0)).tolist():
+        blocks = [(kept, _padded(vectors)) for kept, vectors in record.vectors(among=members[number])]
+        centroids[number] = np.concatenate([vectors for _, vectors in blocks]).mean(0) if blocks else 0
+        lists.resize(number, 0)
+        index.ntotal -= len(members[number])
+        others += blocks
+    index.quantizer.reset()
+    index.quantizer.add(centroids)
+    if others:
+        index.add_with_ids(
+            np.concatenate([vectors for _, vectors in others]), np.concatenate([kept for kept, _ in others])
+        )
 
 
 def _sample(record: Record, count: int) -> Vectors:

@@ -265,6 +265,10 @@ class Record:
         """The number of images with an id above `after`."""
         return self.run("SELECT count(*) FROM images WHERE id > ?", (after,)).fetchone()[0]
 
+    def count_exceeds(self, limit: int) -> bool:
+        """Whether there are more images than that. It is quicker than counting them all."""
+        return bool(self.run("SELECT 1 FROM images LIMIT 1 OFFSET ?", (limit,)).fetchone())
+
     def images_per_individual(self, where: str, values: Sequence[Any]) -> Ids:
         """Among the images that meet an SQL condition, how many each individual has.
 

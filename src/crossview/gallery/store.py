@@ -1,10 +1,10 @@
 """The part of `Gallery` that opens it, adds to it and reads from it."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,12 +16,13 @@ from crossview.data.survey import survey
 from crossview.features.base import Vectors
 from crossview.gallery.adding import Added, Addition
 from crossview.gallery.changes import Decider, existing
-from crossview.gallery.folder import Folder
+from crossview.gallery.folder import Folder, OtherModelError
 from crossview.gallery.index import Index
 from crossview.gallery.migration import migrate
 from crossview.gallery.names import names_in_use, stored_as
 from crossview.gallery.paths import stored_path
 from crossview.gallery.record import Entry, Record
+from crossview.gallery.wiping import wipe_unused_bytes
 from crossview.model.batch import EmbeddedBatch
 from crossview.model.model import Model, as_model, is_ready_name
 from crossview.runtime.errors import InputError, require
@@ -29,6 +30,7 @@ from crossview.runtime.files import StrPath
 from crossview.runtime.resources import batches
 
 Images = ImageLike | Iterable[ImageLike] | Dataset
+Result = TypeVar("Result")
 
 _VECTORS_AT_A_TIME = 20_000
 _MARKS = "SELECT total(decided_by = 'person'), total(waiting), total(unusable) FROM images"
@@ -62,6 +64,16 @@ class Store:
         """The gallery's own model. It is read again if it was recalibrated or upgraded meanwhile."""
         return self._files.model
 
+    def _with_own_model(self, work: Callable[[Model], Result]) -> Result:
+        """`work(model)`, run again if it raises `OtherModelError` because the gallery was upgraded meanwhile."""
+        while True:
+            model = self.model
+            try:
+                return work(model)
+            except OtherModelError:
+                if self.model.fingerprint == model.fingerprint:
+                    raise
+
     def __len__(self) -> int:
         with self._read() as record:
             return record.count()
@@ -92,7 +104,7 @@ class Store:
         else:
             addition.store_images(dataset, in_memory, skip_unreadable)
         self._tidy()
-        return addition.report()
+        return addition.finish()
 
     def add_batches(
         self,
@@ -106,7 +118,7 @@ class Store:
         addition = Addition(self._files, dataset, decided_by)
         addition.store_batches(work, len(dataset), skip_unreadable)
         self._tidy()
-        return addition.report()
+        return addition.finish()
 
     def add_vectors(self, vectors: ArrayLike, labels: Dataset, *, fingerprint: str) -> Added:
         """Store `vectors` (n, dimensions), made elsewhere by the model with that fingerprint, without thumbnails."""
@@ -135,10 +147,13 @@ class Store:
         """Delete the traces of removed images from the files. The caller holds the lock."""
         self._files.delete_leftovers()
         with self._read() as record:
-            is_clean = record.scrubbed == record.removals
+            is_clean, index = record.scrubbed == record.removals, record.index_file
         if not is_clean:
-            self._index.discard()
-            self._files.vacuum()
+            self._files.vectors.clear()
+            self._files.delete_indexes(keep=index.name if index else None)
+            wipe_unused_bytes(self._files.record_file)
+            with self._files.write() as record:
+                record.run("UPDATE state SET scrubbed = removals")
 
     def _tidy(self) -> None:
         """Finish any removal, then bring the index up to date. Safe to repeat after an interruption."""
