@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 from common import row, run
+from sklearn.decomposition import PCA
 
 import crossview
 from crossview.data.synthetic import write_people
@@ -21,7 +22,7 @@ DIMENSIONS = 256  # as the ready model `person` has
 def model() -> crossview.Model:
     with tempfile.TemporaryDirectory() as folder:
         return crossview.train(
-            write_people(Path(folder), range(100)), crossview.Euclidean(DIMENSIONS), features="pixels"
+            write_people(Path(folder), range(140)), PCA(DIMENSIONS), features="pixels"
         )
 
 
