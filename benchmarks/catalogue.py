@@ -21,9 +21,7 @@ DIMENSIONS = 256  # as the ready model `person` has
 @cache
 def model() -> crossview.Model:
     with tempfile.TemporaryDirectory() as folder:
-        return crossview.train(
-            write_people(Path(folder), range(140)), PCA(DIMENSIONS), features="pixels"
-        )
+        return crossview.train(write_people(Path(folder), range(140)), PCA(DIMENSIONS), features="pixels")
 
 
 @contextmanager
