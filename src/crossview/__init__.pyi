@@ -31,6 +31,7 @@ from .metric.shrunk import ShrunkWhitening as ShrunkWhitening
 from .model.embedding_file import embed_files as embed_files
 from .model.model import Model as Model
 from .model.model import load as load
+from .networks.preprocessing import Preprocessing as Preprocessing
 from .protocols.demo import demo as demo
 from .protocols.report import write_report as write_report
 from .protocols.results import Result as Result

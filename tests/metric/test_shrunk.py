@@ -39,11 +39,11 @@ def crowd(count, seed, length=40):
 def test_it_equals_the_plain_formula_at_every_ridge(identities, length, shots, cameras):
     vectors, people, views = two_views(identities, length, shots, cameras)
     vectors = 50 * vectors + 3
-    path = ShrunkWhitening().ridge_path(vectors, people, views, ridges=[0.1, 2.0])
-    for ridge, projection in zip([0.1, 2.0], path, strict=True):
+    for ridge in (0.1, 2.0):
         mean, matrix = plain_whitening(vectors, people, views, ridge)
-        np.testing.assert_allclose(projection.matrix, matrix, atol=1e-8)
-        found = ShrunkWhitening(ridge=ridge).fit(vectors, people, views).transform(vectors)
+        fitted = ShrunkWhitening(ridge=ridge).fit(vectors, people, views)
+        np.testing.assert_allclose(fitted.damping_(mean + np.eye(length)), matrix, atol=1e-8)
+        found = fitted.transform(vectors)
         np.testing.assert_allclose(pdist(found) ** 2, 2 * pdist((vectors - mean) @ matrix, "cosine"), atol=1e-5)
 
 
@@ -55,7 +55,7 @@ def test_unlabelled_rows_are_nobody_and_their_tracks_are_pairs(missing):
     # A track's name is local to its camera.
     fitted = ShrunkWhitening().fit(vectors, labels, list("ababaaabbb"), ["", "", "", "", 1, 1, 1, 1, 1, ""])
     assert (fitted.n_label_pairs_, fitted.n_track_pairs_) == (2, 3 + 1)
-    assert np.linalg.matrix_rank(fitted.projection_.matrix - np.eye(20), 1e-6) == 2 + 2 + 1
+    assert len(fitted.damping_.shares) == 2 + 2 + 1
 
 
 def test_long_features_are_reduced_and_keep_their_distances():

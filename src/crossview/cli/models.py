@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Exit, Option, Typer
 
@@ -15,6 +15,7 @@ from crossview.runtime.outputs import check_not_inputs, check_outputs
 from crossview.runtime.progress import counted
 
 if TYPE_CHECKING:
+    from crossview.networks.preprocessing import Preprocessing
     from crossview.protocols.results import Result
 
 commands = Typer()
@@ -27,6 +28,11 @@ def _check_result_files(
     from crossview.protocols.report import REPORT
 
     check_outputs([json_output(json_file, "method", "rank1", "trials"), (report, REPORT)], inputs, overwrite)
+
+
+def _preprocessing(**settings: Any) -> "Preprocessing | None":
+    given = {name: value for name, value in settings.items() if value is not None}
+    return crossview.Preprocessing(**given) if given else None
 
 
 def _show_results(
@@ -98,6 +104,10 @@ def train(
     method: Annotated[str, Option(help=options.METHOD_HELP)] = defaults.METHOD,
     seed: options.Seed = 0,
     backbone: options.Backbone = None,
+    channels: options.Channels = None,
+    mean: options.Mean = None,
+    deviation: options.Deviation = None,
+    input_size: options.InputSize = None,
     protocol: Annotated[str | None, Option(help="For CUHK03: cuhk03-labelled or cuhk03-detected.")] = None,
     layout: options.Layout = None,
     overwrite: options.Overwrite = False,
@@ -105,7 +115,9 @@ def train(
     jobs: options.Jobs = None,
     device: options.Device = "auto",
 ) -> None:
-    """Fit a model on every identity given. If it is interrupted, run it again and it resumes."""
+    """Fit a model on images with any number of labels, or none. If it is interrupted, run it again and it resumes."""
+    from crossview.model.accuracy import NO_ACCURACY
+
     crossview.configure(jobs, device)
     check_writable(out)
     checkpoints = out.with_name(f"{out.name}.checkpoints")
@@ -114,17 +126,18 @@ def train(
         method,
         seed,
         backbone=backbone,
+        preprocessing=_preprocessing(channels=channels, mean=mean, deviation=deviation),
+        input_size=input_size,
         protocol=protocol,
         skip_unreadable=skip_unreadable,
         checkpoints=checkpoints,
         out=out,
         overwrite=overwrite,
     )
-    lines = [f"Wrote {out}: {model.method}, {model.dimensions} dimensions"]
+    lines = [f"Wrote {out}: {model.method}, {model.dimensions} dimensions", f"Learnt from {model.learnt_from}"]
     if len(model.weights) > 1:
         lines.append("Weights: " + ", ".join(f"{name} {weight:.0%}" for name, weight in model.weights.items()))
-    too_few = "needs at least 6 identities, each with two pictures that are not near-copies"
-    show([*lines, f"Cross-validation: {model.accuracy or too_few}"])
+    show([*lines, f"Cross-validation: {model.accuracy or NO_ACCURACY}"])
 
 
 @commands.command()
@@ -168,6 +181,17 @@ def benchmark(
     protocol: options.Protocol = None,
     splits: Annotated[Path | None, Option(help="A JSON file of train and test identities per trial.")] = None,
     trials: Annotated[int | None, Option(help="The default is the protocol's own number, or 10.")] = None,
+    labels: Annotated[
+        list[str] | None,
+        Option(
+            help="How many training identities keep their labels: all, a number, none, or ready for no "
+            "training. List several, as in ready,none,25,all, for a curve."
+        ),
+    ] = None,
+    only_labelled: Annotated[
+        bool, Option("--only-labelled", help="Leave out the other identities' images, which else count as unlabelled.")
+    ] = False,
+    hide_cameras: Annotated[bool, Option("--hide-cameras", help="Train without knowing the cameras.")] = False,
     seed: options.Seed = 0,
     json: options.Json = None,
     report: options.Report = None,
@@ -178,6 +202,10 @@ def benchmark(
     ] = False,
     false_alarm: options.FalseAlarm = defaults.FALSE_ALARM,
     backbone: options.Backbone = None,
+    channels: options.Channels = None,
+    mean: options.Mean = None,
+    deviation: options.Deviation = None,
+    input_size: options.InputSize = None,
     layout: options.Layout = None,
     overwrite: options.Overwrite = False,
     skip_unreadable: options.SkipUnreadable = False,
@@ -194,8 +222,13 @@ def benchmark(
         protocol=protocol,
         splits=splits,
         trials=trials,
+        labels=labels or "all",
+        only_labelled=only_labelled,
+        hide_cameras=hide_cameras,
         seed=seed,
         backbone=backbone,
+        preprocessing=_preprocessing(channels=channels, mean=mean, deviation=deviation),
+        input_size=input_size,
         rerank=rerank,
         by_track=by_track,
         open_set=open_set,

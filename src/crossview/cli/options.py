@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from crossview.runtime.registry import FEATURES, LEARNERS, PRESETS
 
-Data = Annotated[Path, Argument(metavar="DATA", help="A labelled folder, a benchmark as unzipped, or a CSV manifest.")]
+Data = Annotated[Path, Argument(metavar="DATA", help="A folder of images, a benchmark as unzipped, or a CSV manifest.")]
 Images = Annotated[list[Path], Argument(metavar="IMAGES...", help="Image files, folders or manifests.")]
 ModelFile = Annotated[
     Path,
@@ -20,7 +20,17 @@ METHOD_HELP = (
     f"Features: {', '.join(FEATURES)}. Learners: {', '.join(LEARNERS)}."
 )
 Backbone = Annotated[
-    str | None, Option(help="A hub name or local folder, in place of the method's own DINOv2 or ResNet.")
+    str | None,
+    Option(help="Another DINOv2 or ResNet, by hub name or folder. For --method network, an ONNX file."),
+]
+Channels = Annotated[str | None, Option(help="For an ONNX network: rgb (the default) or bgr.")]
+Mean = Annotated[
+    tuple[float, float, float] | None,
+    Option(help="For an ONNX network: what to subtract from levels of 0 to 1. The default is ImageNet's."),
+]
+Deviation = Annotated[tuple[float, float, float] | None, Option(help="What then to divide by.")]
+InputSize = Annotated[
+    tuple[int, int] | None, Option(metavar="HEIGHT WIDTH", help="For an ONNX network that leaves its size free.")
 ]
 Protocol = Annotated[str | None, Option(help="random, single-shot, fixed, or one of the benchmark's own.")]
 Seed = Annotated[int, Option(help="The same seed gives the same result.")]

@@ -160,9 +160,10 @@ class Dataset:
         named = self.splits != ""
         return ~named & named.any()
 
-    def training_rows(self) -> NDArray[np.intp]:
-        """Every labelled image, or those of the train split where the data has splits."""
-        return np.flatnonzero(np.isin(self.splits, ["train", ""]) & ~self.without_split & (self.identities != ""))
+    def training_rows(self, unlabelled: bool = False) -> NDArray[np.intp]:
+        """Every labelled image, or those of the train split where the data has splits. `unlabelled` adds such rows."""
+        in_training = np.isin(self.splits, ["train", ""]) & ~self.without_split
+        return np.flatnonzero(in_training & ((self.identities != "") | unlabelled))
 
     def check_names(self, source: StrPath | None = None) -> None:
         """Refuse identities or cameras that differ only in letter case. `source` is where they come from."""

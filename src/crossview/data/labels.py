@@ -49,7 +49,7 @@ def crosses_views(identities: Codes, views: Codes) -> bool:
     return len(np.unique(codes(identities, views))) > len(np.unique(identities))
 
 
-def _has_several(people: Codes, values: ArrayLike, among: NDArray[np.bool_] | slice = slice(None)) -> NDArray[np.bool_]:
+def has_several(people: Codes, values: ArrayLike, among: NDArray[np.bool_] | slice = slice(None)) -> NDArray[np.bool_]:
     """For each identity, whether its rows `among` these hold two different values."""
     firsts = np.unique(codes(people, values)[among], return_index=True)[1]
     return np.bincount(people[among][firsts], minlength=people.max(initial=-1) + 1) > 1
@@ -57,8 +57,8 @@ def _has_several(people: Codes, values: ArrayLike, among: NDArray[np.bool_] | sl
 
 def _reach(people: Codes, cameras: ArrayLike | None, tracks: ArrayLike | None) -> Codes:
     """For each identity: `_CAMERAS` if it has several, otherwise `_TRACKS` if it has several, otherwise `_IMAGES`."""
-    reach = np.where(_has_several(people, track_codes(people, cameras, tracks)), _TRACKS, _IMAGES)
-    return reach if cameras is None else np.where(_has_several(people, cameras, ~is_empty(cameras)), _CAMERAS, reach)
+    reach = np.where(has_several(people, track_codes(people, cameras, tracks)), _TRACKS, _IMAGES)
+    return reach if cameras is None else np.where(has_several(people, cameras, ~is_empty(cameras)), _CAMERAS, reach)
 
 
 def _usual_reach(people: Codes, reach: Codes) -> int:

@@ -38,7 +38,7 @@ class SelfTrainedWhitening(ShrunkWhitening):
 
     Attributes
     ----------
-    projection_, n_label_pairs_, n_track_pairs_ : as in `ShrunkWhitening`.
+    damping_, n_label_pairs_, n_track_pairs_ : as in `ShrunkWhitening`.
     n_matched_pairs_ : how many pairs of tracks or rows its own matching joined.
     groups_ : (n,) equal numbers for the training rows that it took as one individual, to train other learners on.
 
@@ -75,7 +75,7 @@ class SelfTrainedWhitening(ShrunkWhitening):
             pairs = Pairs(np.r_[given.identities, given.identities.max() + 1 + numbers], np.r_[given.views, sides])
             rows = np.concatenate([vectors, points[matches.ravel()]])
             changes = Changes.of(rows, pairs, variance, self.max_span, self.random_state, length)
-            return unit_rows(changes.damp(points, self.ridge))
+            return unit_rows(changes.damping(self.ridge)(points))
 
         matches, rng = np.zeros((0, 2), np.intp), np.random.default_rng(self.random_state)
         with task("Matching unlabelled images", len(_SHARES)) as advance:

@@ -1,6 +1,5 @@
 """Shrunk whitening: a metric that starts as the features' own, and improves from the first pair of images."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -12,10 +11,9 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from crossview.data.labels import Codes, codes, track_codes, view_codes
 from crossview.metric.base import FLOATS, Embedder, check_positive
 from crossview.metric.pairs import Pairs, group_sums
-from crossview.metric.projection import Projection
 from crossview.metric.span import linear_span, signal_eigenpairs
-from crossview.runtime.resources import check_memory
-from crossview.steps.base import Matrix, Steps
+from crossview.steps.base import Matrix, Steps, apply_steps
+from crossview.steps.compact import Damp, Sketch
 from crossview.steps.scaling import NormaliseRows, squared_norms
 
 #: Once there are length / 20 identities, their changes begin to cover the directions that matter. From there the
@@ -67,9 +65,10 @@ class Changes:
         unit = float(variance * (1 + _RIDGE_GROWTH * identities / length))
         return cls(axes, squared_norms((rows @ axes).T) / unit)
 
-    def damp(self, vectors: Matrix, ridge: float) -> Matrix:
-        """`vectors` (n, length) times (I + D'D / ridge)^(-1/2)."""
-        return vectors - ((vectors @ self.axes) * (1 - (1 + self.strengths / ridge) ** -0.5)) @ self.axes.T
+    def damping(self, ridge: float, mean: Matrix | None = None) -> Damp:
+        """The map from x to (I + D'D / ridge)^(-1/2) (x - mean)."""
+        mean = np.zeros(len(self.axes), self.axes.dtype) if mean is None else mean
+        return Damp(mean, np.ascontiguousarray(self.axes), 1 - (1 + self.strengths / ridge) ** -0.5)
 
 
 @dataclass(frozen=True)
@@ -118,14 +117,14 @@ class ShrunkWhitening(Embedder):
     Parameters
     ----------
     n_components : longer features are reduced to this many values by a random projection, which costs some
-        accuracy. None keeps them all, in a matrix of length x length.
+        accuracy. None keeps them all.
     ridge : r is this times the features' total variance, times 1 + 20 identities / length. Larger learns less.
     max_span : the most directions of change to damp.
     random_state : seeds the random projection, and the solver that is used past `max_span`.
 
     Attributes
     ----------
-    projection_ : the linear map. `transform` scales its output to length one.
+    damping_ : the whitening, with the `mean` (length,), the `axes` (length, k) and the `shares` (k,) that it removes.
     n_label_pairs_, n_track_pairs_ : how many pairs of rows the labels gave, and the unlabelled rows' tracks.
 
     Examples
@@ -139,7 +138,7 @@ class ShrunkWhitening(Embedder):
 
     def __init__(
         self,
-        n_components: int | None = 1024,
+        n_components: int | None = 4096,
         *,
         ridge: float = 0.1,
         max_span: int = 2000,
@@ -152,13 +151,6 @@ class ShrunkWhitening(Embedder):
 
     def fit(self, X: ArrayLike, y: Any = None, cameras: Any = None, tracks: Any = None) -> Self:
         """`X` is (n, length). `y`, `cameras` and `tracks` are (n,), with "" where unknown; in `y`, -1 is too."""
-        [self.projection_] = self.ridge_path(X, y, cameras, tracks, ridges=[self.ridge])
-        return self
-
-    def ridge_path(
-        self, X: ArrayLike, y: Any = None, cameras: Any = None, tracks: Any = None, *, ridges: Sequence[float]
-    ) -> list[Projection]:
-        """One projection per ridge, for the price of one fit. It sets every fitted attribute but `projection_`."""
         check_positive(self, "n_components", "ridge", "max_span")
         vectors = validate_data(self, X, dtype=FLOATS)
         check_consistent_length(vectors, y, cameras, tracks)
@@ -172,27 +164,20 @@ class ShrunkWhitening(Embedder):
         )
         repeated = int((np.bincount(groups) > 1).sum())
         mean = group_means(vectors, groups).mean(0) * (repeated / (repeated + _PRIOR_INDIVIDUALS))
-        outputs = self._output_axes(vectors)
-        return [Projection(mean, np.ascontiguousarray(changes.damp(outputs, ridge).T)) for ridge in ridges]
+        self.damping_, length = changes.damping(self.ridge, mean), vectors.shape[1]
+        outputs = self.n_components or length
+        self._reduction = (Sketch.random(length, outputs, self.random_state),) if outputs < length else ()
+        return self
 
     def transform(self, X: ArrayLike) -> NDArray[np.float32]:
         """(n, length) to (n, the lesser of length and `n_components`), each row of length one."""
-        check_is_fitted(self, "projection_")
-        return unit_rows(self.projection_(validate_data(self, X, dtype=FLOATS, reset=False)))
+        check_is_fitted(self, "damping_")
+        vectors = validate_data(self, X, dtype=FLOATS, reset=False)
+        return np.asarray(apply_steps(self.to_steps(), vectors), np.float32)
 
     def to_steps(self) -> Steps:
-        return (self.projection_, NormaliseRows())
+        return (self.damping_, *self._reduction, NormaliseRows())
 
     def _groups(self, vectors: Matrix, evidence: Evidence, variance: float) -> Codes:
         """Which rows to treat as one individual."""
         return evidence.groups
-
-    def _output_axes(self, vectors: Matrix) -> Matrix:
-        """(outputs, length): the identity, or random signs."""
-        length = vectors.shape[1]
-        count = min(self.n_components or length, length)
-        check_memory(4 * vectors.itemsize * count * length, f"Whitening {length:,} values", "Lower n_components.")
-        if count == length:
-            return np.eye(length, dtype=vectors.dtype)
-        signs = np.random.default_rng(self.random_state).integers(2, size=(count, length), dtype=np.int8) * 2 - 1
-        return signs.astype(vectors.dtype) * count**-0.5

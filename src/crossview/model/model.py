@@ -17,7 +17,7 @@ from crossview.data.survey import Survey, survey
 from crossview.features.base import Vectors
 from crossview.matching.calibration import Calibration
 from crossview.model import storage
-from crossview.model.accuracy import Accuracy
+from crossview.model.accuracy import Accuracy, LearntFrom
 from crossview.model.boxes import crop_boxes
 from crossview.model.encoder import Encoder
 from crossview.runtime.errors import InputError
@@ -52,6 +52,8 @@ class Model:
     #: Both are None if there were too few identities to cross-validate.
     accuracy: Accuracy | None = None
     calibration: Calibration | None = field(default=None, repr=False)
+    #: None for a ready model, and for one of format 1.
+    learnt_from: LearntFrom | None = None
 
     @property
     def weights(self) -> dict[str, float]:
@@ -125,6 +127,7 @@ class Model:
             "fingerprint": self.fingerprint,
             "accuracy": self.accuracy and asdict(self.accuracy),
             "calibration": self.calibration and asdict(self.calibration),
+            "learnt_from": self.learnt_from and asdict(self.learnt_from),
         }
 
     def to_bytes(self) -> bytes:
@@ -145,6 +148,7 @@ class Model:
                 frozenset(row.tobytes().hex() for row in tensors["training_hashes"]),
                 document["accuracy"] and Accuracy(**document["accuracy"]),
                 document["calibration"] and Calibration(**document["calibration"]),
+                LearntFrom(**counts) if (counts := document.get("learnt_from")) else None,
             )
         except (KeyError, TypeError) as error:
             raise InputError(f"{source} is damaged ({error}). Copy it again, or train again.") from error

@@ -9,22 +9,30 @@ from crossview.features.extract_step import Extract
 from crossview.features.network import NetworkExtractor
 from crossview.matching.calibration import Calibration
 from crossview.model.encoder import Branch, Encoder
+from crossview.steps.base import Steps
 from crossview.steps.scaling import NormaliseRows
 
 _PERSON_ASPECT, _ANIMAL_ASPECT = 2.0, 1.0
 
 
+def animal_extractor(backbone: str | None = None) -> BackboneExtractor:
+    """DINOv2, or another `backbone`, on square crops."""
+    return BackboneExtractor.open(backbone or FAMILIES["dinov2"].default, _ANIMAL_ASPECT)
+
+
 def ready_extractor(name: str) -> Extractor:
     """The network behind one of `registry.READY_MODELS`. It is downloaded if it is not on this machine."""
-    if name == "animal":
-        return BackboneExtractor.open(FAMILIES["dinov2"].default, _ANIMAL_ASPECT)
-    return NetworkExtractor.for_crops(name, Setup(_PERSON_ASPECT))
+    return animal_extractor() if name == "animal" else NetworkExtractor.for_crops(name, Setup(_PERSON_ASPECT))
+
+
+def embedding_steps(extractor: Extractor) -> Steps:
+    """A network's own embedding, which is its last block, compared by the cosine."""
+    blocks = len(extractor.block_lengths)
+    return Extract(extractor, (blocks - 1, blocks)), NormaliseRows()
 
 
 def untrained_encoder(extractor: Extractor) -> Encoder:
-    """A network's own embedding, which is its last block, compared by the cosine."""
-    blocks = len(extractor.block_lengths)
-    return Encoder((Branch("embedding", (Extract(extractor, (blocks - 1, blocks)), NormaliseRows())),))
+    return Encoder((Branch("embedding", embedding_steps(extractor)),))
 
 
 def ready_calibration(name: str) -> Calibration | None:

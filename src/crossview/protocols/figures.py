@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from crossview.data.images import read_image
 from crossview.data.labels import Rows
+from crossview.protocols.label_budgets import ALL, READY
 from crossview.protocols.results import Result
 from crossview.protocols.scoring import Retrieval
 
@@ -41,6 +42,25 @@ def cmc_figure(results: Sequence[Result], title: str = "") -> Figure:
     axes.grid(alpha=0.25)
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(title="Rank-1", loc="lower right", frameon=False, alignment="left")
+    return figure
+
+
+def labels_figure(results: Sequence[Result]) -> Figure:
+    """Each method's rank-1 against the labels that it was given."""
+    figure = _figure(6.4, 3.8)
+    axes, budgets = figure.subplots(), {result.budget.labels for result in results}
+    order = sorted(budgets, key=lambda labels: {READY: -1, ALL: np.inf}.get(str(labels), labels))
+    for number, method in enumerate(dict.fromkeys(result.method for result in results)):
+        own = {result.budget.labels: result for result in results if result.method == method}
+        scores, spreads = np.array([(own[key].rank1, own[key].cmc_spread[0]) for key in order if key in own]).T
+        places = [place for place, key in enumerate(order) if key in own]
+        axes.errorbar(places, scores, spreads, color=_SERIES[number % len(_SERIES)], marker="o", label=method)
+    axes.set_xticks(range(len(order)), [str(labels or "none") for labels in order])
+    axes.set(xlabel="Labelled training identities", ylabel="Rank-1")
+    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.grid(alpha=0.25)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.legend(loc="lower right", frameon=False)
     return figure
 
 

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from crossview.data.images import UnreadableImageError, jpeg_thumbnail, read_image
 from crossview.evaluation.retrieval import score_rows
 from crossview.evaluation.scores import NoMatchError
-from crossview.protocols.figures import cmc_figure, histogram_figure, strips
+from crossview.protocols.figures import cmc_figure, histogram_figure, labels_figure, strips
 from crossview.protocols.results import Result, notes, table
 from crossview.protocols.scoring import Retrieval
 from crossview.runtime.files import StrPath
@@ -48,7 +48,14 @@ def write_report(results: Result | Sequence[Result], path: StrPath, *, overwrite
         _section(result, result.example) for result in sorted(results, key=lambda one: -one.rank1) if result.example
     ]
     sources = sorted({f"{result.method}: {result.published[1]}" for result in results if result.published})
-    values = {"table": table(results), "notes": notes(results), "sources": sources, "sections": sections}
+    values: dict[str, Any] = {
+        "table": table(results),
+        "notes": notes(results),
+        "sources": sources,
+        "sections": sections,
+    }
+    has_curve = len({result.budget.labels for result in results}) > 1
+    values["labels"] = _inline(labels_figure(results)) if has_curve else ""
     write_page(
         path, REPORT, "report.html", data=results[0].data, cmc=_inline(cmc_figure(results)), picture=picture, **values
     )

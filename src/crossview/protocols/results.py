@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crossview.matching.open_set import OpenSetScores
+from crossview.protocols.label_budgets import Budget
 from crossview.runtime.progress import counted
 
 if TYPE_CHECKING:
@@ -53,11 +54,14 @@ class Result:
     published: tuple[float, str] | None = None
     #: The first trial's queries and gallery, which the report draws on.
     example: "Retrieval | None" = field(default=None, repr=False)
+    #: The labels that training was given.
+    budget: Budget = field(default_factory=Budget)
 
     @property
     def label(self) -> str:
-        """The method's name for tables and plots, with a note if it was re-ranked or scored by track."""
-        return self.method + " (re-ranked)" * self.reranked + " (by track)" * self.by_track
+        """The method's name for tables and plots, with a note if it had fewer labels, or was scored another way."""
+        notes = str(self.budget), "re-ranked" * self.reranked, "by track" * self.by_track
+        return self.method + "".join(f" ({note})" for note in notes if note)
 
     @property
     def cmc(self) -> NDArray[np.float64]:
@@ -108,6 +112,7 @@ class Result:
             "data": self.data,
             "reranked": self.reranked,
             "by_track": self.by_track,
+            **asdict(self.budget),
             "rank1": self.rank1,
             "rank1_spread": float(self.cmc_spread[0]),
             "mean_ap": self.mean_ap,

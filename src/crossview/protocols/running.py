@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from crossview.data.copies import without_conflicts
 from crossview.data.dataset import Dataset
-from crossview.data.images import Pixels
+from crossview.data.images import Pixels, Size
 from crossview.data.reading import read_dataset
 from crossview.data.splits import choose_protocol, make_trials, whole_trial
 from crossview.data.survey import Survey, survey
@@ -18,6 +19,8 @@ from crossview.features.base import Extractor, Setup
 from crossview.features.extraction import Features, extract
 from crossview.matching.calibration import check_false_alarm
 from crossview.model.model import Model, as_model
+from crossview.networks.preprocessing import Preprocessing
+from crossview.protocols.label_budgets import ALL, READY, Budget, Labels, parse_labels
 from crossview.protocols.published import published_rank1
 from crossview.protocols.results import Result
 from crossview.protocols.scoring import Scoring, score_trial
@@ -28,9 +31,19 @@ from crossview.runtime.progress import log, task
 from crossview.runtime.resources import batches
 from crossview.training.examples import Examples
 from crossview.training.memory import check_training_memory
-from crossview.training.methods import FeatureChoice, Method, check_method, recipe_for, setup_for, takes_features
-from crossview.training.models import fit_models
+from crossview.training.methods import (
+    FeatureChoice,
+    Method,
+    check_method,
+    check_network_options,
+    recipe_for,
+    setup_for,
+    takes_features,
+)
+from crossview.training.models import fit_models, untrained_model
+from crossview.training.recipe import Recipe
 from crossview.training.train import check_seed
+from crossview.training.unlabelled import WITHOUT_LABELS
 
 
 def evaluate_model(
@@ -109,6 +122,12 @@ def _given_features(features: ArrayLike, dataset: Dataset, methods: Sequence[Met
     return {_Given(width=array.shape[1]): array}
 
 
+def _check_budgets(recipes: Sequence[Recipe], budgets: Sequence[Budget]) -> None:
+    for recipe, budget in product(recipes, budgets):
+        if recipe.baseline is None and budget.labels in (READY, 0):
+            raise InputError(f"{recipe.name} cannot be scored without labels. {WITHOUT_LABELS}")
+
+
 def benchmark(
     data: StrPath | Dataset,
     methods: Method | Sequence[Method] = defaults.METHOD,
@@ -119,6 +138,11 @@ def benchmark(
     seed: int = 0,
     features: FeatureChoice | ArrayLike = "lomo",
     backbone: StrPath | None = None,
+    preprocessing: Preprocessing | None = None,
+    input_size: Size | None = None,
+    labels: Labels = "all",
+    only_labelled: bool = False,
+    hide_cameras: bool = False,
     rerank: bool = False,
     by_track: bool = False,
     open_set: bool = False,
@@ -131,6 +155,10 @@ def benchmark(
     name is fitted on `features`: their name, or an array (n_images, length) in the order of the dataset, in which
     case no image is opened. `open_set` also calibrates each trial's model, and scores it with strangers.
 
+    `labels` is how many training identities keep their labels: "all", a number, or "none". The others' images stay
+    as unlabelled ones, unless `only_labelled`. "ready" scores the method's untrained model. Several, such as
+    ["ready", "none", 25, "all"], give one result for each method and each of them.
+
     >>> learnt, plain = crossview.benchmark("people/", ["lomo+xqda", "lomo+euclidean"], trials=2)
     >>> learnt.rank1 > plain.rank1
     True
@@ -140,14 +168,17 @@ def benchmark(
     methods = list(methods) if isinstance(methods, list | tuple) else [methods]
     for method in methods:
         check_method(method)
+    check_network_options([*methods, features], backbone, preprocessing, input_size)
+    budgets = [Budget(count, only_labelled, hide_cameras) for count in parse_labels(labels)]
     dataset = read_dataset(data, protocol)
     protocol = choose_protocol(dataset, protocol, splits)
     runs = make_trials(dataset, protocol, trials, splits, seed)
     if not len(runs[0].train):
         raise InputError("The data has no train split. Add one, or use --protocol random.")
     if features is None or isinstance(features, str | Extractor) or hasattr(features, "extractor"):
-        setup = setup_for(dataset.subset(runs[0].train), backbone)
+        setup = setup_for(dataset.subset(runs[0].train), backbone, preprocessing, input_size)
         recipes = [recipe_for(method, features, setup) for method in methods]
+        _check_budgets(recipes, budgets)
         check_training_memory(recipes, len(runs[0].train), len(dataset))
         images = survey(dataset, skip_unreadable, miniatures=True)
         images = images.subset(_trusted(images))
@@ -158,21 +189,30 @@ def benchmark(
     else:
         images, extracted = Survey.unopened(dataset), _given_features(features, dataset, methods)
         recipes = [recipe_for(method, next(iter(extracted)), Setup(1.0)) for method in methods]
+        _check_budgets(recipes, budgets)
 
     scoring, data_name = Scoring(rerank, by_track, false_alarm), images.dataset.describe()
-    results = [Result(recipe.name, protocol, data_name, [], rerank, by_track) for recipe in recipes]
-    with task("Trials", len(runs) * len(recipes)) as advance:
-        for number, trial in enumerate(runs):
-            models = fit_models(recipes, images, extracted, trial.train, seed + number, assess=open_set)
-            for result in results:
+    results = [
+        [Result(recipe.name, protocol, data_name, [], rerank, by_track, budget=budget) for recipe in recipes]
+        for budget in budgets
+    ]
+    with task("Trials", len(runs) * len(recipes) * len(budgets)) as advance:
+        for (number, trial), (budget, row) in product(enumerate(runs), zip(budgets, results, strict=True)):
+            told, train = budget.apply(images, trial.train, seed + number)
+            if budget.labels == READY:
+                models = (untrained_model(recipe, Examples(extracted, told.dataset, train)) for recipe in recipes)
+            else:
+                models = fit_models(recipes, told, extracted, train, seed + number, assess=open_set)
+            for result in row:
                 started = time.perf_counter()
                 model = next(models)
                 seconds = time.perf_counter() - started
                 vectors = Examples(extracted, images.dataset, trial.test).embed(model.encoder)
-                score, example = score_trial(images, trial, vectors, scoring, model.calibration)
+                score, example = score_trial(images, trial, vectors, scoring, model.calibration if open_set else None)
                 result.trials.append(replace(score, fit_seconds=seconds, weights=model.weights))
                 result.example = result.example or example
-                result.published = published_rank1(images.dataset, protocol, result.method)
+                if budget.labels == ALL and not hide_cameras:
+                    result.published = published_rank1(images.dataset, protocol, result.method)
                 log.info("Trial %d of %d, %s: rank-1 %.1f%%", number + 1, len(runs), result.label, 100 * score.cmc[0])
                 advance()
-    return results
+    return [result for by_budget in zip(*results, strict=True) for result in by_budget]

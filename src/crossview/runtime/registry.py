@@ -26,6 +26,8 @@ LEARNERS = {
     "klfda": "crossview.metric.discriminant:KLFDA",
     "nfst": "crossview.metric.discriminant:NFST",
     "lda": "crossview.metric.discriminant:LDA",
+    "shrunk": "crossview.metric.shrunk:ShrunkWhitening",
+    "self-trained": "crossview.metric.self_training:SelfTrainedWhitening",
     "euclidean": "crossview.metric.base:Euclidean",
 }
 
@@ -33,6 +35,10 @@ LEARNERS = {
 PRESETS = {
     "fusion": "crossview.training.presets:fusion",
     "fusion-pretrained": "crossview.training.presets:fusion_pretrained",
+    "person": "crossview.training.network_presets:person",
+    "person-fast": "crossview.training.network_presets:person_fast",
+    "animal": "crossview.training.network_presets:animal",
+    "network": "crossview.training.network_presets:own_network",
     "hybrid": "crossview.training.presets:hybrid",
     "hybrid-paper": "crossview.training.presets:hybrid_paper",
 }
@@ -48,8 +54,11 @@ STEPS = {
     "rescale": "crossview.steps.scaling:Rescale",
     "normalise-blocks": "crossview.steps.scaling:NormaliseBlocks",
     "normalise-rows": "crossview.steps.scaling:NormaliseRows",
+    "signed-root": "crossview.steps.scaling:SignedRoot",
     "temper": "crossview.steps.scaling:Temper",
     "select-columns": "crossview.steps.scaling:SelectColumns",
+    "damp": "crossview.steps.compact:Damp",
+    "sketch": "crossview.steps.compact:Sketch",
     "projection": "crossview.metric.projection:Projection",
     "stripe-whitening": "crossview.metric.whitening:StripeWhitening",
     "hybrid": "crossview.hybrid.step:HybridStep",

@@ -110,6 +110,19 @@ class NormaliseRows(Step):
 
 
 @dataclass(frozen=True)
+class SignedRoot(Step):
+    """The square root of each value's size, with its sign. It keeps a few large activations from dominating."""
+
+    name = "signed-root"
+
+    def __call__(self, values: Matrix) -> Matrix:
+        return np.copysign(np.sqrt(np.abs(values)), values)
+
+    def to_onnx(self, values: "Value") -> "Value":
+        return values.apply("Abs").apply("Sqrt") * values.apply("Sign")
+
+
+@dataclass(frozen=True)
 class Temper(Step):
     """Divides each row by the square root of its length: halfway between Euclidean and cosine distance.
 

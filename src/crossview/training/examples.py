@@ -31,6 +31,8 @@ class Examples:
     share: float = 1.0
     #: In cross-validation: the fold's held-out rows. They serve only for the score beside a progress bar.
     validation_rows: Rows | None = None
+    #: (len(dataset),) True where the identity is only training's own guess. None if there are no such rows.
+    guessed: NDArray[np.bool_] | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -51,6 +53,12 @@ class Examples:
     @property
     def pairs(self) -> Pairs:
         return Pairs.of(*self.labels)
+
+    @property
+    def labelled(self) -> Self:
+        """The rows whose identity was given."""
+        given = self.identities != ""
+        return self.at(self.rows[given if self.guessed is None else given & ~self.guessed[self.rows]])
 
     def at(self, rows: Rows) -> Self:
         """Other rows of the same dataset."""

@@ -1,14 +1,18 @@
 """From whatever a user calls a method to its recipe. `train` and `benchmark` both come through here."""
 
+import re
+from collections.abc import Sequence
 from typing import Any
 
 from sklearn.pipeline import Pipeline
 
 from crossview.data.dataset import Dataset
+from crossview.data.images import Size
 from crossview.data.survey import usual_aspect
 from crossview.features.base import Extractor, Setup
 from crossview.features.extract_step import Extract
 from crossview.hybrid.settings import HybridSettings
+from crossview.networks.preprocessing import TORCHREID, Preprocessing
 from crossview.runtime import registry
 from crossview.runtime.errors import InputError
 from crossview.runtime.files import StrPath
@@ -23,8 +27,14 @@ Method = Any
 FeatureChoice = Any
 
 
-def setup_for(training: Dataset, backbone: StrPath | None) -> Setup:
-    return Setup(usual_aspect(training), training.image_size, None if backbone is None else str(backbone))
+def setup_for(
+    training: Dataset,
+    backbone: StrPath | None,
+    preprocessing: Preprocessing | None = None,
+    input_size: Size | None = None,
+) -> Setup:
+    network = None if backbone is None else str(backbone)
+    return Setup(usual_aspect(training), training.image_size, network, preprocessing or TORCHREID, input_size)
 
 
 def _canonical(method: str) -> str:
@@ -50,6 +60,16 @@ def check_method(method: Method) -> None:
 
 def _transforms(estimator: Any) -> bool:
     return hasattr(estimator, "transform") or hasattr(getattr(estimator, "estimator", None), "transform")
+
+
+def check_network_options(methods: Sequence[Method], backbone: StrPath | None, *others: object) -> None:
+    """Refuse a network of the user's, or its preprocessing and size in `others`, if no method would use it."""
+    named = {part for method in methods if isinstance(method, str) for part in re.split("[+,]", _canonical(method))}
+    is_onnx = str(backbone).lower().endswith(".onnx")
+    if "network" not in named and (is_onnx or any(other is not None for other in others)):
+        raise InputError("An ONNX file, its preprocessing and its input size are only for --method network. Add that.")
+    if backbone is not None and named and named <= {"person", "person-fast"}:
+        raise InputError("The person methods bring their own network. For another, use --method network.")
 
 
 def takes_features(method: Method) -> bool:

@@ -16,10 +16,14 @@ from crossview.runtime.errors import EstimatorError
 from crossview.runtime.files import StrPath, real_path
 from crossview.runtime.progress import log
 from crossview.training.calibrating import calibration
+from crossview.training.carrying_over import carried_over, has_ready_calibration
 from crossview.training.examples import Examples
-from crossview.training.fitting import fit_branch
+from crossview.training.fitting import fit_branch, fit_inputs
 from crossview.training.recipe import Recipe
+from crossview.training.unlabelled import individuals, with_guesses
 from crossview.training.validation import Choice, accuracy, cross_validate, make_folds, validate_branch
+
+_ENOUGH_TO_CALIBRATE = 60
 
 
 def fit_models(
@@ -39,31 +43,49 @@ def fit_models(
     copies = np.full(len(images.dataset), -1)
     copies[rows] = near_copy_codes(images.subset(rows), across_cameras=True)
     dataset = replace(images.dataset, tracks=_with_bursts(images.dataset.tracks, copies))
-    examples = Examples(features, dataset, rows, seed, None if checkpoints is None else real_path(checkpoints))
-    folds = make_folds(examples, halves=assess)
-    validate, fit = cache(partial(validate_branch, folds=folds)), cache(partial(fit_branch, examples=examples))
+    given = Examples(features, dataset, rows, seed, None if checkpoints is None else real_path(checkpoints))
+    guess, fold, validate, fit = map(cache, (with_guesses, make_folds, validate_branch, fit_branch))
     for recipe in recipes:
+        examples, learnt_from = guess(recipe.baseline, given)
+        recipe = recipe.for_individuals(individuals(examples))
+        # A few labelled identities calibrate worse than the ready model's own calibration, carried over.
+        carries_over = learnt_from.identities < _ENOUGH_TO_CALIBRATE and has_ready_calibration(recipe)
+        folds = fold(examples, assess, carries_over and examples.guessed is not None)
         choice, failure = Choice.default(recipe), None
         if folds and (assess or recipe.has_choices):
             try:
-                choice = cross_validate(recipe, folds, validate)
+                choice = cross_validate(recipe, folds, partial(validate, folds=folds))
             except EstimatorError as error:
                 failure = str(error)
         branches, variance = [], 0.0
         for branch, ridge, weight in zip(recipe.branches, choice.ridges, choice.weights, strict=True):
             if weight > 0:
-                steps, branch_variance = fit(branch, ridge)
+                steps, branch_variance = fit(branch, ridge, examples)
                 branches.append(Branch(branch.name, steps, weight))
                 variance += weight * branch_variance
         if failure:
             log.warning("Cross-validation is left out, since a fold is too small. %s", failure)
         encoder = Encoder(tuple(branches))
         dimensions = examples.at(rows[:1]).embed(encoder).shape[1]
-        model = Model(recipe.name, encoder, dimensions, seed, frozenset(images.hashes[rows].tolist()))
+        hashes = frozenset(images.hashes[examples.rows].tolist())
+        model = Model(recipe.name, encoder, dimensions, seed, hashes, learnt_from=learnt_from)
         if assess:
-            model.accuracy, model.calibration = accuracy(choice, folds, copies), calibration(choice, folds, variance)
-            _note_near_copies(copies[rows], model)
+            if all(len(one.validation.labelled) == len(one.validation) for one in folds):
+                model.accuracy = accuracy(recipe, choice, folds, copies)
+            if carries_over:
+                model.calibration = carried_over(recipe, encoder, examples, choice, folds, variance)
+            else:
+                model.calibration = calibration(choice, folds, variance)
+            _note_near_copies(copies[examples.labelled.rows], model)
         yield model
+
+
+def untrained_model(recipe: Recipe, examples: Examples) -> Model:
+    """The recipe's baseline: the ready model, for a preset that adapts one. Any mean comes from the `examples`."""
+    assert recipe.baseline is not None
+    steps, vectors = fit_inputs(recipe.baseline, examples)
+    encoder = Encoder((Branch(recipe.baseline.name, steps),))
+    return Model(recipe.name, encoder, vectors.shape[1], 0, frozenset(), None, recipe.baseline.ready_calibration)
 
 
 def _with_bursts(tracks: np.ndarray, copies: Codes) -> np.ndarray:

@@ -1,10 +1,13 @@
 """The recipes that have a name of their own. `runtime.registry.PRESETS` lists them."""
 
+from dataclasses import replace
+
 from crossview.features.backbone import FAMILIES, BackboneExtractor
 from crossview.features.base import PEDESTRIAN_SIZE, RawPixels, Setup
 from crossview.features.extract_step import Extract
 from crossview.hybrid.settings import BRANCH, HYBRID, PAPER, HybridSettings
 from crossview.steps.scaling import Temper
+from crossview.training.few_labels import blend_if_few, drop_if_few
 from crossview.training.inputs import named_extractor, normalised
 from crossview.training.recipe import BranchRecipe, Chain
 from crossview.training.unfitted import Centre, Learn, TrainHybrid, WhitenStripes
@@ -12,12 +15,16 @@ from crossview.training.unfitted import Centre, Learn, TrainHybrid, WhitenStripe
 Branches = tuple[BranchRecipe, ...]
 
 #: The limits bound the length of an embedding, and the time of a large fit.
-_XQDA = Learn("xqda", n_components=384, max_span=2000)
+XQDA = Learn("xqda", n_components=384, max_span=2000)
 _RIDGES = (3e-4, 1e-3, 4e-3)
 
 
 def _xqda_branch(name: str, inputs: Chain, ridges: tuple[float, ...] = _RIDGES) -> BranchRecipe:
-    return BranchRecipe(name, inputs, _XQDA, (Temper(),), ridges)
+    return BranchRecipe(name, inputs, XQDA, (Temper(),), ridges, adjust=blend_if_few)
+
+
+def _gog_branch(setup: Setup) -> BranchRecipe:
+    return replace(_xqda_branch("gog", normalised(named_extractor("gog", setup))), is_baseline=True)
 
 
 def hybrid_branch(settings: HybridSettings, setup: Setup) -> BranchRecipe:
@@ -41,9 +48,9 @@ def fusion(setup: Setup) -> Branches:
     from crossview.features.lomo import LomoExtractor
 
     return (
-        _xqda_branch("gog", normalised(named_extractor("gog", setup))),
+        _gog_branch(setup),
         _xqda_branch("lomo", normalised(LomoExtractor(setup.size, mirror=True))),
-        hybrid_branch(BRANCH, setup),
+        replace(hybrid_branch(BRANCH, setup), adjust=drop_if_few),
     )
 
 
@@ -53,9 +60,9 @@ def fusion_pretrained(setup: Setup) -> Branches:
     last = len(backbone.block_lengths) - 1
     stripes = normalised(backbone, (0, last))
     return (
-        _xqda_branch("gog", normalised(named_extractor("gog", setup))),
+        _gog_branch(setup),
         _xqda_branch("backbone", (*stripes, WhitenStripes(backbone.widths, contrast=0.0))),
         _xqda_branch("backbone contrast", (*stripes, WhitenStripes(backbone.widths, contrast=0.5))),
         _xqda_branch("backbone summary", normalised(backbone, (last, last + 1))),
-        hybrid_branch(BRANCH, setup),
+        replace(hybrid_branch(BRANCH, setup), adjust=drop_if_few),
     )

@@ -1,12 +1,13 @@
 """A recipe: a model before training. Its branches hold unfitted steps, and a grid to choose from."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from crossview.features.base import Extractor
 from crossview.features.extract_step import extractors_in
+from crossview.matching.calibration import Calibration
 from crossview.steps.base import Concatenate, Matrix, Step, Steps, apply_steps, side_by_side
 from crossview.training.examples import Examples
 
@@ -72,6 +73,15 @@ class BranchRecipe:
     outputs: Steps = ()
     #: The learner's ridges that cross-validation chooses among. Empty if there is nothing to choose.
     ridges: tuple[float, ...] = ()
+    #: Its weight beside the other branches, for as long as too few identities are labelled to validate one.
+    weight: float = 1.0
+    #: Returns the branch as it suits a number of individuals to learn from. None if it is the same for any number.
+    adjust: Callable[["BranchRecipe", float], "BranchRecipe"] | None = None
+    #: Whether its inputs compare images well without labels. They are then the recipe's untrained model, on which
+    #: unlabelled images are matched with each other. A recipe without such a branch uses only labelled images.
+    is_baseline: bool = False
+    #: The calibration of that untrained model, if it is a ready one.
+    ready_calibration: Calibration | None = field(default=None, compare=False)
 
     @property
     def extractors(self) -> list[Extractor]:
@@ -86,6 +96,15 @@ class Recipe:
     @property
     def extractors(self) -> list[Extractor]:
         return list(dict.fromkeys(extractor for branch in self.branches for extractor in branch.extractors))
+
+    @property
+    def baseline(self) -> BranchRecipe | None:
+        return next((branch for branch in self.branches if branch.is_baseline), None)
+
+    def for_individuals(self, count: float) -> "Recipe":
+        """With each branch adjusted to `count` individuals, and without those that then have no weight."""
+        adjusted = (branch.adjust(branch, count) if branch.adjust else branch for branch in self.branches)
+        return replace(self, branches=tuple(branch for branch in adjusted if branch.weight > 0))
 
     @property
     def has_choices(self) -> bool:

@@ -6,6 +6,7 @@ import numpy as np
 
 from crossview.data.copies import without_conflicts
 from crossview.data.dataset import Dataset
+from crossview.data.images import Size
 from crossview.data.reading import read_dataset
 from crossview.data.survey import survey
 from crossview.features.extraction import extract
@@ -14,14 +15,27 @@ from crossview.hybrid.settings import HybridSettings
 from crossview.metric.pairs import Pairs
 from crossview.model.model import Model
 from crossview.model.storage import MODEL_FILE
+from crossview.networks.preprocessing import Preprocessing
 from crossview.runtime import defaults
 from crossview.runtime.errors import InputError
 from crossview.runtime.files import StrPath
 from crossview.runtime.outputs import check_outputs
-from crossview.runtime.progress import log
+from crossview.runtime.progress import counted, log
+from crossview.training.few_labels import MANY
 from crossview.training.memory import check_training_memory
-from crossview.training.methods import FeatureChoice, Method, check_method, recipe_for, setup_for, takes_features
+from crossview.training.methods import (
+    FeatureChoice,
+    Method,
+    check_method,
+    check_network_options,
+    recipe_for,
+    setup_for,
+    takes_features,
+)
 from crossview.training.models import fit_models
+from crossview.training.recipe import Recipe
+from crossview.training.unfitted import Learn
+from crossview.training.unlabelled import usable_rows
 
 
 def check_seed(seed: int) -> None:
@@ -42,6 +56,25 @@ def _check_storable(method: Method) -> None:
         )
 
 
+def _check_labels(recipe: Recipe, dataset: Dataset) -> None:
+    if recipe.baseline is None:
+        Pairs.of(dataset.identities)
+    elif len(dataset) < 2:
+        raise InputError("Training needs at least two images. A ready model, such as person, needs none.")
+
+
+def _point_to_presets(recipe: Recipe, dataset: Dataset) -> None:
+    learner, count = recipe.branches[0].learner, len(dataset.identity_names)
+    is_classic = isinstance(learner, Learn) and learner.name not in ("euclidean", "shrunk", "self-trained")
+    if is_classic and recipe.baseline is None and recipe.branches[0].adjust is None and count < MANY:
+        log.warning(
+            "With %d identities, %s may be worse than its untrained features. The methods person, animal and fusion "
+            "are made for few labels.",
+            count,
+            recipe.name,
+        )
+
+
 def train(
     data: StrPath | Dataset,
     method: Method = defaults.METHOD,
@@ -49,15 +82,19 @@ def train(
     *,
     features: FeatureChoice = None,
     backbone: StrPath | None = None,
+    preprocessing: Preprocessing | None = None,
+    input_size: Size | None = None,
     protocol: str | None = None,
     skip_unreadable: bool = False,
     checkpoints: StrPath | None = None,
     out: StrPath | None = None,
     overwrite: bool = False,
 ) -> Model:
-    """Fit a model on every identity in `data`, or on its train split where it names one.
+    """Fit a model on all of `data`, or on its train split where it names one.
 
-    The model's accuracy and calibration come from cross-validation over those identities.
+    The methods "person", "person-fast", "animal", "network" and "fusion" take any number of labels, or none, and also
+    learn from unlabelled rows with their cameras and tracks. The model's accuracy and calibration come from
+    cross-validation over the labelled identities.
 
     Parameters
     ----------
@@ -65,7 +102,9 @@ def train(
     method : a preset's name, "FEATURES+LEARNER", `HybridSettings`, or an estimator: one of crossview's, a `Pipeline`
         of those and scikit-learn's linear transformers, or a grid search over them.
     features : what an estimator is fitted on: names such as "lomo" (the default) or "lomo,gog", or `GOG(...)`.
-    backbone : a hub name or local folder, in place of the method's own pretrained network.
+    backbone : a hub name or local folder, in place of the method's own DINOv2 or ResNet. For "network", an ONNX file.
+    preprocessing, input_size : for "network", how it wants its pixels if not as torchreid's do, and its
+        (height, width) if its graph leaves them free.
     protocol : for CUHK03, which boxes to read.
     checkpoints : a folder in which an interrupted run leaves its progress. It is emptied once the model is saved.
     out : where to save the model. An existing file that is no model needs `overwrite`.
@@ -79,6 +118,7 @@ def train(
     """
     check_seed(seed)
     check_method(method)
+    check_network_options([method, features], backbone, preprocessing, input_size)
     _check_storable(method)
     if features is not None and not takes_features(method):
         raise InputError("This method brings its own features. Leave out `features`, or give only a learner.")
@@ -86,17 +126,19 @@ def train(
     check_outputs([(out, MODEL_FILE)], dataset.files, overwrite)
     if checkpoints is not None:
         check_folder(Path(checkpoints))
-    dataset = dataset.subset(dataset.training_rows())
+    dataset = dataset.subset(dataset.training_rows(unlabelled=True))
     if not len(dataset):
-        raise InputError("The data has no labelled images to train on. If it has splits, one must be 'train'.")
-    Pairs.of(dataset.identities)
-    recipe = recipe_for(method, features, setup_for(dataset, backbone))
+        raise InputError("The data has no images to train on. If it has splits, one must be 'train'.")
+    recipe = recipe_for(method, features, setup_for(dataset, backbone, preprocessing, input_size))
+    dataset = dataset.subset(usable_rows(recipe, dataset, seed))
+    _check_labels(recipe, dataset)
     check_training_memory([recipe], len(dataset))
     images = survey(dataset, skip_unreadable, miniatures=True)
     images = images.subset(without_conflicts(images))
     rows = np.arange(len(images.dataset))
-    Pairs.of(images.dataset.identities)
-    log.info("Training %s on %d images of %d identities", recipe.name, len(rows), len(images.dataset.identity_names))
+    _check_labels(recipe, images.dataset)
+    _point_to_presets(recipe, images.dataset)
+    log.info("Training %s on %s", recipe.name, counted(len(rows), "image"))
     extracted = extract(recipe.extractors, images.images, images.hashes.tolist())
     (model,) = fit_models([recipe], images, extracted, rows, seed, checkpoints=checkpoints)
     if model.calibration is None:

@@ -17,6 +17,7 @@ from crossview.runtime.floors import MIN_NORM
 from crossview.runtime.progress import task
 from crossview.steps.base import apply_steps, side_by_side
 from crossview.training.examples import Examples
+from crossview.training.few_labels import reliance
 from crossview.training.fitting import fit_heads, fit_inputs
 from crossview.training.recipe import BranchRecipe, Recipe
 
@@ -65,21 +66,27 @@ class Choice:
 
     @classmethod
     def default(cls, recipe: Recipe) -> "Choice":
-        """Without validation: the middle ridge, and equal weights."""
+        """Without validation: the middle ridge, and the recipe's own weights."""
         ridges = [branch.ridges[len(branch.ridges) // 2] if branch.ridges else None for branch in recipe.branches]
-        return cls(ridges, [1 / len(ridges)] * len(ridges))
+        total = sum(branch.weight for branch in recipe.branches)
+        return cls(ridges, [branch.weight / total for branch in recipe.branches])
 
 
 def _can_learn(examples: Examples) -> bool:
     people = codes(examples.identities)
-    return people.max(initial=0) > 0 and crosses_views(people, view_codes(*examples.labels))
+    return bool(people.max(initial=0)) and crosses_views(people, view_codes(*examples.labels))
 
 
-def make_folds(examples: Examples, halves: bool) -> list[Fold]:
-    """Up to three folds that share no identity between their sides. `halves` is for calibration."""
+def make_folds(examples: Examples, halves: bool, with_guesses: bool = False) -> tuple[Fold, ...]:
+    """Up to three folds that share no identity between their sides. `halves` is for calibration.
+
+    They hold out only labelled identities, unless `with_guesses`.
+    """
     folds: list[Fold] = []
-    for held in identity_folds(examples.identities, _FOLDS, examples.seed):
-        train, validation = examples.at(examples.rows[~held]), examples.at(examples.rows[held])
+    candidates = examples if with_guesses else examples.labelled
+    for held in identity_folds(candidates.identities, _FOLDS, examples.seed):
+        validation = candidates.at(candidates.rows[held])
+        train = examples.at(examples.rows[~np.isin(examples.rows, validation.rows)])
         if (
             sum(len(fold.validation) for fold in folds) < _ENOUGH_HELD_OUT
             and _can_learn(train)
@@ -91,7 +98,7 @@ def make_folds(examples: Examples, halves: bool) -> list[Fold]:
                 train, rows=train.rows[identity_folds(train.identities, 2, train.seed)[0]], share=train.share / 2
             )
             folds.append(Fold(train, validation, half if halves and _can_learn(half) else None))
-    return folds
+    return tuple(folds)
 
 
 def validate_branch(branch: BranchRecipe, folds: Sequence[Fold]) -> BranchResult:
@@ -125,10 +132,12 @@ def cross_validate(recipe: Recipe, folds: Sequence[Fold], validate: Callable[[Br
             advance(0, branch.name)
             results.append(validate(branch))
             advance()
-    weights = np.ones(len(results))
-    if len(results) > 1 and (found := _weigh(results, folds)[0]).any():
-        weights = np.where(found < _NEGLIGIBLE_WEIGHT * found.sum(), 0, found)
-    shares = (weights / weights.sum()).tolist()
+    weights = np.array(Choice.default(recipe).weights)
+    labelled = len({*folds[0].train.labelled.identities, *folds[0].validation.labelled.identities})
+    if len(results) > 1 and (trust := reliance(labelled)) and (found := _weigh(results, folds)[0]).any():
+        found = np.where(found < _NEGLIGIBLE_WEIGHT * found.sum(), 0, found)
+        weights = trust * found / found.sum() + (1 - trust) * weights
+    shares = weights.tolist()
     return Choice(
         [result.ridge for result in results],
         shares,
@@ -159,10 +168,24 @@ def _fused(by_branch: Sequence[Sequence[_Embedded]], weights: Sequence[float]) -
     return folds
 
 
-def accuracy(choice: Choice, folds: Sequence[Fold], copies: Codes) -> Accuracy | None:
+def accuracy(recipe: Recipe, choice: Choice, folds: Sequence[Fold], copies: Codes) -> Accuracy | None:
     """`copies` has a code per row of the dataset, equal for near-copies, which do not count as matches."""
+    trained = _accuracy(choice.embeddings, folds, copies)
+    if trained is None or recipe.baseline is None:
+        return trained
+    untrained = _accuracy(untrained_embeddings(recipe.baseline, folds), folds, copies)
+    assert untrained is not None
+    return replace(trained, untrained_rank1=untrained.rank1, untrained_mean_ap=untrained.mean_ap)
+
+
+def untrained_embeddings(baseline: BranchRecipe, folds: Sequence[Fold]) -> list[Vectors]:
+    """Per fold, the validation images under the untrained model."""
+    return [apply_steps(fit_inputs(baseline, fold.train)[0], fold.validation.batch) for fold in folds]
+
+
+def _accuracy(embeddings: Sequence[Vectors], folds: Sequence[Fold], copies: Codes) -> Accuracy | None:
     parts, sizes, cross_camera = [], [], True
-    for fold, vectors in zip(folds, choice.embeddings, strict=False):
+    for fold, vectors in zip(folds, embeddings, strict=False):
         identities, cameras, tracks = fold.validation.labels
         try:
             parts.append(score_all_against_all(vectors, identities, cameras, tracks, copies[fold.validation.rows]))

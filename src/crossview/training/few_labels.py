@@ -1,0 +1,68 @@
+"""How a preset learns from few individuals, so that it is never worse than its untrained features.
+
+XQDA keeps fewer directions than there are identities, so with few of them it discards nearly everything. Shrunk
+whitening keeps every direction, but gains less from many. The constants were chosen on training identities of VIPeR,
+CUHK03 and MPDD.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from crossview.steps.base import Concatenate, Matrix, Steps
+from crossview.steps.scaling import NormaliseBlocks, NormaliseRows, Rescale
+from crossview.training.examples import Examples
+from crossview.training.recipe import BranchRecipe, Unfitted
+from crossview.training.unfitted import Learn
+
+#: Under the first number of individuals neither XQDA nor cross-validation is relied on; over the second both fully are.
+FEW, MANY = 15, 120
+#: Beside a network's own embedding, XQDA on its feature maps gets equal weight at this many individuals.
+_EQUAL_WEIGHT = 160
+_FEWEST_FOR_XQDA = 5
+#: XQDA's ridge is at least this divided by the number of individuals.
+_RIDGE_TIMES_INDIVIDUALS = 0.2
+
+
+def reliance(individuals: float) -> float:
+    """From 0 to 1: how far to rely on what is estimated from this many individuals."""
+    return float(np.interp(individuals, (FEW, MANY), (0, 1)))
+
+
+@dataclass(frozen=True)
+class Blend(Unfitted):
+    """Shrunk whitening beside another `learner`, which gets the `share` of the squared distance."""
+
+    learner: Unfitted
+    ridge: float
+    share: float
+
+    def fit(self, values: Matrix, examples: Examples) -> Steps:
+        centre = NormaliseBlocks.fit(values)
+        whitening = (centre, *Learn("shrunk").fit(centre(values), examples))
+        if not self.share:
+            return whitening
+        (learnt,) = self.learner.fit_grid(values, examples, (self.ridge,))
+        chains = (*whitening, Rescale((1 - self.share) ** 0.5)), (*learnt, NormaliseRows(), Rescale(self.share**0.5))
+        return (Concatenate(chains),)
+
+
+def blend_if_few(branch: BranchRecipe, individuals: float) -> BranchRecipe:
+    """For a branch with XQDA: shrunk whitening takes over as the individuals become few."""
+    if individuals >= MANY:
+        return branch
+    learner = Blend(branch.learner, _RIDGE_TIMES_INDIVIDUALS / max(individuals, FEW), reliance(individuals))
+    return replace(branch, learner=learner, outputs=(), ridges=())
+
+
+def drop_if_few(branch: BranchRecipe, individuals: float) -> BranchRecipe:
+    """For a branch whose features are themselves trained, beside others that are not."""
+    return blend_if_few(branch, individuals) if individuals > FEW else replace(branch, weight=0)
+
+
+def grow_with_individuals(branch: BranchRecipe, individuals: float) -> BranchRecipe:
+    """For a branch with XQDA beside a network's embedding: its weight grows with the directions that it finds."""
+    if individuals < _FEWEST_FOR_XQDA:
+        return replace(branch, weight=0)
+    ridge = max(*branch.ridges, _RIDGE_TIMES_INDIVIDUALS / individuals)
+    return replace(branch, weight=branch.weight * individuals / _EQUAL_WEIGHT, ridges=(ridge,))

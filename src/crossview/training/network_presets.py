@@ -1,0 +1,56 @@
+"""The presets that adapt a pretrained network. Each starts as the network's own embedding, and needs no labels."""
+
+from itertools import groupby
+
+from crossview.features.base import Extractor, Setup
+from crossview.features.extract_step import Extract
+from crossview.model.ready import animal_extractor, embedding_steps, ready_calibration
+from crossview.steps.scaling import NormaliseRows, SignedRoot
+from crossview.training.few_labels import grow_with_individuals
+from crossview.training.inputs import named_extractor, normalised
+from crossview.training.presets import XQDA, Branches
+from crossview.training.recipe import BranchRecipe, Chain
+from crossview.training.unfitted import Centre, Learn, WhitenStripes
+
+_RIDGE, _CONTRAST = 2e-3, 0.2
+
+
+def _embedding_branch(network: Extractor, ready_name: str) -> BranchRecipe:
+    steps, calibration = embedding_steps(network), ready_calibration(ready_name)
+    return BranchRecipe("embedding", steps, Learn("shrunk"), is_baseline=True, ready_calibration=calibration)
+
+
+def _stripes_branch(inputs: Chain) -> BranchRecipe:
+    return BranchRecipe("stripes", inputs, XQDA, (NormaliseRows(),), (_RIDGE,), adjust=grow_with_individuals)
+
+
+def _adapted(name: str, setup: Setup) -> Branches:
+    """A re-identification network's embedding, and the stripes of its last feature maps if it has any."""
+    network = named_extractor(name, setup)
+    stripes = Extract(network, (0, len(network.block_lengths) - 1))
+    if not stripes.block_lengths:
+        return (_embedding_branch(network, name),)
+    inputs: Chain = stripes, SignedRoot(), Centre(stripes.block_lengths)
+    maps = [(width, len(list(run))) for width, run in groupby(stripes.block_lengths)]
+    if len({count for _, count in maps}) == 1:  # the whitening needs the same number of stripes in each map
+        inputs += (WhitenStripes(tuple(width for width, _ in maps), _CONTRAST),)
+    return _embedding_branch(network, name), _stripes_branch(inputs)
+
+
+def person(setup: Setup) -> Branches:
+    return _adapted("person", setup)
+
+
+def person_fast(setup: Setup) -> Branches:
+    return _adapted("person-fast", setup)
+
+
+def own_network(setup: Setup) -> Branches:
+    return _adapted("network", setup)
+
+
+def animal(setup: Setup) -> Branches:
+    network = animal_extractor(setup.backbone)
+    stripes = normalised(network, (0, len(network.block_lengths) - 1))
+    embedding = _embedding_branch(network, "animal" if setup.backbone is None else "")
+    return embedding, _stripes_branch((*stripes, WhitenStripes(network.widths, _CONTRAST)))
