@@ -15,18 +15,13 @@ from crossview.training.examples import Examples
 from crossview.training.recipe import BranchRecipe, Unfitted
 from crossview.training.unfitted import Learn
 
-#: Under the first number of individuals neither XQDA nor cross-validation is relied on; over the second both fully are.
+#: In a branch that has both, XQDA's share rises from nothing at the first number of individuals to all at the second.
 FEW, MANY = 15, 120
 #: Beside a network's own embedding, XQDA on its feature maps gets equal weight at this many individuals.
 _EQUAL_WEIGHT = 160
 _FEWEST_FOR_XQDA = 5
 #: XQDA's ridge is at least this divided by the number of individuals.
 _RIDGE_TIMES_INDIVIDUALS = 0.2
-
-
-def reliance(individuals: float) -> float:
-    """From 0 to 1: how far to rely on what is estimated from this many individuals."""
-    return float(np.interp(individuals, (FEW, MANY), (0, 1)))
 
 
 @dataclass(frozen=True)
@@ -51,7 +46,8 @@ def blend_if_few(branch: BranchRecipe, individuals: float) -> BranchRecipe:
     """For a branch with XQDA: shrunk whitening takes over as the individuals become few."""
     if individuals >= MANY:
         return branch
-    learner = Blend(branch.learner, _RIDGE_TIMES_INDIVIDUALS / max(individuals, FEW), reliance(individuals))
+    share = float(np.interp(individuals, (FEW, MANY), (0, 1)))
+    learner = Blend(branch.learner, _RIDGE_TIMES_INDIVIDUALS / max(individuals, FEW), share)
     return replace(branch, learner=learner, outputs=(), ridges=())
 
 

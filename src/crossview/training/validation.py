@@ -17,13 +17,14 @@ from crossview.runtime.floors import MIN_NORM
 from crossview.runtime.progress import task
 from crossview.steps.base import apply_steps, side_by_side
 from crossview.training.examples import Examples
-from crossview.training.few_labels import reliance
 from crossview.training.fitting import fit_heads, fit_inputs
 from crossview.training.recipe import BranchRecipe, Recipe
 
 _FOLDS = 3
 #: No further fold is made once this many images have been held out; and the most that one fold scores.
 _ENOUGH_HELD_OUT, _MAX_HELD_OUT = 640, 1500
+#: Up to the first number of labelled identities the recipe's own weights are kept; from the second, the validated ones.
+_TRUST_RANGE = (24, 60)
 _NEGLIGIBLE_WEIGHT = 0.02  # a branch under this share is dropped, which saves its time
 
 
@@ -134,7 +135,11 @@ def cross_validate(recipe: Recipe, folds: Sequence[Fold], validate: Callable[[Br
             advance()
     weights = np.array(Choice.default(recipe).weights)
     labelled = len({*folds[0].train.labelled.identities, *folds[0].validation.labelled.identities})
-    if len(results) > 1 and (trust := reliance(labelled)) and (found := _weigh(results, folds)[0]).any():
+    if (
+        len(results) > 1
+        and (trust := np.interp(labelled, _TRUST_RANGE, (0, 1)))
+        and (found := _weigh(results, folds)[0]).any()
+    ):
         found = np.where(found < _NEGLIGIBLE_WEIGHT * found.sum(), 0, found)
         weights = trust * found / found.sum() + (1 - trust) * weights
     shares = weights.tolist()
