@@ -16,7 +16,7 @@ def test_a_gallery_opens_whole_and_its_fusion_model_embeds_as_it_did(tmp_path):
     gallery = crossview.Gallery(shutil.copytree(STORED / "gallery", tmp_path / "gallery"))
     (answer,) = gallery.search(STORED / "query.png", since="2026-03-01")
     assert [hit.distance for hit in answer.results] == pytest.approx([0, 1.3705, 7.0795, 10.3484], abs=5e-3)
-    assert answer.cutoff == pytest.approx(9.45034)
+    assert (answer.verdict, answer.identity) == ("known", "person_0100")
     assert [(hit.identity, hit.camera, hit.track, hit.time, hit.match) for hit in answer.results[1::2]] == [
         ("person_0100", "cam_2", "1", "2026-03-01 14:05:00", True),
         ("person_0101", "cam_2", "1", "2026-03-01 14:05:00", False),

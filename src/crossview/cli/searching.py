@@ -20,17 +20,20 @@ commands = Typer()
 
 
 def _answer_lines(answer: "Answer") -> list[str]:
-    if answer.cutoff is None:
-        verdict = "the model is not calibrated, so nothing counts as a match"
-    else:
-        verdict = "match" if answer.matched else "nobody here matches"
+    verdict = f"known as {answer.identity or '(no name)'}" if answer.matched else answer.verdict
+    if answer.cutoff is not None:
         verdict += f" (cut-off {answer.cutoff:.4g}{', extrapolated' * answer.extrapolated})"
+    rivals = f" {'Also near' if answer.matched else 'It may be'}: {', '.join(answer.rivals)}." if answer.rivals else ""
     rows = [["", "distance", "identity", "camera", "time", "id", "path"]]
     rows += [
         ["match" * hit.match, f"{hit.distance:.4g}", hit.identity, hit.camera, hit.time, str(hit.id), hit.path]
         for hit in answer.results
     ]
-    return [f"{answer.query}: {verdict}", *(f"  {line}" for line in aligned(rows, left=7) if answer.results)]
+    return [
+        f"{answer.query}: {verdict}",
+        f"  {answer.reason}{rivals}",
+        *(f"  {line}" for line in aligned(rows, left=7)),
+    ]
 
 
 @commands.command()
@@ -43,6 +46,9 @@ def search(
     as_track: Annotated[
         bool, Option("--as-track", help="The images show one individual: pool them into one query.")
     ] = False,
+    query_camera: Annotated[
+        str | None, Option(help="The camera that took the queries, if no manifest or layout says so.")
+    ] = None,
     by_identity: Annotated[bool, Option("--by-identity", help="Show only the nearest image of each identity.")] = False,
     camera: Annotated[list[str] | None, Option(help="Search only this camera's images. May be repeated.")] = None,
     since: Annotated[
@@ -55,12 +61,13 @@ def search(
     jobs: options.Jobs = None,
     device: options.Device = "auto",
 ) -> None:
-    """Find the gallery images nearest to each query, and say whether they are near enough to match."""
+    """Say whether each query is someone known, someone new or unsure, and show the nearest gallery images."""
     from crossview.data.reading import collect_images
+    from crossview.gallery.queries import read_queries
 
     crossview.configure(jobs, device)
     opened = crossview.Gallery(gallery)
-    queries = collect_images(images, labels=layout is not None, layout=layout)
+    queries = read_queries(images if layout is None else collect_images(images, layout=layout), query_camera)[0]
     check_outputs([json_output(json, "query", "results")], queries.files, overwrite)
     answers = opened.search(
         queries,

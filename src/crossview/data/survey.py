@@ -58,6 +58,11 @@ class Survey:
         return cls(dataset, np.arange(count), dataset.paths, np.zeros(count, bool), np.zeros((count, 0), np.uint8))
 
     @property
+    def is_opened(self) -> bool:
+        """False for a survey from `unopened`."""
+        return not np.array_equal(self.hashes, self.dataset.paths)
+
+    @property
     def images(self) -> list[ImageLike]:
         """What to embed for each row: its path, or the pixels of a box that is already cut out."""
         return [self.cut_out.get(path, path) for path in self.dataset.paths.tolist()]

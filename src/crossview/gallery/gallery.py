@@ -2,21 +2,23 @@
 
 import operator
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from crossview.data.dataset import Dataset
-from crossview.data.reading import gather
 from crossview.data.survey import survey
-from crossview.evaluation.distances import pool
 from crossview.gallery.catalogue import Catalogue
 from crossview.gallery.filters import Filter
 from crossview.gallery.folder import file_stamp
-from crossview.gallery.searching import MAX_TOP, Answer, Scope, Search
+from crossview.gallery.queries import embed_queries, read_queries
+from crossview.gallery.scope import Scope
+from crossview.gallery.searching import MAX_TOP, Answer, Search
 from crossview.gallery.store import Images, checked_vectors
 from crossview.matching.calibration import Calibration, check_false_alarm
+from crossview.matching.sightings import Queries
 from crossview.model.model import Model
 from crossview.runtime import defaults
 from crossview.runtime.errors import InputError
@@ -35,8 +37,8 @@ class Gallery(Catalogue):
     >>> gallery.add("unseen/").added
     60
     >>> (answer,) = gallery.search("unseen/person_0100/cam_1/0.png", top=3)
-    >>> answer.results[0].identity
-    'person_0100'
+    >>> answer.verdict, answer.identity
+    ('known', 'person_0100')
     """
 
     def __init__(self, folder: StrPath, model: Model | StrPath | None = None) -> None:
@@ -56,24 +58,23 @@ class Gallery(Catalogue):
         top: int = defaults.TOP,
         *,
         as_track: bool = False,
+        query_camera: str | None = None,
         skip_unreadable: bool = False,
         **options: Any,
     ) -> list[Answer]:
         """One answer per image, or per track where the images name tracks. `as_track` pools them all into one.
 
-        A track's distance to an image is the mean over its own images. `options` are those of `search_vectors`.
+        A track's distance to an image is the mean over its own images. The queries' camera comes from their
+        manifest or layout, or from `query_camera`. `options` are those of `search_vectors`.
         """
-        dataset, sources = gather(images, labels=False)
+        dataset, sources = read_queries(images, query_camera)
         if len(dataset) > _MANY_QUERIES:  # refuse a bad filter before the long work of embedding
             self.search_vectors(np.empty((0, self.model.dimensions)), top, **options)
         if sources is None:
             found = survey(dataset, skip_unreadable)
             dataset, sources = found.dataset, found.images
-        groups = np.zeros(len(dataset), np.intp) if as_track else dataset.track_codes()
-        _, first, groups = np.unique(groups, return_index=True, return_inverse=True)
-        order = np.argsort(first)
-        names, (means, spreads) = dataset.paths[first[order]].tolist(), pool(self.model.embed(sources), groups)
-        return self.search_vectors(means[order], top, names=names, spreads=spreads[order], **options)
+        names, queries = embed_queries(self.model, dataset, sources, as_track)
+        return self.search_vectors(queries, top, names=names, **options)
 
     def search_from(self, image_id: int, top: int = defaults.TOP, **options: Any) -> Answer:
         """Search with a stored image, which is left out of its own answer."""
@@ -82,11 +83,12 @@ class Gallery(Catalogue):
             if not (entry := record.entries_by_id([image_id]).get(image_id)):
                 raise InputError(f"{self.folder} has no image {image_id}.")
             ((_, vectors),) = record.vectors(among=np.array([image_id]))
-        return self.search_vectors(vectors, top, names=[entry.path], left_out=image_id, **options)[0]
+            query = Queries.of(vectors, entry.camera, record.facts([image_id]))
+        return self.search_vectors(query, top, names=[entry.path], left_out=image_id, **options)[0]
 
     def search_vectors(
         self,
-        vectors: ArrayLike,
+        vectors: ArrayLike | Queries,
         top: int = defaults.TOP,
         *,
         false_alarm: float = defaults.FALSE_ALARM,
@@ -100,8 +102,9 @@ class Gallery(Catalogue):
     ) -> list[Answer]:
         """One answer per row of `vectors` (n, dimensions), which must come from the gallery's model.
 
+        Give `Queries` instead to say which cameras took them, and what kinds of picture they are.
         `cameras`, `since` and `until` filter the stored images, and a filter that selects none is an error.
-        `false_alarm` is the share of strangers who get any match among the selected images.
+        `false_alarm` is the share of strangers who are called known among the selected images.
         `by_identity` keeps only the nearest image of each identity.
         `names` label the queries, and `spreads` (n,) are the variances of pooled ones.
         """
@@ -109,15 +112,18 @@ class Gallery(Catalogue):
         if not 1 <= top <= MAX_TOP:
             raise InputError(f"top must be 1 to {MAX_TOP:,}, not {top}.")
         chosen = Filter((cameras,) if isinstance(cameras, str) else tuple(cameras), since, until)
-        calibration = self.model.calibration
+        model = self.model
         with self._index.reading() as record:
-            queries = checked_vectors(vectors, record.dimensions)
+            rows = checked_vectors(vectors.vectors if isinstance(vectors, Queries) else vectors, record.dimensions)
+            queries = (
+                replace(vectors, vectors=rows) if isinstance(vectors, Queries) else Queries.of(rows, spreads=spreads)
+            )
             # A record restored from a backup can reach the same revision with other images.
-            state = file_stamp(self._files.record_file), record.revision, chosen, calibration
+            state = file_stamp(self._files.record_file), record.revision, chosen, model.calibration
             if (known := self._scope) is None or known[0] != state:
-                known = self._scope = state, Scope.of(record, chosen, calibration)
+                known = self._scope = state, Scope.of(record, chosen, model)
             scope = known[1]
             if scope.undated and len(queries):
                 log.warning("The time filter left out %s without a time of its kind.", counted(scope.undated, "image"))
-            search = Search(record, self._index, scope, scope.cutoff(false_alarm), top, by_identity, left_out)
-            return search.answers(list(names or map(str, range(len(queries)))), queries, np.full(len(queries), spreads))
+            search = Search(record, self._index, scope, false_alarm, top, by_identity, left_out)
+            return search.answers(list(names or map(str, range(len(queries)))), queries)

@@ -269,27 +269,19 @@ class Record:
         """Whether there are more images than that. It is quicker than counting them all."""
         return bool(self.run("SELECT 1 FROM images LIMIT 1 OFFSET ?", (limit,)).fetchone())
 
-    def images_per_individual(self, where: str, values: Sequence[Any]) -> Ids:
-        """Among the images that meet an SQL condition, how many each individual has.
+    def individuals(self, where: str, values: Sequence[Any]) -> tuple[Ids, Ids, NDArray[np.bool_]]:
+        """Among the images that meet an SQL condition: each individual's first id, count, and whether it is named.
 
         Without an identity each track is one individual, keyed as in `Dataset.track_codes`, and so is each other image.
         """
-        return _integers(
-            self.run(
-                f"SELECT count(*) FROM images WHERE identity > '' AND {where} GROUP BY identity UNION ALL "
-                f"SELECT count(*) FROM images WHERE identity = '' AND {where} "
-                "GROUP BY camera, track, CASE track WHEN '' THEN id END",
-                [*values, *values],
-            )
+        rows = self.run(
+            f"SELECT min(id), count(*), 1 FROM images WHERE identity > '' AND {where} GROUP BY identity UNION ALL "
+            f"SELECT min(id), count(*), 0 FROM images WHERE identity = '' AND {where} "
+            "GROUP BY camera, track, CASE track WHEN '' THEN id END",
+            [*values, *values],
         )
-
-    def one_image_per_identity(self, count: int) -> Ids:
-        """The id of the first image of each of the first `count` identities."""
-        return _integers(
-            self.run(
-                "SELECT min(id) FROM images WHERE identity > '' AND NOT unusable GROUP BY identity LIMIT ?", (count,)
-            )
-        )
+        firsts, counts, named = np.fromiter(rows, np.dtype((np.int64, 3))).T
+        return firsts, counts, named > 0
 
     def vectors(self, after: int = 0, among: Ids | None = None) -> Iterator[tuple[Ids, Vectors]]:
         """Blocks of ids (n,) and vectors (n, dimensions), by rising id: those above `after`, and in `among`."""

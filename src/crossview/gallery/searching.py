@@ -1,23 +1,24 @@
-"""Ranked answers to query vectors."""
+"""Ranked answers to queries, each with its verdict."""
 
+from collections.abc import Hashable
 from dataclasses import asdict, dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from crossview.evaluation.distances import squared_distances
-from crossview.features.base import Vectors
-from crossview.gallery.filters import Filter
 from crossview.gallery.index import Index
 from crossview.gallery.record import Entry, Ids, Record
-from crossview.matching.calibration import Calibration, Cutoff
+from crossview.gallery.scope import Scope
+from crossview.matching import shortlist
+from crossview.matching.sightings import Queries
+from crossview.matching.verdicts import Verdict
 from crossview.runtime.errors import InputError
 from crossview.runtime.resources import batches
 
 MAX_TOP = 10_000
 _DECIMALS = 6  # the same picture is then at distance 0, whatever its batch did to the rounding
-_FEWEST_STRANGERS, _MOST_STRANGERS = 5, 64
+#: A search looks through this many images at most to fill its shortlist of individuals.
+_MAX_FOR_SHORTLIST = 4096
 
 
 @dataclass(frozen=True)
@@ -25,63 +26,35 @@ class Hit(Entry):
     """A stored image in an answer, with its squared distance to the query."""
 
     distance: float
-    #: Whether the distance is within the cut-off for the false-alarm rate that was asked for.
+    #: Whether the distance is within the answer's cut-off, which it can be only if the verdict is known.
     match: bool
 
 
 @dataclass(frozen=True)
-class Answer:
-    """The stored images nearest to one query, nearest first."""
+class Answer(Verdict):
+    """The verdict on one query, and the stored images nearest to it, nearest first."""
 
     query: str
     results: list[Hit]
-    #: None if the model has no calibration, in which case nothing is a match.
-    cutoff: float | None
-    #: Whether the cut-off lies beyond what the calibration measured.
-    extrapolated: bool
     #: How many images a time filter left out of the search because they have no time to compare.
     undated: int = 0
 
     @property
     def matched(self) -> bool:
-        """Whether any result is a match."""
-        return any(hit.match for hit in self.results)
+        """Whether the verdict is known."""
+        return self.verdict == "known"
 
     def to_json(self) -> dict[str, Any]:
         """The answer as plain dictionaries and lists."""
-        return asdict(self)
-
-
-def _fitted_to_gallery(calibration: Calibration, record: Record) -> Calibration:
-    """Tightened if the gallery's own identities lie far closer together than the calibration expects."""
-    if len(ids := record.one_image_per_identity(_MOST_STRANGERS)) < _FEWEST_STRANGERS:
-        return calibration
-    vectors = np.concatenate([block for _, block in record.vectors(among=ids)])
-    return calibration.tightened(squared_distances(vectors, vectors)[np.triu_indices(len(ids), 1)], 0.5)
+        return {"query": self.query} | asdict(self) | {"rivals": list(self.rivals)}
 
 
 @dataclass(frozen=True)
-class Scope:
-    """What a filter lets through at one revision of the record. Working it out scans the record, so it is kept."""
+class _Nearest:
+    """Distances and images, nearest first: those to show, and the nearest of each individual."""
 
-    #: The ids, or None for all; and their number.
-    among: Ids | None
-    available: int
-    calibration: Calibration | None
-    #: The individuals' distinct numbers of images, and how many individuals have each.
-    sizes: NDArray[np.intp]
-    counts: NDArray[np.intp]
-    undated: int
-
-    @classmethod
-    def of(cls, record: Record, chosen: Filter, calibration: Calibration | None) -> Self:
-        where, values, undated = chosen.select(record)
-        sizes, counts = np.unique(record.images_per_individual(where, values), return_counts=True)
-        fitted = calibration and _fitted_to_gallery(calibration, record)
-        return cls(record.ids(where, values) if chosen else None, int(sizes @ counts), fitted, sizes, counts, undated)
-
-    def cutoff(self, false_alarm: float) -> Cutoff | None:
-        return self.calibration.cutoff(false_alarm, self.sizes, self.counts) if self.calibration else None
+    shown: list[tuple[float, Entry]]
+    individuals: list[tuple[float, Entry]]
 
 
 @dataclass(frozen=True)
@@ -91,50 +64,69 @@ class Search:
     record: Record
     index: Index
     scope: Scope
-    cutoff: Cutoff | None
+    false_alarm: float
     top: int
     by_identity: bool
     left_out: int | None = None
 
-    def answers(self, names: list[str], vectors: Vectors, spreads: NDArray[np.float64]) -> list[Answer]:
-        """One answer per row of `vectors` (n, dimensions). `spreads` (n,) are added to the queries' distances."""
-        limit, extrapolated = (self.cutoff.distance, self.cutoff.extrapolated) if self.cutoff else (None, False)
-        hits = [
-            found for part in batches(len(vectors)) for found in self._hits(vectors[part], spreads[part], self.top + 1)
-        ]
-        if self.left_out is not None and not all(hits):
-            raise InputError("No other image is in the gallery, or passes the filters, so there is nothing to search.")
-        return [
-            Answer(name, found, limit, extrapolated, self.scope.undated)
-            for name, found in zip(names, hits, strict=True)
-        ]
+    def answers(self, names: list[str], queries: Queries) -> list[Answer]:
+        """One answer per query."""
+        answers = []
+        for part in batches(len(queries)):
+            found = self._nearest(queries[part], max(self.top, shortlist.LENGTH) + 1)
+            if not all(one.shown for one in found):
+                raise InputError(
+                    "No other image is in the gallery, or passes the filters, so there is nothing to search."
+                )
+            verdicts = self.scope.rule.decide(queries[part], self._shortlist(queries[part], found), self.false_alarm)
+            for name, one, verdict in zip(names[part], found, verdicts, strict=True):
+                cutoff = -np.inf if verdict.cutoff is None else verdict.cutoff
+                hits = [
+                    Hit(**vars(entry), distance=round(distance, _DECIMALS), match=distance <= cutoff)
+                    for distance, entry in one.shown
+                ]
+                answers.append(Answer(name, hits, self.scope.undated, **vars(verdict)))
+        return answers
 
-    def _hits(self, queries: Vectors, spreads: NDArray[np.float64], count: int) -> list[list[Hit]]:
-        candidates = self.index.nearest(self.record, queries, min(count, self.scope.available), self.scope.among)
-        hits = [
-            self._ranked(query, spread, ids[ids >= 0], count)
-            for query, spread, ids in zip(queries, spreads, candidates, strict=True)
+    def _shortlist(self, queries: Queries, found: list[_Nearest]) -> shortlist.Shortlist:
+        """Short lists are filled up with their first image, at an infinite distance."""
+        filled = [
+            pair
+            for one in found
+            for pair in (one.individuals + [(np.inf, one.individuals[0][1])] * shortlist.LENGTH)[: shortlist.LENGTH]
         ]
-        # One identity can fill the candidates, so grouped answers that fall short look further.
-        if count < self.scope.available and (short := [row for row, found in enumerate(hits) if len(found) < self.top]):
-            for row, found in zip(short, self._hits(queries[short], spreads[short], 8 * count), strict=True):
-                hits[row] = found
-        return hits
+        shape, entries = (len(found), shortlist.LENGTH), [entry for _, entry in filled]
+        return shortlist.Shortlist.described(
+            queries,
+            np.reshape([distance for distance, _ in filled], shape),
+            np.reshape([entry.identity for entry in entries], shape),
+            np.reshape([entry.camera for entry in entries], shape),
+            self.record.facts([entry.id for entry in entries]).reshape(*shape, -1),
+        )
 
-    def _ranked(self, query: Vectors, spread: float, candidates: Ids, count: int) -> list[Hit]:
+    def _nearest(self, queries: Queries, count: int) -> list[_Nearest]:
+        candidates = self.index.nearest(
+            self.record, queries.vectors, min(count, self.scope.available), self.scope.among
+        )
+        found = [self._ranked(queries[row], ids[ids >= 0], count) for row, ids in enumerate(candidates)]
+        # One individual can fill the candidates, so queries that fall short look further.
+        wanted = min(shortlist.LENGTH, len(self.scope.rule.census.sizes)) if count < _MAX_FOR_SHORTLIST else 0
+        short = [row for row, one in enumerate(found) if len(one.shown) < self.top or len(one.individuals) < wanted]
+        if count < self.scope.available and short:
+            for row, one in zip(short, self._nearest(queries[short], 4 * count), strict=True):
+                found[row] = one
+        return found
+
+    def _ranked(self, query: Queries, candidates: Ids, count: int) -> _Nearest:
         scored: list[tuple[float, int]] = []
         for ids, vectors in self.record.vectors(among=candidates):
-            distances = spread + np.square(vectors - query).sum(1, dtype=np.float64)
+            distances = query.spreads + np.square(vectors - query.vectors).sum(1, dtype=np.float64)
             scored += zip(distances.tolist(), ids.tolist(), strict=True)
-        nearest = sorted(scored)[:count]
-        entries, hits = self.record.entries_by_id([number for _, number in nearest]), dict[str | int, Hit]()
+        nearest = [pair for pair in sorted(scored)[:count] if pair[1] != self.left_out]
+        entries = self.record.entries_by_id([number for _, number in nearest])
+        shown, individuals = dict[Hashable, tuple[float, Entry]](), dict[Hashable, tuple[float, Entry]]()
         for distance, number in nearest:
             entry = entries[number]
-            key = (self.by_identity and entry.identity) or number
-            if number != self.left_out and key not in hits and len(hits) < self.top:
-                hits[key] = Hit(
-                    **vars(entry),
-                    distance=round(distance, _DECIMALS),
-                    match=bool(self.cutoff and distance <= self.cutoff.distance),
-                )
-        return list(hits.values())
+            shown.setdefault((self.by_identity and entry.identity) or number, (distance, entry))
+            individuals.setdefault(entry.identity or (entry.camera, entry.track or number), (distance, entry))
+        return _Nearest(list(shown.values())[: self.top], list(individuals.values()))

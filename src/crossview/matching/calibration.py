@@ -1,4 +1,4 @@
-"""Distance thresholds for a chosen false-alarm rate. See docs/gallery.md for the method.
+"""What a model knows about its own distances. See docs/verdicts.md for the method.
 
 A stranger is a query whose identity is not in the gallery, and a false alarm is a stranger who gets a match.
 """
@@ -6,14 +6,15 @@ A stranger is a query whose identity is not in the gallery, and a false alarm is
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from statistics import NormalDist
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.special import ndtr, ndtri
 
 from crossview.data.labels import Codes
 from crossview.evaluation.distances import squared_distances
+from crossview.matching.conditions import ORDINARY
 from crossview.runtime.errors import InputError
 from crossview.runtime.floors import MIN_DISTANCE
 
@@ -22,6 +23,8 @@ Sample = tuple[NDArray[np.float32], Codes]
 
 #: The quantiles of the different-identity distances that are stored. The first two come from the fitted tail.
 _RATES = (1e-15, 0.001, 0.02, 0.05, 0.1, 0.25, 0.5, 0.9)
+#: The quantiles of the same-identity distances that are stored.
+OWN_RATES = (0.1, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95, 0.98)
 #: Fit the closest 0.1% of pairs: at least 100 pairs if that stays under 2%, and never fewer than 20. The fit uses so
 #: few because look-alikes make the extreme tail heavier than the rest of the distribution suggests.
 _PREFERRED_TAIL, _MIN_TAIL = 100, 20
@@ -30,9 +33,6 @@ _MIN_EXPECTED_PAIRS = 5
 #: The false-alarm rate at which the dependence between false matches is measured. It is high enough to give many false
 #: matches, and low enough to resemble real use.
 _DEPENDENCE_ALARM_RATE = 0.15
-#: On the training cameras, different-identity distances stay above this fraction of their calibrated value. A lower
-#: ratio means that the scene differs, and `Calibration.tightened` then lowers the thresholds.
-_MIN_USUAL_RATIO = 0.75
 
 
 @dataclass(frozen=True)
@@ -41,11 +41,6 @@ class Cutoff:
 
     distance: float
     extrapolated: bool
-
-
-def _normal_scores(rates: ArrayLike) -> NDArray[np.float64]:
-    """The standard normal quantile (z-score) of each rate."""
-    return np.array([NormalDist().inv_cdf(rate) for rate in np.atleast_1d(rates)])
 
 
 def _different_identity_distances(sample: Sample) -> NDArray[np.float32]:
@@ -62,8 +57,8 @@ def _log_quantiles(matrices: Sequence[NDArray[np.float32]]) -> tuple[NDArray[np.
     if len(logs) < 2:
         return np.full(len(_RATES), math.log(MIN_DISTANCE)), len(logs)
     tail = logs[: max(int(_RATES[1] * len(logs)), min(_PREFERRED_TAIL, int(_RATES[2] * len(logs))), _MIN_TAIL)]
-    line = np.polyfit(_normal_scores((np.arange(len(tail)) + 0.5) / len(logs)), tail, 1)
-    fitted = np.polyval(line, _normal_scores(_RATES))
+    line = np.polyfit(ndtri((np.arange(len(tail)) + 0.5) / len(logs)), tail, 1)
+    fitted = np.polyval(line, ndtri(_RATES))
     observed = np.where(np.array(_RATES) * len(logs) > len(tail) + 1, np.quantile(logs, _RATES), fitted)
     return observed, len(logs)
 
@@ -106,6 +101,27 @@ class Calibration:
     #: the gallery's identities. Both numbers are 1 if all false matches are independent.
     independence: float
     exponent: float
+    #: The rest is measured by `evidence.calibrate`. The defaults are the cautious values for a model of format 1.
+    #: The nearest strangers' distances relative to those of all pairs: (from the same camera, from another).
+    camera_ratios: Sequence[float] = (1.0, 1.0)
+    #: The share of the calibrated margin that is needed once a query's rivals are known: (same camera, another).
+    margins: Sequence[float] = (1.0, 1.0)
+    #: The log distances at `OWN_RATES` between two sightings of one individual. Empty if there were too few.
+    own_log_distances: Sequence[float] = ()
+    #: The typical `conditions.FACTS` of the pictures that all this was measured on.
+    facts: Sequence[float] = ORDINARY
+    #: The calibrations for other kinds of picture, such as those taken at night.
+    other_kinds: Sequence["Calibration"] = ()
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if isinstance(value, list):  # as JSON gives them, which would make equal calibrations differ
+                object.__setattr__(self, name, tuple(value))
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> Self:
+        """The reverse of `dataclasses.asdict`."""
+        return cls(**fields | {"other_kinds": [cls.from_json(kind) for kind in fields.get("other_kinds", ())]})
 
     @classmethod
     def fit(cls, samples: Sequence[Sample], half_samples: Sequence[Sample] = (), extrapolation: float = 0.0) -> Self:
@@ -126,23 +142,31 @@ class Calibration:
         logs = np.minimum.accumulate(logs[::-1])[::-1]
         return cls(list(_RATES), logs.tolist(), pairs, *_false_match_dependence(samples, matrices))
 
-    def tightened(self, distances: ArrayLike, rate: float, lowest: float = MIN_DISTANCE) -> Self:
-        """Lower the thresholds for a scene in which different identities look more alike than in training.
+    def moved(self, slope: float, offset: float) -> Self:
+        """The calibration of a model whose log distances are `slope` times this one's, plus `offset`."""
+        return replace(
+            self,
+            log_distances=[slope * level + offset for level in self.log_distances],
+            own_log_distances=[slope * level + offset for level in self.own_log_distances],
+            camera_ratios=[ratio**slope for ratio in self.camera_ratios],
+            other_kinds=[kind.moved(slope, offset) for kind in self.other_kinds],
+        )
 
-        `distances` (n,) are squared distances between different identities in that scene. If their quantile `rate` is
-        far below the calibrated one, every threshold is multiplied by the ratio of the two, or by `lowest` if that is
-        larger, and counts as extrapolated.
-        """
-        ratio = float(np.quantile(np.asarray(distances), rate)) / self.pair_cutoff(rate).distance
-        if ratio >= _MIN_USUAL_RATIO:
-            return self
-        return replace(self, log_distances=[log + math.log(max(ratio, lowest)) for log in self.log_distances], pairs=0)
+    def log_distance(self, rates: ArrayLike) -> NDArray[np.float64]:
+        """The log distances below which these fractions of different-identity pairs fall, in the shape of `rates`."""
+        return np.interp(ndtri(np.clip(rates, self.rates[0], self.rates[-1])), ndtri(self.rates), self.log_distances)
+
+    def rate(self, log_distances: ArrayLike) -> NDArray[np.float64]:
+        """The reverse of `log_distance`."""
+        return ndtr(np.interp(log_distances, self.log_distances, ndtri(self.rates)))
+
+    def is_extrapolated(self, rates: ArrayLike) -> NDArray[np.bool_]:
+        """Whether the calibration had too few pairs to measure these rates."""
+        return np.asarray(rates) * self.pairs < _MIN_EXPECTED_PAIRS
 
     def pair_cutoff(self, rate: float) -> Cutoff:
         """The threshold below which the fraction `rate` of different-identity pairs falls."""
-        score = _normal_scores(np.clip(rate, self.rates[0], self.rates[-1]))[0]
-        distance = math.exp(np.interp(score, _normal_scores(self.rates), self.log_distances))
-        return Cutoff(distance, bool(rate * self.pairs < _MIN_EXPECTED_PAIRS))
+        return Cutoff(math.exp(self.log_distance(rate)), bool(self.is_extrapolated(rate)))
 
     def cutoff(self, false_alarm: float, sizes: ArrayLike, counts: ArrayLike = 1) -> Cutoff:
         """The threshold at which the fraction `false_alarm` of strangers gets at least one match in a gallery.

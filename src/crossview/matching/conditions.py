@@ -1,9 +1,12 @@
 """Simple facts of a picture, by which a verdict tells a night, dark or blurred picture from an ordinary one."""
 
-import numpy as np
-from numpy.typing import NDArray
+from collections.abc import Sequence
 
-from crossview.data.images import Pixels, resize
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from crossview.data.decoding import decode_each
+from crossview.data.images import ImageLike, Picture, Pixels, resize
 
 #: The columns of an array of facts.
 FACTS = ("colour", "brightness", "contrast", "sharpness")
@@ -15,6 +18,12 @@ _SIZE = (96, 48)
 _COLOUR_CELL = 4  # colour is averaged over cells of this side, which removes sensor and JPEG noise
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _ONE_LEVEL = 1 / 255
+#: A picture has no colour under this. Daylight crops of people in grey clothes still have about twice as much.
+_NO_COLOUR = 0.002
+#: Two pictures are of different kinds if their brightness, or their sharpness, differs by more than this factor.
+_BRIGHTNESS_FACTOR, _SHARPNESS_FACTOR = 2.0, 2.0
+#: The facts of a daylight picture that is in focus.
+ORDINARY = (0.03, 0.4, 0.2, 0.45)
 
 
 def picture_facts(pixels: Pixels) -> NDArray[np.float32]:
@@ -38,3 +47,48 @@ def picture_facts(pixels: Pixels) -> NDArray[np.float32]:
 def unknown_facts(count: int) -> Facts:
     """Facts for `count` pictures that are not at hand."""
     return np.full((count, len(FACTS)), np.nan, np.float32)
+
+
+def facts_of(images: Sequence[ImageLike]) -> Facts:
+    """The `picture_facts` (n, 4) of files or pictures. Those of an unreadable one are unknown."""
+    facts = unknown_facts(len(images))
+
+    def measure(row: int, picture: Picture) -> None:
+        facts[row] = picture_facts(picture.pixels)
+
+    decode_each(images, measure)
+    return facts
+
+
+def _far_apart(first: NDArray[np.float32], second: NDArray[np.float32], factor: float) -> NDArray[np.bool_]:
+    return np.maximum(first, second) + _ONE_LEVEL > factor * (np.minimum(first, second) + _ONE_LEVEL)
+
+
+def _has_no_colour(facts: Facts) -> NDArray[np.bool_]:
+    # Dimming a picture dims its colour too.
+    return facts[..., 0] < _NO_COLOUR * np.minimum(facts[..., 1] / ORDINARY[1], 1)
+
+
+def alike(first: ArrayLike, second: ArrayLike) -> NDArray[np.bool_]:
+    """Whether pictures with these facts (..., 4) are of one kind. They broadcast, and unknown facts fit any kind."""
+    one, other = np.asarray(first, np.float32), np.asarray(second, np.float32)
+    differ = (
+        (_has_no_colour(one) != _has_no_colour(other))
+        | _far_apart(one[..., 1], other[..., 1], _BRIGHTNESS_FACTOR)
+        | _far_apart(one[..., 3], other[..., 3], _SHARPNESS_FACTOR)
+    )
+    return ~differ | np.isnan(one[..., 0]) | np.isnan(other[..., 0])
+
+
+def kind_name(facts: ArrayLike) -> str:
+    """A few words for the kind of picture with these facts (4,), such as "dark, colourless"."""
+    own = np.asarray(facts, np.float32)
+    _, brightness, _, sharpness = own / ORDINARY
+    found = {
+        "dark": brightness < _BRIGHTNESS_FACTOR**-0.5,
+        "bright": brightness > _BRIGHTNESS_FACTOR**0.5,
+        "blurred": sharpness < _SHARPNESS_FACTOR**-0.5,
+        "very sharp": sharpness > _SHARPNESS_FACTOR**0.5,
+        "colourless": _has_no_colour(own),
+    }
+    return ", ".join(name for name, is_so in found.items() if is_so) or "ordinary colour"

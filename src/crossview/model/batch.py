@@ -10,8 +10,10 @@ from crossview.data.images import ImageLike, Picture, content_hash, jpeg_thumbna
 from crossview.data.stored_crops import encode_crop
 from crossview.features.base import Vectors
 from crossview.features.extraction import extract_readable
-from crossview.matching.conditions import FACTS, Facts, picture_facts
+from crossview.matching.conditions import FACTS, Facts, picture_facts, unknown_facts
 from crossview.model.model import Model
+from crossview.runtime.progress import task
+from crossview.runtime.resources import batches
 
 
 @dataclass(frozen=True)
@@ -69,3 +71,15 @@ def embed_batch(
         [crops[row] for row in rows],
         model.fingerprint,
     )
+
+
+def embed_with_facts(model: Model, images: Sequence[ImageLike]) -> tuple[Vectors, Facts]:
+    """The vectors (n, dimensions) and `picture_facts` (n, 4) of images that must all be readable."""
+    vectors, facts = np.empty((len(images), model.dimensions), np.float32), unknown_facts(len(images))
+    with task("Embedding", len(images)) as advance:
+        for part in batches(len(images)):
+            batch = embed_batch(model, images[part], thumbnails=False)
+            batch.report_unreadable(skip=False)
+            vectors[part], facts[part] = batch.vectors, batch.facts
+            advance(len(batch.rows))
+    return vectors, facts

@@ -104,6 +104,9 @@ class Model:
     ) -> Calibration:
         """Replace the calibration with one from labelled images, say of new cameras. Embeddings do not change."""
         from crossview.data.copies import without_conflicts
+        from crossview.matching.conditions import facts_of
+        from crossview.matching.evidence import calibrate
+        from crossview.matching.sightings import Sightings
 
         dataset = read_dataset(data)
         images = survey(dataset.subset(dataset.identities != ""), skip_unreadable)
@@ -115,7 +118,9 @@ class Model:
         people = codes(images.dataset.identities)
         views = view_codes(people, images.dataset.cameras)
         rows = thin_out(people, views, _MAX_CALIBRATION_IMAGES, np.random.default_rng(self.seed))
-        self.calibration = Calibration.fit([(self.embed(images.subset(rows).images), people[rows])])
+        chosen = images.subset(rows)
+        labels = chosen.dataset.identities, chosen.dataset.cameras, chosen.dataset.tracks
+        self.calibration = calibrate([Sightings.of(self.embed(chosen.images), *labels, facts_of(chosen.images))])
         return self.calibration
 
     def describe(self) -> dict[str, Any]:
@@ -147,7 +152,7 @@ class Model:
                 document["seed"],
                 frozenset(row.tobytes().hex() for row in tensors["training_hashes"]),
                 document["accuracy"] and Accuracy(**document["accuracy"]),
-                document["calibration"] and Calibration(**document["calibration"]),
+                document["calibration"] and Calibration.from_json(document["calibration"]),
                 LearntFrom(**counts) if (counts := document.get("learnt_from")) else None,
             )
         except (KeyError, TypeError) as error:

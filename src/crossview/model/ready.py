@@ -38,4 +38,4 @@ def untrained_encoder(extractor: Extractor) -> Encoder:
 def ready_calibration(name: str) -> Calibration | None:
     """The constants that `benchmarks/ready_calibration.py` measures."""
     constants = json.loads((files("crossview.model") / "ready_calibration.json").read_text()).get(name)
-    return constants and Calibration(**constants)
+    return constants and Calibration.from_json(constants)

@@ -2,9 +2,12 @@
 
 from collections.abc import Sequence
 
-from crossview.data.labels import codes
+from crossview.data.survey import Survey
 from crossview.features.base import Vectors
-from crossview.matching.calibration import Calibration, Sample
+from crossview.matching.calibration import Calibration
+from crossview.matching.conditions import facts_of
+from crossview.matching.evidence import calibrate
+from crossview.matching.sightings import Sightings
 from crossview.training.validation import Choice, Fold
 
 #: Fold models see 2/3 of the identities. The trend of distances from 1/3 to 2/3 is extended by this factor.
@@ -14,13 +17,17 @@ from crossview.training.validation import Choice, Fold
 _EXTRAPOLATION = 0.48
 
 
-def calibration(choice: Choice, folds: Sequence[Fold], variance: float) -> Calibration | None:
-    """`variance` is the total variance of the training images under the final model."""
-
-    def samples(embeddings: Sequence[Vectors]) -> list[Sample]:
-        pairs = zip(embeddings, folds, strict=False)
-        return [(vectors * variance**0.5, codes(fold.validation.identities)) for vectors, fold in pairs]
-
+def calibration(choice: Choice, folds: Sequence[Fold], variance: float, images: Survey) -> Calibration | None:
+    """`variance` is the total variance of the training images under the final model. The folds index `images`."""
     if not choice.embeddings:
         return None
-    return Calibration.fit(samples(choice.embeddings), samples(choice.half_embeddings), _EXTRAPOLATION)
+    held_out = [images.subset(fold.validation.rows) for fold in folds]
+    facts = [facts_of(some.images) if some.is_opened else None for some in held_out]
+
+    def samples(embeddings: Sequence[Vectors]) -> list[Sightings]:
+        return [
+            Sightings.of(vectors * variance**0.5, *fold.validation.labels, own_facts)
+            for vectors, fold, own_facts in zip(embeddings, folds, facts, strict=False)
+        ]
+
+    return calibrate(samples(choice.embeddings), samples(choice.half_embeddings), _EXTRAPOLATION)

@@ -1,7 +1,6 @@
 """The calibration of a model that was adapted from a ready one with few labels or none."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 from scipy.spatial.distance import pdist
@@ -45,17 +44,9 @@ def carried_over(
         slope, offset = np.polyfit(np.quantile(old, _SHARES), np.quantile(new, _SHARES), 1)
     elif len(old):
         offset = np.median(new - old)
-    return _moved(recipe.baseline.ready_calibration, float(slope), float(offset))
+    return recipe.baseline.ready_calibration.moved(float(slope), float(offset))
 
 
 def _log_distances(samples: Sequence[Vectors]) -> np.ndarray:
     distances = [pdist(vectors[:_MAX_IMAGES], "sqeuclidean") for vectors in samples]
     return np.log(np.maximum(np.concatenate(distances), MIN_DISTANCE))
-
-
-def _moved(calibration: Calibration, slope: float, offset: float) -> Calibration:
-    """With each log distance d replaced by slope * d + offset."""
-    return replace(
-        calibration,
-        log_distances=[slope * level + offset for level in calibration.log_distances],
-    )

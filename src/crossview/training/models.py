@@ -75,7 +75,7 @@ def fit_models(
             if carries_over:
                 model.calibration = carried_over(recipe, encoder, examples, choice, folds, variance)
             else:
-                model.calibration = calibration(choice, folds, variance)
+                model.calibration = calibration(choice, folds, variance, images)
             _note_near_copies(copies[examples.labelled.rows], model)
         yield model
 

@@ -93,9 +93,9 @@ def create_app(gallery: Gallery, host: str = defaults.HOST, token: str | None = 
         return {name: value for name, value in gallery.info().items() if name != "names"}
 
     @app.post("/api/search")
-    def search(files: list[UploadFile], options: SearchOptions) -> Answer:
-        """Search with uploaded pictures of one individual. They are not stored."""
-        return gallery.search(_in_memory(files), as_track=True, **options)[0]
+    def search(files: list[UploadFile], options: SearchOptions, query_camera: str | None = None) -> Answer:
+        """Search with uploaded pictures of one individual, taken by `query_camera`. They are not stored."""
+        return gallery.search(_in_memory(files), as_track=True, query_camera=query_camera, **options)[0]
 
     @app.get("/api/images/{image_id}/similar")
     def similar(image_id: ImageId, options: SearchOptions) -> Answer:
