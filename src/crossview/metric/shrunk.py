@@ -13,7 +13,7 @@ from crossview.metric.base import FLOATS, Embedder, check_positive
 from crossview.metric.pairs import Pairs, group_sums
 from crossview.metric.span import linear_span, signal_eigenpairs
 from crossview.steps.base import Matrix, Steps, apply_steps
-from crossview.steps.compact import Damp, Sketch
+from crossview.steps.compact import Damp, count_sketch
 from crossview.steps.scaling import NormaliseRows, squared_norms
 
 #: Once there are length / 20 identities, their changes begin to cover the directions that matter. From there the
@@ -166,7 +166,7 @@ class ShrunkWhitening(Embedder):
         mean = group_means(vectors, groups).mean(0) * (repeated / (repeated + _PRIOR_INDIVIDUALS))
         self.damping_, length = changes.damping(self.ridge, mean), vectors.shape[1]
         outputs = self.n_components or length
-        self._reduction = (Sketch.random(length, outputs, self.random_state),) if outputs < length else ()
+        self._reduction = count_sketch(length, outputs, self.random_state) if outputs < length else ()
         return self
 
     def transform(self, X: ArrayLike) -> NDArray[np.float32]:

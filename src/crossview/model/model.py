@@ -182,8 +182,9 @@ def _ready_model(name: str) -> Model:
     from crossview.model.ready import ready_calibration, ready_extractor, untrained_encoder
 
     extractor = ready_extractor(name)
-    dimensions = extractor.block_lengths[-1]
-    return Model(name, untrained_encoder(extractor), dimensions, 0, frozenset(), None, ready_calibration(name))
+    encoder = untrained_encoder(extractor)
+    dimensions = encoder.from_features({extractor: np.ones((1, extractor.length), np.float32)}).shape[1]
+    return Model(name, encoder, dimensions, 0, frozenset(), None, ready_calibration(name))
 
 
 def as_model(model: Model | StrPath) -> Model:

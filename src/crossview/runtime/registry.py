@@ -58,7 +58,7 @@ STEPS = {
     "temper": "crossview.steps.scaling:Temper",
     "select-columns": "crossview.steps.scaling:SelectColumns",
     "damp": "crossview.steps.compact:Damp",
-    "sketch": "crossview.steps.compact:Sketch",
+    "sum-blocks": "crossview.steps.compact:SumBlocks",
     "projection": "crossview.metric.projection:Projection",
     "stripe-whitening": "crossview.metric.whitening:StripeWhitening",
     "hybrid": "crossview.hybrid.step:HybridStep",

@@ -1,11 +1,12 @@
 """Linear maps of long vectors that are stored in far less than a whole matrix."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from crossview.steps.base import Matrix, Step
+from crossview.steps.base import Matrix, Step, Steps
+from crossview.steps.scaling import Rescale
 
 if TYPE_CHECKING:
     from crossview.runtime.onnx_graph import Value
@@ -30,25 +31,24 @@ class Damp(Step):
         return centred - (centred @ self.axes) @ (self.axes * self.shares).T if len(self.shares) else centred
 
 
-@dataclass(frozen=True, eq=False)
-class Sketch(Step):
-    """A random projection that needs no matrix (a count sketch). On average it keeps every distance.
+@dataclass(frozen=True)
+class SumBlocks(Step):
+    """Cuts each row into blocks of `width` values, of which the last may be shorter, and adds them up."""
 
-    Each value gets a random sign, and is added to the output whose number is its own modulo `outputs`.
-    """
-
-    name = "sketch"
-    signs: Matrix  # (length,) int8
-    outputs: int
-
-    @classmethod
-    def random(cls, length: int, outputs: int, seed: int | None) -> Self:
-        return cls(np.random.default_rng(seed).choice(np.array([-1, 1], np.int8), length), outputs)
+    name = "sum-blocks"
+    length: int
+    width: int
 
     def __call__(self, values: Matrix) -> Matrix:
-        padded = np.pad(values * self.signs, ((0, 0), (0, -len(self.signs) % self.outputs)))
-        return padded.reshape(len(values), -1, self.outputs).sum(1)
+        padded = np.pad(values, ((0, 0), (0, -self.length % self.width)))
+        return padded.reshape(len(values), -1, self.width).sum(1)
 
     def to_onnx(self, values: "Value") -> "Value":
-        padded = (values * self.signs.astype(np.float32)).apply("Pad", [0, 0, 0, -len(self.signs) % self.outputs])
-        return padded.apply("Reshape", [0, -1, self.outputs]).apply("ReduceSum", [1], keepdims=0)
+        padded = values.apply("Pad", [0, 0, 0, -self.length % self.width])
+        return padded.apply("Reshape", [0, -1, self.width]).apply("ReduceSum", [1], keepdims=0)
+
+
+def count_sketch(length: int, outputs: int, seed: int | None) -> Steps:
+    """A random projection that needs no matrix: random signs, then sums. On average it keeps every distance."""
+    signs = np.random.default_rng(seed).choice(np.array([-1, 1], np.float32), length)
+    return Rescale(signs), SumBlocks(length, outputs)

@@ -53,4 +53,4 @@ def animal(setup: Setup) -> Branches:
     network = animal_extractor(setup.backbone)
     stripes = normalised(network, (0, len(network.block_lengths) - 1))
     embedding = _embedding_branch(network, "animal" if setup.backbone is None else "")
-    return embedding, _stripes_branch((*stripes, WhitenStripes(network.widths, _CONTRAST)))
+    return embedding, _stripes_branch((*stripes, WhitenStripes(network.widths, 0.0)))
