@@ -199,6 +199,13 @@ def test_removal_by_time(catalogue, run, monkeypatch):
     assert [entry.id for entry in catalogue.entries()] == [2, *range(5, 13)]
 
 
+def test_names_are_found_without_case_or_accents(catalogue):
+    catalogue.relabel([1], "Élodie")
+    catalogue.relabel([2], "Иван")
+    found = [catalogue.identities(text) for text in ("élo", "ELODIE", "иван", "%")]
+    assert found == [[("Élodie", 1, 1)], [("Élodie", 1, 1)], [("Иван", 1, 2)], []]
+
+
 def test_a_reader_can_ask_for_the_model_while_a_writer_waits(catalogue):
     writer = threading.Thread(target=catalogue.relabel, args=([1], "Ada"))
     with catalogue._read():

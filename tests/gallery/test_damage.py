@@ -92,6 +92,25 @@ def test_vectors_without_clusters_get_enough_probes(model, tmp_path):
     assert np.mean(found) >= 0.98
 
 
+def test_a_removal_edits_the_index_and_leaves_no_centroid_of_the_individual(quick_models, tmp_path, monkeypatch):
+    vectors, paths = add_random(gallery := Gallery(tmp_path / "g", quick_models[0]), 0, 95)
+    apart = 30 + np.random.default_rng(1).normal(size=(10, 8))
+    labels = Dataset.from_columns(range(10), ["Ada"] * 10)
+    gallery.add_vectors(apart, labels, fingerprint=gallery.model.fingerprint)
+    add_random(gallery, 1, 20)
+
+    def largest_centroid():
+        (file,) = gallery.folder.glob("*.faiss")
+        index = crossview.gallery.index._faiss().read_index(str(file))
+        return index.ntotal, round(index.quantizer.reconstruct_n(0, index.nlist).max() / 30)
+
+    assert largest_centroid() == (125, 1)
+    monkeypatch.delattr("crossview.gallery.index._trained_index")
+    gallery.remove("Ada")
+    assert largest_centroid() == (115, 0)
+    assert_finds(gallery, vectors, paths)
+
+
 def test_users_files_stay_and_are_named_at_a_removal_while_leftovers_go(model, tmp_path):
     theirs = [".notes.20260301.tmp", ".notes.tmp", "index-0-old.faiss", "index-mine.faiss"]
     ours = [".crossview-0123456789abcdef.tmp", ".gallery.model.0123abcd.tmp", ".index-0-9.faiss.0123abcd.tmp"]

@@ -17,7 +17,6 @@ from PIL import Image
 import crossview
 from crossview import Dataset, Gallery, InputError
 from crossview.data.images import content_hash, read_image
-from crossview.data.names import made_up_name
 from crossview.data.stored_crops import encode_crop
 from crossview.matching.conditions import picture_facts
 from crossview.model.batch import embed_batch
@@ -105,14 +104,15 @@ def old_folder(tmp_path):
     """Image 1 has its source. That of image 2 holds another picture, and the others' are gone."""
     folder = Path(shutil.copytree(STORED / "gallery", tmp_path / "old"))
     sql(folder, "UPDATE images SET path = ? WHERE id <= 2", str(STORED / "query.png"))
-    sql(folder, "UPDATE images SET identity = ? WHERE id = 4", made_up_name("individual_001", b""))
+    sql(folder, "UPDATE images SET identity = ? WHERE id = 4", "individual_001")
+    sql(folder, "UPDATE images SET (identity, track) = ('clip-7', 'clip-7') WHERE id = 3")
     return folder
 
 
 def test_migration_takes_crops_only_from_sources_that_match(old_folder, catalogue, quick_models):
     stored = sql(old_folder, "SELECT vector FROM vectors")
     gallery, pixels = Gallery(old_folder), read_image(STORED / "query.png")
-    assert [entry.decided_by for entry in gallery.entries()] == ["person"] * 3 + ["model"]
+    assert [entry.decided_by for entry in gallery.entries()] == ["person"] * 2 + ["model"] * 2
     assert np.array_equal(read_image(io.BytesIO(gallery.crop(1))), pixels)
     assert (gallery.crop(2), sql(old_folder, "SELECT vector FROM vectors")) == (gallery.thumbnail(2), stored)
     with gallery._read() as record:
@@ -136,7 +136,7 @@ def test_a_read_only_gallery_of_format_1_is_read_as_it_is(old_folder, monkeypatc
     )
     gallery = Gallery(old_folder)
     assert [hit.id for hit in gallery.search_from(1, since="2026-03-01").results] == [2, 3, 4]
-    assert (gallery.info()["format_version"], gallery.info()["confirmed"], gallery.history()) == (1, 3, [])
+    assert (gallery.info()["format_version"], gallery.info()["confirmed"], gallery.history()) == (1, 2, [])
     assert (gallery.check().problems, gallery.export(tmp_path / "out").crops) == ((), 4)
     assert {file.name: file.read_bytes() for file in old_folder.iterdir()} == before
 

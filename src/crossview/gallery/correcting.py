@@ -54,7 +54,7 @@ def _representative(entries: Sequence[Entry]) -> int:
 def rename(change: Change, old: Sequence[str], new: str) -> int:
     """Give the images of the `old` identities the name `new`, and return their number. "" names the unlabelled ones.
 
-    Naming a group that had only a made-up name, or none, confirms it. Otherwise the model's guesses stay guesses.
+    Naming a group that no person had named confirms it. Otherwise the model's guesses stay guesses.
     """
     record = change.record
     if not (name := identity_name(new)):
@@ -70,7 +70,8 @@ def rename(change: Change, old: Sequence[str], new: str) -> int:
     ]
     groups = {stored: record.entries_of([stored]) for stored in [name, *renamed]}
     for stored, entries in groups.items():
-        confirmed = not stored or (is_made_up(stored) and not is_made_up(name))
+        is_nameless = is_made_up(stored) or all(entry.decided_by != "person" for entry in entries)
+        confirmed = not stored or (is_nameless and stored != name and not is_made_up(name))
         labels = {"identity": name} | ({"decided_by": "person", "waiting": False} if confirmed else {})
         for entry in entries:
             change.set_labels(entry, labels)

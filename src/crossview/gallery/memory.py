@@ -18,8 +18,7 @@ class StoredVectors(NamedTuple):
 
     def nearest(self, queries: Vectors, count: int, among: Ids | None, left_out: Ids) -> Ids:
         """For `queries` (n, dimensions), the ids (n, k) of the `count` nearest: unordered, and -1 for none."""
-        distances = queries @ self.vectors.T
-        distances *= -2
+        distances = (-2 * queries) @ self.vectors.T
         distances += self.norms
         if among is not None:
             distances[:, ~np.isin(self.ids, among)] = np.inf

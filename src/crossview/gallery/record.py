@@ -3,6 +3,7 @@
 import json
 import secrets
 import sqlite3
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass
@@ -210,11 +211,12 @@ class Record:
         return dict(self.run(f"SELECT {column}, count(*) FROM images GROUP BY {column} ORDER BY {column}"))
 
     def identities(self, containing: str, offset: int, limit: int) -> list[tuple[str, int, int]]:
-        """(name, number of images, id of the first image) in order of name."""
+        """(name, number of images, id of the first image) in order of name. `containing` ignores case and accents."""
+        self.connection.create_function("folded", 1, _folded, deterministic=True)
         return self.run(
-            "SELECT identity, count(*), min(id) FROM images WHERE instr(lower(identity), lower(?)) "
-            "GROUP BY identity ORDER BY identity LIMIT ? OFFSET ?",
-            (containing, limit, offset),
+            "SELECT identity, count(*), min(id) FROM images GROUP BY identity "
+            "HAVING :text = '' OR instr(folded(min(identity)), :text) ORDER BY identity LIMIT :limit OFFSET :offset",
+            {"text": _folded(containing), "limit": limit, "offset": offset},
         ).fetchall()
 
     def thumbnail(self, image_id: int) -> bytes | None:
@@ -299,6 +301,10 @@ class Record:
             except (TypeError, ValueError) as error:
                 raise sqlite3.DatabaseError("a vector has the wrong length") from error
             yield np.array(ids, np.int64), block
+
+
+def _folded(text: str) -> str:
+    return "".join(mark for mark in unicodedata.normalize("NFKD", text).casefold() if not unicodedata.combining(mark))
 
 
 @cache

@@ -27,7 +27,10 @@ CREATE INDEX by_path ON images (path);
 CREATE TABLE vectors (id {_OF_IMAGE}, vector BLOB NOT NULL);
 CREATE TABLE thumbnails (id {_OF_IMAGE}, jpeg BLOB NOT NULL);
 """
-_DECIDED_BY = "CASE WHEN identity = '' THEN '' WHEN is_made_up(identity) THEN 'model' ELSE 'person' END"
+#: Crossview 0.1 made up names without a hash: `cluster` numbered its groups, and `crops` used the track's name.
+_DECIDED_BY = """CASE WHEN identity = '' THEN ''
+    WHEN is_made_up(identity) OR identity GLOB 'individual_[0-9][0-9][0-9]*' THEN 'model'
+    WHEN identity = track AND identity GLOB '*-[0-9]*' THEN 'model' ELSE 'person' END"""
 #: The columns that format 2 adds: table, name, type, and SQL for the value in a row of format 1.
 _NEW_COLUMNS = (
     ("state", "vectors_stamp", "INTEGER NOT NULL DEFAULT 0", "0"),
