@@ -17,8 +17,9 @@ from crossview.training.unfitted import Learn
 
 #: In a branch that has both, XQDA's share rises from nothing at the first number of individuals to all at the second.
 FEW, MANY = 15, 120
-#: Beside a network's own embedding, XQDA on its feature maps gets equal weight at this many individuals.
-_EQUAL_WEIGHT = 160
+#: Beside a weight of one for a network's embedding, XQDA on its feature maps approaches the first number, and gets
+#: half of that at the second number of individuals.
+_FULL_WEIGHT, _HALFWAY = 2.4, 80
 _FEWEST_FOR_XQDA = 5
 #: XQDA's ridge is at least this divided by the number of individuals.
 _RIDGE_TIMES_INDIVIDUALS = 0.2
@@ -61,4 +62,4 @@ def grow_with_individuals(branch: BranchRecipe, individuals: float) -> BranchRec
     if individuals < _FEWEST_FOR_XQDA:
         return replace(branch, weight=0)
     ridge = max(*branch.ridges, _RIDGE_TIMES_INDIVIDUALS / individuals)
-    return replace(branch, weight=branch.weight * individuals / _EQUAL_WEIGHT, ridges=(ridge,))
+    return replace(branch, weight=_FULL_WEIGHT * individuals / (individuals + _HALFWAY), ridges=(ridge,))

@@ -39,8 +39,13 @@ def fit_heads(branch: BranchRecipe, values: Matrix, examples: Examples, ridges: 
     """One head per ridge, or a single one for no ridges. `values` (n, length) comes from `fit_inputs`."""
     with task(f"Fitting {branch.name}", None):
         learnt = branch.learner.fit_grid(values, examples, ridges) if ridges else [branch.learner.fit(values, examples)]
-        sample, heads = values[:: -(-len(values) // _VARIANCE_SAMPLE)], [steps + branch.outputs for steps in learnt]
-        return [Head(steps, float(np.asarray(apply_steps(steps, sample), np.float32).var(0).sum())) for steps in heads]
+        return [Head(steps + branch.outputs, total_variance(steps + branch.outputs, values)) for steps in learnt]
+
+
+def total_variance(steps: Steps, values: Matrix) -> float:
+    """Of what the steps make of an even sample of `values` (n, length)."""
+    sample = values[:: -(-len(values) // _VARIANCE_SAMPLE)]
+    return float(np.asarray(apply_steps(steps, sample), np.float32).var(0).sum())
 
 
 def fit_branch(branch: BranchRecipe, ridge: float | None, examples: Examples) -> tuple[Steps, float]:

@@ -5,12 +5,12 @@ from itertools import groupby
 from crossview.features.base import Extractor, Setup
 from crossview.features.extract_step import Extract
 from crossview.model.ready import animal_extractor, embedding_steps, ready_calibration
-from crossview.steps.scaling import NormaliseRows, SignedRoot
+from crossview.steps.scaling import SignedRoot
 from crossview.training.few_labels import grow_with_individuals
 from crossview.training.inputs import named_extractor, normalised
 from crossview.training.presets import XQDA, Branches
 from crossview.training.recipe import BranchRecipe, Chain
-from crossview.training.unfitted import Centre, Learn, WhitenStripes
+from crossview.training.unfitted import Centre, Learn, Tempered, WhitenStripes
 
 _RIDGE, _CONTRAST = 2e-3, 0.2
 
@@ -21,7 +21,7 @@ def _embedding_branch(network: Extractor, ready_name: str) -> BranchRecipe:
 
 
 def _stripes_branch(inputs: Chain) -> BranchRecipe:
-    return BranchRecipe("stripes", inputs, XQDA, (NormaliseRows(),), (_RIDGE,), adjust=grow_with_individuals)
+    return BranchRecipe("stripes", inputs, Tempered(XQDA), ridges=(_RIDGE,), adjust=grow_with_individuals)
 
 
 def _adapted(name: str, setup: Setup) -> Branches:

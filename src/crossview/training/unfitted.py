@@ -15,10 +15,12 @@ from crossview.hybrid.step import HybridStep
 from crossview.metric.quadratic import XQDA
 from crossview.metric.whitening import StripeWhitening
 from crossview.runtime import registry
+from crossview.runtime.floors import MIN_NORM
 from crossview.runtime.progress import is_shown
 from crossview.steps.base import Matrix, Steps
-from crossview.steps.scaling import NormaliseBlocks
+from crossview.steps.scaling import NormaliseBlocks, Rescale, Temper
 from crossview.training.examples import Examples
+from crossview.training.fitting import total_variance
 from crossview.training.recipe import Unfitted
 
 if TYPE_CHECKING:
@@ -74,6 +76,23 @@ class Learn(Unfitted):
 
     def fit_grid(self, values: Matrix, examples: Examples, ridges: Sequence[float]) -> list[Steps]:
         return [(projection,) for projection in self._estimator(examples).ridge_path(values, examples.pairs, ridges)]
+
+
+@dataclass(frozen=True)
+class Tempered(Unfitted):
+    """A `learner`, then `Temper`, at the scale at which the training images have a total variance of one."""
+
+    learner: Unfitted
+
+    def fit(self, values: Matrix, examples: Examples) -> Steps:
+        return self._scaled(self.learner.fit(values, examples), values)
+
+    def fit_grid(self, values: Matrix, examples: Examples, ridges: Sequence[float]) -> list[Steps]:
+        return [self._scaled(steps, values) for steps in self.learner.fit_grid(values, examples, ridges)]
+
+    def _scaled(self, steps: Steps, values: Matrix) -> Steps:
+        tempered = (*steps, Temper())
+        return (*tempered, Rescale(max(total_variance(tempered, values), MIN_NORM) ** -0.5))
 
 
 @dataclass(frozen=True)
