@@ -98,6 +98,7 @@ def test_embed_keeps_rows_with_their_paths(run, model, model_file, unseen, tmp_p
         ("benchmark DATA --splits none.json", "none.json"),
         ("embed MODEL DATA --out MODEL", "would be overwritten"),
         ("search nowhere DATA", "no gallery"),
+        pytest.param(f"gallery info {'x' * 300}", "too long. Choose a shorter name", id="long name"),
         ("gallery remove nowhere", "--identity"),
         ("cluster MODEL DATA --out x.html", ".csv"),
         ("crops MODEL --out crops", "not a video"),

@@ -55,6 +55,7 @@ def test_a_manifest_as_spreadsheets_save_it(tmp_path, text):
         ("title\npath,identity\na.jpg,alice\n\n,bob\n", "line 5: The row has no path"),
         ("path,identity\na.jpg,Smith, John\n", "line 2 has more cells"),
         ("path,identity\na.jpg,alice\nb.jpg,Alice\n", "letter case"),
+        ("path,identity\na.jpg,A7\nb.jpg,\uff21\uff17\n", "form of its characters"),
         ("path,identity\na.jpg,alice\na.jpg,bob\n", "second identity"),
         ("path,identity,identity\na.jpg,1,2\n", "two columns"),
         ("path,identity,split\na.jpg,alice,holdout\n", "unknown split 'holdout'"),

@@ -9,7 +9,7 @@ import sys
 import typer
 
 from crossview.cli import corrections, galleries, models, pipelines, searching, video
-from crossview.runtime.errors import InputError, MissingExtraError
+from crossview.runtime.errors import InputError, MissingExtraError, explained
 from crossview.runtime.progress import show_progress
 from crossview.runtime.text import printable_lines
 
@@ -40,7 +40,7 @@ def main(arguments: list[str] | None = None) -> None:
         with show_progress():
             app(arguments, prog_name="crossview")
     except (InputError, MissingExtraError, OSError) as error:
-        print(printable_lines(f"Error: {error}"), file=sys.stderr)
+        print(printable_lines(f"Error: {explained(error)}"), file=sys.stderr)
         sys.exit(1)
     except MemoryError:
         print("Error: out of memory. Use fewer images, or a machine with more.", file=sys.stderr)

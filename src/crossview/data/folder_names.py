@@ -23,7 +23,7 @@ _YEAR = r"(199\d|20[0-3]\d)"
 _WHOLE_DATE = re.compile(r"(?<!\d)(\d{4}[-_.]\d\d?[-_.]\d\d?|\d\d?[-_.]\d\d?[-_.](\d{4}|\d\d)|(19|20)\d{6})(?!\d)")
 _PATTERNS = {
     "camera": r"(cam(era)?|view|cctv)([ _-]?(\d+|[a-z])|[ _-].+|\d.*)|.+[ _-]cam(era)?[ _-]?\d*|"
-    + _words("site station trap", r"([ _-]?\d.*|[ _-].+|(?-i:[A-Z]))"),
+    + _words("site station stn trap", r"([ _-]?\d.*|[ _-].+|(?-i:[A-Z]))"),
     "memory card": r"dcim|(?-i:[1-9]\d\d[A-Z_][A-Z0-9_]{4})|" + _words("sd sdcard card"),
     "period": rf"{_YEAR}|{_YEAR}[-_. ](0[1-9]|1[0-2])|(0[1-9]|1[0-2])[-_. ]{_YEAR}|{_YEAR}[-_. ]?{_MONTH}|"
     rf"{_YEAR}(0[1-9]|1[0-2])|[12]\d(0[1-9]|1[0-2])([0-2]\d|3[01])|[0-3]\d[-_.h][0-5]\d([-_.][0-5]\d)?|"

@@ -11,7 +11,7 @@ from crossview.data.box_columns import SIZE, BoxColumns, box_text, look_like_cor
 from crossview.data.boxes import split_box
 from crossview.data.dataset import SPLIT_NAMES, Dataset
 from crossview.data.lists import read_list
-from crossview.data.names import clean_name, identity_name
+from crossview.data.names import clean_name, identity_name, visible_form
 from crossview.data.notes import without_notes
 from crossview.data.table import TEXT_SUFFIXES, WORKBOOK_SUFFIXES, Row, header_key, open_table
 from crossview.data.times import combine_times
@@ -128,7 +128,7 @@ def _label(column: str, text: str) -> str:
         return identity_name(text)
     if column in ("cameras", "tracks"):
         return clean_name(text)
-    if text.lower() in _NO_VALUE:
+    if (text := visible_form(text)).lower() in _NO_VALUE:
         return ""
     if column == "splits" and text.lower() not in SPLIT_NAMES:
         raise InputError(f"It has the unknown split {text[:80]!r}. Use train, query, gallery or test, or none.")

@@ -38,14 +38,20 @@ def identity_name(text: str) -> str:
     return "" if name.casefold() == "unknown" else name
 
 
+def _folded(name: str) -> str:
+    """Equal for names that differ only in letter case, or by the full-width characters of an East Asian keyboard."""
+    return unicodedata.normalize("NFKC", name).casefold()
+
+
 def refuse_case_twins(names: Iterable[str], in_use: Iterable[str] = (), what: str = "identity") -> None:
-    """Refuse a name that differs only in letter case from another, or from one `in_use`. It may be a slip."""
+    """Refuse a name that differs only in letter case or width from another, or from one `in_use`. It may be a slip."""
     taken = set(in_use)
-    spelling = {name.casefold(): name for name in taken}
+    spelling = {_folded(name): name for name in taken}
     for name in names:
-        if name not in taken and (first := spelling.setdefault(name.casefold(), name)) != name:
+        if name not in taken and (first := spelling.setdefault(_folded(name), name)) != name:
+            difference = "letter case" if name.casefold() == first.casefold() else "the form of its characters"
             raise InputError(
-                f"The {what} {name!r} differs only in letter case from {first!r}, which is in use. "
+                f"The {what} {name!r} differs only in {difference} from {first!r}, which is in use. "
                 f"Write {first!r} if they are the same, or choose another name."
             )
 

@@ -15,9 +15,9 @@ from crossview.steps.state import Tensors, UnknownStepError, from_state, to_stat
 
 FORMAT_VERSION = 2
 _METADATA_KEY = "crossview"
-#: The checksum is that of the file with this in its place.
+#: A file cannot hold its own hash, so it is hashed with this placeholder where the checksum goes.
 _BLANK_CHECKSUM = "0" * 64
-_HEADER_START = 8  # safetensors begins with the length of its JSON header
+_HEADER_START = 8  # a safetensors file begins with its JSON header's length, in this many bytes
 _REPAIR = "Copy it again, or train again."
 
 
@@ -33,7 +33,11 @@ MODEL_FILE = Kind("model", _is_model)
 
 
 def fingerprint(encoder: Encoder) -> str:
-    """A hash of what the encoder computes: its steps, weights and tensors, but no names of branches or folders."""
+    """The model's identity: a hash of its steps, branch weights and tensors.
+
+    Names of branches, folders and the calibration are left out, so a recalibrated model still fits its galleries.
+    It is not the file's checksum, which covers everything.
+    """
     tensors: Tensors = {}
     branches = [[branch.weight, to_state(branch.steps, tensors, essential=True)] for branch in encoder.branches]
     digest = hashlib.sha256(json.dumps(branches, sort_keys=True).encode())
@@ -44,7 +48,7 @@ def fingerprint(encoder: Encoder) -> str:
 
 
 def to_bytes(encoder: Encoder, description: dict[str, Any], extra: Tensors) -> bytes:
-    """A file with the encoder, the JSON `description`, and `extra` tensors."""
+    """A model file's content. `description` (JSON) and `extra` (tensors) hold all that is not the encoder."""
     tensors: Tensors = {}
     branches = [
         {"name": branch.name, "weight": branch.weight, "steps": to_state(branch.steps, tensors)}
@@ -81,7 +85,7 @@ def from_bytes(content: bytes, source: str) -> tuple[Encoder, dict[str, Any], Te
             "If there is no newer one, the file is damaged."
         )
     try:
-        if version == 1:
+        if version == 1:  # it has no checksum, so `read_encoder` verifies its fingerprint
             from crossview.model.format_1 import read_encoder
 
             return read_encoder(document, tensors), document, tensors

@@ -1,5 +1,6 @@
 """Errors that a user can fix."""
 
+import errno
 import importlib
 from types import ModuleType
 
@@ -24,3 +25,21 @@ def require(module: str, extra: str) -> ModuleType:
         raise MissingExtraError(
             f"This needs {error.name}. In crossview's source folder, run: pip install '.[{extra}]'"
         ) from error
+
+
+_ADVICE = {
+    errno.ENAMETOOLONG: "Choose a shorter name.",
+    errno.EEXIST: "Choose another name.",
+    errno.EACCES: "Check its permissions, or choose another place.",
+    errno.EROFS: "Choose another place.",
+    errno.ENOSPC: "Free some space, and run it again.",
+    **dict.fromkeys([errno.ELOOP, errno.ENOENT, errno.ENOTDIR, errno.EISDIR], "Check the path, and any links in it."),
+}
+
+
+def explained(error: Exception) -> str:
+    """The error's message. One from the operating system names the file, the cause and a fix, not a number."""
+    if not isinstance(error, OSError) or not error.strerror:
+        return str(error)
+    place = f"Cannot use {error.filename}: " if error.filename else ""
+    return f"{place}{error.strerror}. {_ADVICE.get(error.errno or 0, '')}".strip()

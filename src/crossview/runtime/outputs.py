@@ -1,7 +1,8 @@
 """The one rule for outputs.
 
 An output may replace an earlier output of its own kind that holds none of the user's work. It never replaces an
-input, a file inside a gallery, or another output of the same run. Any other existing file needs `overwrite`.
+input, a file inside a gallery, or another output of the same run. Any other existing file needs `overwrite`, unless it
+is empty. To tell whether a person has edited an output, it is sealed: written with a checksum of its own content.
 """
 
 import hashlib
@@ -16,8 +17,9 @@ from crossview.runtime.files import StrPath, check_writable, is_stream, real_pat
 
 #: A folder that holds either of these is a gallery, whole or damaged.
 GALLERY_RECORD, GALLERY_LOCK = "gallery.sqlite", "gallery.lock"
+#: This one marks no gallery, since a user may give any model that name.
 GALLERY_MODEL = "gallery.model"
-#: Put this once in a text, and `sealed` replaces it with the text's checksum.
+#: A placeholder to put once in an output's content. `sealed` replaces it with the checksum.
 SEAL = "crossview-seal-0000000000000000"
 #: No text that crossview writes is larger, so a larger file is not read to find out.
 MAX_TEXT_BYTES = 2**30
@@ -28,6 +30,7 @@ class Kind:
     """A kind of output: its name in messages, and the test for an earlier one that nobody has edited."""
 
     name: str
+    #: Whether an existing file is such an output, and so may be replaced without `overwrite`.
     recognises: Callable[[Path], bool]
 
 
@@ -46,7 +49,7 @@ def sealed_bytes(content: bytes, name: str) -> bytes:
 
 
 def sealed_kind(name: str) -> Kind:
-    """The kind of the files that hold exactly what `sealed(text, name)` returned."""
+    """A kind whose files are recognised by their checksum: written by `sealed(text, name)`, and unchanged since."""
 
     def recognises(file: Path) -> bool:
         content = file.read_bytes() if file.stat().st_size <= MAX_TEXT_BYTES else b""
@@ -92,7 +95,7 @@ def check_outputs(
 
 
 def check_not_inputs(outputs: Iterable[Path], inputs: Iterable[StrPath | None]) -> None:
-    """The part of the rule that protects inputs, under any of their names."""
+    """Refuse an output that is also an input, even through a link or another spelling of its path."""
     if existing := {file: target for target in outputs if (file := _file_id(target))}:
         for source in filter(None, inputs):
             if (file := _file_id(source)) in existing:

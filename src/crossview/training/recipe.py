@@ -1,4 +1,8 @@
-"""A recipe: a model before training. Its branches hold unfitted steps, and a grid to choose from."""
+"""A recipe: a model before training.
+
+Each branch is a chain of fixed steps (`Step`) and steps to be fitted (`Unfitted`). Fitting replaces each of the latter
+with fixed steps, so a trained model holds only those.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -13,11 +17,14 @@ from crossview.training.examples import Examples
 
 
 class Unfitted(ABC):
-    """A place in a recipe that training fills with steps. It is a frozen dataclass, so that equal ones share a fit."""
+    """A step that has yet to be fitted. `fit` leaves it unchanged, and returns the fixed steps that replace it.
+
+    Make each subclass a frozen dataclass: branches are cache keys, so that one in several recipes is fitted once.
+    """
 
     @abstractmethod
     def fit(self, values: Any, examples: Examples) -> Steps:
-        """`values` (n, length) is what the earlier steps made of the examples."""
+        """`values` is the earlier steps' output (n, length), or `examples.batch` at the start of a chain."""
 
     def fit_transform(self, values: Any, examples: Examples) -> tuple[Steps, Matrix]:
         """The steps, and what they make of `values`."""
@@ -25,11 +32,12 @@ class Unfitted(ABC):
         return steps, apply_steps(steps, values)
 
     def fit_grid(self, values: Matrix, examples: Examples, ridges: Sequence[float]) -> list[Steps]:
-        """One fit per ridge, for the learner of a branch that has a grid."""
+        """One fit per ridge. Only the learner of a branch that has `ridges` needs to implement it."""
         raise NotImplementedError
 
     @property
     def inner_steps(self) -> Sequence["Step | Unfitted"]:
+        """The steps nested in this one, so that `flattened` finds them."""
         return ()
 
 
@@ -68,8 +76,10 @@ class BranchRecipe:
     """The steps that prepare the features, then a learner, then fixed steps."""
 
     name: str
+    #: The steps from images to the learner's input.
     inputs: Chain
     learner: Unfitted
+    #: The fixed steps that are applied to the learner's output.
     outputs: Steps = ()
     #: The learner's ridges that cross-validation chooses among. Empty if there is nothing to choose.
     ridges: tuple[float, ...] = ()
@@ -90,6 +100,8 @@ class BranchRecipe:
 
 @dataclass(frozen=True)
 class Recipe:
+    """Branches whose embeddings are weighted and concatenated. `name` becomes the model's `method`."""
+
     name: str
     branches: tuple[BranchRecipe, ...]
 
@@ -108,7 +120,7 @@ class Recipe:
 
     @property
     def has_choices(self) -> bool:
-        """Whether cross-validation has weights or a ridge to choose."""
+        """Whether fitting needs cross-validation: to weight several branches, or to choose among ridges."""
         return len(self.branches) > 1 or len(self.branches[0].ridges) > 1
 
 

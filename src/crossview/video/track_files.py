@@ -27,6 +27,7 @@ _LINES_ABOVE_ROWS = 1000
 _LINE = re.compile(rf"([^\n]{{0,{_READ_CHARACTERS}}})[^\n]*\n?")
 _NUMBER = re.compile(r"[-+]?\d[\d.,]*(e[-+]?\d+)?", re.IGNORECASE)
 _GROUPED = re.compile(r"-?\d{1,3}(?P<mark>[.,'\s])\d{3}((?P=mark)\d{3})*((?!(?P=mark))[.,]\d+|(?<![.,]\d{3}))")
+_THOUSANDS = re.compile(r'"-?\d{1,3},\d{3}"')
 _PREFIX = "(?:bb|bbox|box)?"
 #: What a header may call each of the first nine columns.
 _HEADERS = (
@@ -76,7 +77,8 @@ def read_mot_text(file: Path) -> TrackTable:
         try:
             numbers.extend(_numbers(cells, table.class_numbers))
         except ValueError:
-            raise InputError(f"{file}, line {number} is not {FORM}: {line[:80]!r}. Correct or remove it.") from None
+            advice = "Save it without thousands separators." if _THOUSANDS.search(line) else "Correct or remove it."
+            raise InputError(f"{file}, line {number} is not {FORM}: {line[:80]!r}. {advice}") from None
         numbers.append(number)
     if not numbers:
         raise InputError(f"{file} has no rows of {FORM}.")

@@ -61,7 +61,10 @@ def tracked_boxes(table: TrackTable, label: str | None = None, box_format: str |
 def _check_numbers(table: TrackTable) -> None:
     frames, ids = table.values[:, FRAME], table.values[:, ID]
     for faulty, cause in (
-        (~((frames == np.rint(frames)) & (ids == np.rint(ids))), "a frame or id that is not a whole number"),
+        (
+            ~((frames == np.rint(frames)) & (ids == np.rint(ids))),
+            "a frame or id that is not a whole number, or has a thousands separator",
+        ),
         ((frames < 0) | (frames > files.MAX_FRAME), f"a frame outside the limits of 0 and {files.MAX_FRAME:,}"),
         (np.abs(ids) >= files.MAX_ID, "a track id over the limit of 15 digits. Number the tracks from 1"),
         (~(np.abs(table.values[:, BOX]).max(1) < _LARGEST_COORDINATE), "a box that is no place in a frame"),
