@@ -71,6 +71,23 @@ def test_an_upgrade_keeps_everything_while_others_write_and_can_be_undone(catalo
     assert (len(list(catalogue.folder.glob("*.model"))), catalogue.check().problems) == (1, ())
 
 
+def test_a_search_never_compares_one_models_query_with_anothers_vectors(catalogue, quick_models, monkeypatch):
+    model, query = catalogue.model, catalogue.entries([5])[0].path
+
+    def upgrade_after(function):
+        def wrapped(*arguments, **options):
+            result = function(*arguments, **options)
+            monkeypatch.undo()
+            Gallery(catalogue.folder).upgrade(quick_models[1])
+            return result
+
+        return wrapped
+
+    monkeypatch.setattr(type(model.encoder), "from_features", upgrade_after(type(model.encoder).from_features))
+    best = catalogue.search(query)[0].results[0]
+    assert (catalogue.model.fingerprint, best.id, best.distance) == (quick_models[1].fingerprint, 5, 0)
+
+
 def test_a_stopped_or_impossible_upgrade_changes_nothing(catalogue, quick_models, tmp_path, run):
     def stop(done, total):
         if done:

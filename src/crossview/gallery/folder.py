@@ -202,11 +202,16 @@ class Folder:
             with self.replacing(self.model_file) as temporary:
                 temporary.write_bytes(model.to_bytes())
 
+    @property
+    def in_transaction(self) -> bool:
+        """Whether this thread is reading or changing the record."""
+        return getattr(self._open, "record", None) is not None
+
     @contextmanager
     def read(self) -> Iterator[Record]:
         """A consistent view of the record. Inside another transaction of this thread, it is that one."""
-        if (record := getattr(self._open, "record", None)) is not None:
-            yield record  # a second connection would wait for a writer that is waiting for the first
+        if self.in_transaction:
+            yield self._open.record  # a second connection would wait for a writer that is waiting for the first
         else:
             with self._transaction(write=False) as record:
                 yield record
@@ -214,7 +219,7 @@ class Folder:
     @contextmanager
     def write(self) -> Iterator[Record]:
         """A transaction that changes the record, under the writers' lock."""
-        if getattr(self._open, "record", None) is not None:
+        if self.in_transaction:
             raise RuntimeError("A gallery cannot begin a change while this thread is reading it or making another.")
         with self.lock, self._transaction(write=True) as record:
             yield record

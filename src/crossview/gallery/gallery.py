@@ -73,18 +73,22 @@ class Gallery(Catalogue):
         if sources is None:
             found = survey(dataset, skip_unreadable)
             dataset, sources = found.dataset, found.images
-        names, queries = embed_queries(self.model, dataset, sources, as_track)
-        return self.search_vectors(queries, top, names=names, **options)
+
+        def ask(model: Model) -> list[Answer]:
+            names, queries = embed_queries(model, dataset, sources, as_track)
+            return self.search_vectors(queries, top, names=names, fingerprint=model.fingerprint, **options)
+
+        return self._with_own_model(ask)
 
     def search_from(self, image_id: int, top: int = defaults.TOP, **options: Any) -> Answer:
         """Search with a stored image, which is left out of its own answer."""
         image_id = operator.index(image_id)
-        with self._read() as record:
+        with self._index.reading() as record:  # one transaction, so that no upgrade comes between
             if not (entry := record.entries_by_id([image_id]).get(image_id)):
                 raise InputError(f"{self.folder} has no image {image_id}.")
             ((_, vectors),) = record.vectors(among=np.array([image_id]))
             query = Queries.of(vectors, entry.camera, record.facts([image_id]))
-        return self.search_vectors(query, top, names=[entry.path], left_out=image_id, **options)[0]
+            return self.search_vectors(query, top, names=[entry.path], left_out=image_id, **options)[0]
 
     def search_vectors(
         self,
@@ -99,6 +103,7 @@ class Gallery(Catalogue):
         names: Sequence[str] | None = None,
         spreads: ArrayLike = 0.0,
         left_out: int | None = None,
+        fingerprint: str | None = None,
     ) -> list[Answer]:
         """One answer per row of `vectors` (n, dimensions), which must come from the gallery's model.
 
@@ -107,13 +112,15 @@ class Gallery(Catalogue):
         `false_alarm` is the share of strangers who are called known among the selected images.
         `by_identity` keeps only the nearest image of each identity.
         `names` label the queries, and `spreads` (n,) are the variances of pooled ones.
+        With the `fingerprint` of their model, the vectors are refused if the gallery has changed to another.
         """
         check_false_alarm(false_alarm)
         if not 1 <= top <= MAX_TOP:
             raise InputError(f"top must be 1 to {MAX_TOP:,}, not {top}.")
         chosen = Filter((cameras,) if isinstance(cameras, str) else tuple(cameras), since, until)
-        model = self.model
         with self._index.reading() as record:
+            self._files.check_fingerprint(record, fingerprint or record.model)
+            model = self._files.model_of(record)
             rows = checked_vectors(vectors.vectors if isinstance(vectors, Queries) else vectors, record.dimensions)
             queries = (
                 replace(vectors, vectors=rows) if isinstance(vectors, Queries) else Queries.of(rows, spreads=spreads)

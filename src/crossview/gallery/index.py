@@ -88,8 +88,9 @@ class Index:
     @contextmanager
     def reading(self) -> Iterator[Record]:
         """A view of the record, after rebuilding the index if the gallery is large and has no usable one."""
+        can_repair = self._can_repair and not self._folder.in_transaction
         with self._folder.read() as record:
-            if not self._can_repair or self.is_usable(record) or not self.is_needed(record):
+            if not can_repair or self.is_usable(record) or not self.is_needed(record):
                 yield record
                 return
         self._repair()
