@@ -6,7 +6,7 @@ The record holds the name and checksum of its own index, and no other file is ev
 
 import math
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from filelock import Timeout
 
 from crossview.features.base import Vectors
 from crossview.gallery.folder import Folder, file_stamp
+from crossview.gallery.memory import Neighbours
 from crossview.gallery.record import Ids, IndexFile, Record
 from crossview.runtime.errors import require
 from crossview.runtime.progress import log, task
@@ -28,7 +29,7 @@ _TUNING_QUERIES, _TUNING_TOP, _TUNING_RECALL = 100, 10, 0.99
 #: A stored vector finds its neighbours in a list or two. A new picture's neighbours are spread over many more.
 _MIN_PROBES = 24
 _PADDED_TO = 32  # FAISS scans codes of other lengths without SIMD, ten times as slowly
-_SPARE_CANDIDATES = 8  # 8-bit codes can swap near neighbours; exact distances then settle the order
+SPARE_CANDIDATES = 8  # 8-bit codes can swap near neighbours; exact distances then settle the order
 
 
 def _faiss() -> Any:
@@ -37,6 +38,11 @@ def _faiss() -> Any:
 
 def _padded(vectors: Vectors) -> Vectors:
     return np.hstack([vectors, np.zeros((len(vectors), -vectors.shape[1] % _PADDED_TO), np.float32)])
+
+
+def _in_order(*found: Neighbours) -> Ids:
+    distances, ids = map(np.hstack, zip(*found, strict=True))
+    return np.take_along_axis(ids, np.argsort(distances, axis=1), 1)
 
 
 def _map(file: Path) -> Any:
@@ -117,23 +123,32 @@ class Index:
         self._folder.delete_indexes()
 
     def nearest(self, record: Record, queries: Vectors, count: int, among: Ids | None = None) -> Ids:
-        """For `queries` (n, dimensions), ids (n, k) that include the `count` nearest: unordered, padded with -1."""
+        """For `queries` (n, dimensions), ids (n, k), roughly nearest first and padded with -1.
+
+        For any m up to `count`, the first m + `SPARE_CANDIDATES` include the m nearest.
+        """
         faiss = _faiss()
         index, covered = self._mapped(record) if among is None or len(among) > EXACT_LIMIT else (None, 0)
-        count += _SPARE_CANDIDATES
+        count += SPARE_CANDIDATES
         unusable = record.ids("unusable") if among is None else np.empty(0, np.int64)  # a filter leaves them out
         exact = self._scan(record, queries, count, covered, among, unusable)
         if index is None:
-            return exact
+            return _in_order(exact)
         listed = faiss.IDSelectorBatch(unusable if among is None else among)
         selector = listed if among is not None else faiss.IDSelectorNot(listed) if len(unusable) else None
         # A filter thins every list, and a long answer needs more of them.
         share = 1.0 if among is None else len(among) / index.ntotal
         probes = max(index.nprobe, 4 * count * index.nlist / index.ntotal) / min(share, 1.0)
         options = faiss.SearchParametersIVF(sel=selector, nprobe=min(math.ceil(probes), index.nlist))
-        return np.hstack([exact, index.search(_padded(queries), count, params=options)[1]])
+        return _in_order(exact, Neighbours(*index.search(_padded(queries), count, params=options)))
 
-    def _scan(self, record: Record, queries: Vectors, count: int, after: int, among: Ids | None, left_out: Ids) -> Ids:
+    def vectors(self, record: Record, ids: Ids) -> Iterable[tuple[Ids, Vectors]]:
+        """Blocks of those ids and their exact vectors."""
+        return self._folder.vectors.among(record, ids)
+
+    def _scan(
+        self, record: Record, queries: Vectors, count: int, after: int, among: Ids | None, left_out: Ids
+    ) -> Neighbours:
         """`nearest` by exact search of the images with an id above `after`, in memory if they fit."""
         rows = record.last_id() - after  # a quick upper bound
         if rows > EXACT_LIMIT or 4 * rows * record.dimensions > _MEMORY_BYTES:
@@ -146,7 +161,7 @@ class Index:
                 distances, found = _faiss().knn(queries, vectors[usable], min(count, int(usable.sum())))
                 best.add_result(distances, ids[usable][found])
         best.finalize()
-        return best.I
+        return Neighbours(best.D, best.I)
 
     def update(self) -> None:
         """Build, extend or delete the index as the record needs. The caller holds the folder's lock."""

@@ -1,5 +1,6 @@
 """A gallery's vectors, kept in memory between searches."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,13 @@ from crossview.features.base import Vectors
 from crossview.gallery.record import Ids, Record
 
 
+class Neighbours(NamedTuple):
+    """For each query, rough squared `distances` (n, k) and `ids` (n, k), in no order. An id of -1 is padding."""
+
+    distances: NDArray[np.float32]
+    ids: Ids
+
+
 class StoredVectors(NamedTuple):
     """`ids` (n,) rising, their `vectors` (n, dimensions), and the vectors' squared `norms` (n,). All are read-only."""
 
@@ -16,8 +24,8 @@ class StoredVectors(NamedTuple):
     vectors: Vectors
     norms: NDArray[np.float32]
 
-    def nearest(self, queries: Vectors, count: int, among: Ids | None, left_out: Ids) -> Ids:
-        """For `queries` (n, dimensions), the ids (n, k) of the `count` nearest: unordered, and -1 for none."""
+    def nearest(self, queries: Vectors, count: int, among: Ids | None, left_out: Ids) -> Neighbours:
+        """For `queries` (n, dimensions), the `count` nearest of `among`, or else of all but `left_out`."""
         distances = (-2 * queries) @ self.vectors.T
         distances += self.norms
         if among is not None:
@@ -26,8 +34,10 @@ class StoredVectors(NamedTuple):
             distances[:, np.isin(self.ids, left_out)] = np.inf
         if count < len(self.ids):
             rows = np.argpartition(distances, count, axis=1)[:, :count]
-            return np.where(np.take_along_axis(distances, rows, 1) < np.inf, self.ids[rows], -1)
-        return np.where(distances < np.inf, self.ids, -1)
+        else:
+            rows = np.broadcast_to(np.arange(len(self.ids)), distances.shape)
+        found = np.take_along_axis(distances, rows, 1) + np.square(queries).sum(1, keepdims=True)
+        return Neighbours(found, np.where(found < np.inf, self.ids[rows], -1))
 
 
 class VectorCache:
@@ -38,7 +48,7 @@ class VectorCache:
 
     def of(self, record: Record, after: int = 0) -> StoredVectors:
         """The vectors in `record` with an id above `after`, unusable images included."""
-        key = record.vectors_stamp, record.revision if record.format_version == 1 else None, after
+        key = _key(record, after)
         if (held := self._held) is None or held[0] != key:
             held = self._held = None  # never hold two copies
             count, filled = record.count(after), 0
@@ -54,5 +64,15 @@ class VectorCache:
             held = self._held = key, stored
         return held[1]
 
+    def among(self, record: Record, ids: Ids) -> Iterable[tuple[Ids, Vectors]]:
+        """As `record.vectors(among=ids)` for ids that exist, but from memory if all vectors are there."""
+        if (held := self._held) is None or held[0] != _key(record, 0):
+            return record.vectors(among=ids)
+        return [(ids := np.sort(ids), held[1].vectors[np.searchsorted(held[1].ids, ids)])]
+
     def clear(self) -> None:
         self._held = None
+
+
+def _key(record: Record, after: int) -> object:
+    return record.vectors_stamp, record.revision if record.format_version == 1 else None, after

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from crossview.gallery.index import Index
+from crossview.gallery.index import SPARE_CANDIDATES, Index
 from crossview.gallery.record import Entry, Ids, Record
 from crossview.gallery.scope import Scope
 from crossview.matching import shortlist
@@ -19,6 +19,8 @@ MAX_TOP = 10_000
 _DECIMALS = 6  # the same picture is then at distance 0, whatever its batch did to the rounding
 #: A search looks through this many images at most to fill its shortlist of individuals.
 _MAX_FOR_SHORTLIST = 4096
+#: Finding this many costs hardly more than finding one, and saves a second scan when a search has to look further.
+_MIN_CANDIDATES = 200
 
 
 @dataclass(frozen=True)
@@ -104,22 +106,23 @@ class Search:
             self.record.facts([entry.id for entry in entries]).reshape(*shape, -1),
         )
 
-    def _nearest(self, queries: Queries, count: int) -> list[_Nearest]:
-        candidates = self.index.nearest(
-            self.record, queries.vectors, min(count, self.scope.available), self.scope.among
-        )
-        found = [self._ranked(queries[row], ids[ids >= 0], count) for row, ids in enumerate(candidates)]
+    def _nearest(self, queries: Queries, count: int, candidates: Ids | None = None) -> list[_Nearest]:
+        if candidates is None or count > _MIN_CANDIDATES:
+            asked = min(max(count, _MIN_CANDIDATES), self.scope.available)
+            candidates = self.index.nearest(self.record, queries.vectors, asked, self.scope.among)
+        firsts = candidates[:, : count + SPARE_CANDIDATES]
+        found = [self._ranked(queries[row], ids[ids >= 0], count) for row, ids in enumerate(firsts)]
         # One individual can fill the candidates, so queries that fall short look further.
         wanted = min(shortlist.LENGTH, len(self.scope.rule.census.sizes)) if count < _MAX_FOR_SHORTLIST else 0
         short = [row for row, one in enumerate(found) if len(one.shown) < self.top or len(one.individuals) < wanted]
         if count < self.scope.available and short:
-            for row, one in zip(short, self._nearest(queries[short], 4 * count), strict=True):
+            for row, one in zip(short, self._nearest(queries[short], 4 * count, candidates[short]), strict=True):
                 found[row] = one
         return found
 
     def _ranked(self, query: Queries, candidates: Ids, count: int) -> _Nearest:
         scored: list[tuple[float, int]] = []
-        for ids, vectors in self.record.vectors(among=candidates):
+        for ids, vectors in self.index.vectors(self.record, candidates):
             distances = query.spreads + np.square(vectors - query.vectors).sum(1, dtype=np.float64)
             scored += zip(distances.tolist(), ids.tolist(), strict=True)
         nearest = [pair for pair in sorted(scored)[:count] if pair[1] != self.left_out]
