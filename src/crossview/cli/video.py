@@ -1,4 +1,4 @@
-"""The command that cuts crops out of videos and photos."""
+"""The commands that cut crops out of videos and photos, and link tracks."""
 
 from pathlib import Path
 from typing import Annotated
@@ -9,9 +9,18 @@ import crossview
 from crossview.cli import options
 from crossview.cli.output import show
 from crossview.runtime import defaults
+from crossview.runtime.files import is_stream
 from crossview.runtime.progress import counted
 
 commands = Typer()
+
+BoxFormat = Annotated[
+    str | None,
+    Option(help="The boxes in --tracks: xywh (left, top, width, height; the default), xyxy (corners) or cxcywh."),
+]
+Fps = Annotated[
+    float | None, Option(help="Frames a second of a folder of frames, or of a video whose own rate is wrong.")
+]
 
 
 @commands.command()
@@ -27,10 +36,7 @@ def crops(
             help="A tracker's MOTChallenge text or YOLO labels folder. Without it, a detector finds the individuals."
         ),
     ] = None,
-    box_format: Annotated[
-        str | None,
-        Option(help="The boxes in --tracks: xywh (left, top, width, height; the default), xyxy (corners) or cxcywh."),
-    ] = None,
+    box_format: BoxFormat = None,
     label: Annotated[
         str | None,
         Option(
@@ -42,9 +48,7 @@ def crops(
     start: Annotated[
         str | None, Option(help="When the video begins, such as '2026-03-01 14:05'. Without it, times are seconds.")
     ] = None,
-    fps: Annotated[
-        float | None, Option(help="Frames a second of a folder of frames, or of a video whose own rate is wrong.")
-    ] = None,
+    fps: Fps = None,
     per_track: Annotated[int, Option(help="The most crops to keep of each track.")] = defaults.CROPS_PER_TRACK,
     detector: Annotated[str, Option(help="A DETR model: a hub name or a local folder.")] = defaults.DETECTOR,
     rate: Annotated[float, Option(help="Frames a second that the detector sees.")] = defaults.DETECTOR_RATE,
@@ -74,3 +78,38 @@ def crops(
     )
     of_tracks = f" of {counted(len(set(rows.tracks)), 'track')}" if any(rows.spans.tolist()) else ""
     show([f"Wrote {counted(len(rows), 'crop')}{of_tracks}, listed in {out / 'manifest.csv'}"])
+
+
+@commands.command()
+def link(
+    model: options.ModelFile,
+    video: Annotated[Path, Argument(metavar="VIDEO", help="A video, or a folder of its frames.")],
+    tracks: Annotated[Path, Option(help="A tracker's MOTChallenge text or YOLO labels folder.")],
+    out: Annotated[Path, Option(help="The same boxes with lasting ids, as MOTChallenge text.")],
+    false_alarm: Annotated[
+        float, Option(help="The share of newcomers who may be taken for someone else.")
+    ] = defaults.FALSE_ALARM,
+    per_track: Annotated[int, Option(help="The most crops to embed of each track.")] = defaults.CROPS_PER_TRACK,
+    label: Annotated[str | None, Option(help="The class to keep, such as person. The default is every class.")] = None,
+    box_format: BoxFormat = None,
+    fps: Fps = None,
+    overwrite: options.Overwrite = False,
+    jobs: options.Jobs = None,
+    device: options.Device = "auto",
+) -> None:
+    """Give the tracks of one individual one lasting id."""
+    crossview.configure(jobs, device)
+    ids = crossview.link(
+        model,
+        video,
+        tracks,
+        out,
+        false_alarm=false_alarm,
+        per_track=per_track,
+        label=label,
+        box_format=box_format,
+        fps=fps,
+        overwrite=overwrite,
+    )
+    if not is_stream(out):
+        show([f"Wrote {out}: {counted(len(ids), 'track')} of {counted(max(ids.values()), 'individual')}"])

@@ -1,1 +1,1 @@
-"""From a video, with or without a tracker's output, to crops and their manifest."""
+"""From a video, with or without a tracker's output, to crops and their manifest, or to lasting ids."""

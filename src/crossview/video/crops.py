@@ -24,11 +24,10 @@ from crossview.video.cutting import Cutter
 from crossview.video.detection import Detector
 from crossview.video.folder import CropFolder, plain_stem, source_name
 from crossview.video.footage import Footage, digest, is_sequence
-from crossview.video.frames import DamagedVideoError, Frame
+from crossview.video.frames import DamagedVideoError
 from crossview.video.photos import crop_photos, has_boxes, outside_of
-from crossview.video.track_files import read_label_folder, read_mot_text
 from crossview.video.tracking import Tracker
-from crossview.video.tracks import fitted, mot_text, tracked_boxes
+from crossview.video.tracks import given_boxes, mot_text, past_the_end
 
 _DAMAGE = (DamagedVideoError, UnreadableImageError)
 
@@ -101,7 +100,7 @@ def crops(
         first = next(frames)
     inputs, damage = footage.files, None
     if tracks is not None:
-        boxes = _given_boxes(file := Path(tracks).expanduser(), footage, first, label, box_format)
+        boxes = given_boxes(file := Path(tracks).expanduser(), footage, first, label, box_format)
         footage, inputs = footage.numbered_for(*boxes.frames[[0, -1]]), [*inputs, file]
     name = source_name(footage.name, content := digest(footage.files))
     with CropFolder(folder, [name], [camera], inputs, overwrite) as output:
@@ -110,12 +109,7 @@ def crops(
             boxes, damage = _found_boxes(footage, detector, label or defaults.VIDEO_LABEL, rate)
             log.info("Saved the tracks as %s", output.save_tracks(name, mot_text(boxes, first.stretch)))
         cutter = Cutter(output, name, content + boxes.digest())
-        chosen = boxes.subset(selection.choose(boxes, first.pixels.shape[:2], per_track))
-        if not len(chosen):
-            raise InputError(
-                f"Every box in {tracks or source} is hidden, or under {selection.MIN_SIDE} pixels. "
-                "Boxes must be in pixels, not fractions."
-            )
+        chosen = boxes.subset(selection.choose_some(boxes, first.pixels.shape[:2], per_track, tracks or source))
         damage = _cut(cutter, footage, boxes, chosen, tracks) or damage
         output.finish(rows := cutter.rows(plain_stem(footage.name), camera, start))
     if damage is not None:
@@ -143,16 +137,6 @@ def _photo_table(source: Path | Dataset, out: Path, camera: str | None, layout: 
     return replace(table, cameras=np.full(len(table), camera)) if camera else table
 
 
-def _given_boxes(file: Path, footage: Footage, first: Frame, label: str | None, box_format: str | None) -> Boxes:
-    height, width = first.pixels.shape[:2]
-    if not file.is_dir():
-        boxes = tracked_boxes(read_mot_text(file), label, box_format)
-        return fitted(boxes, (height, width), first.stretch, file, footage.path)
-    _refuse_unused("a folder of YOLO labels", box_format=box_format)
-    numbers = {picture.stem: number for number, picture in footage.pictures.items()}
-    return tracked_boxes(read_label_folder(file, (height, width), footage.name, numbers), label)
-
-
 def _found_boxes(footage: Footage, detector: str, label: str, rate: float) -> tuple[Boxes, InputError | None]:
     """The tracks, and the damage that cut them short if there was any."""
     tracker, detect, damage = Tracker(rate), Detector(detector, label), None
@@ -171,9 +155,4 @@ def _cut(cutter: Cutter, footage: Footage, boxes: Boxes, chosen: Boxes, tracks: 
         cutter.cut(footage.frames("Cropping"), boxes, chosen)
     except _DAMAGE as error:
         return error
-    if cutter.last_frame < boxes.frames[-1]:
-        return InputError(
-            f"{tracks} goes on to frame {boxes.frames[-1]}, but {footage.path} ends at {cutter.last_frame}. "
-            "Is it for another video?"
-        )
-    return None
+    return past_the_end(boxes, cutter.last_frame, tracks, footage.path)

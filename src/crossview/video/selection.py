@@ -3,6 +3,8 @@
 import numpy as np
 
 from crossview.data.images import Size
+from crossview.runtime.errors import InputError
+from crossview.runtime.files import StrPath
 from crossview.video.boxes import Boxes, Floats, Rows, areas, clipped, covered_shares, sides
 
 MIN_SIDE = 8
@@ -35,3 +37,17 @@ def choose(boxes: Boxes, size: Size, per_track: int) -> Rows:
             stretches = np.array_split(good, min(per_track, len(good)))
             chosen += [stretch[np.argmax(scores[stretch])] for stretch in stretches]
     return np.sort(np.array(chosen, np.intp))
+
+
+def choose_some(boxes: Boxes, size: Size, per_track: int, source: StrPath) -> Rows:
+    """Like `choose`, but refuses the boxes from `source` if none is of any use."""
+    if not len(chosen := choose(boxes, size, per_track)):
+        raise InputError(
+            f"Every box in {source} is hidden, or under {MIN_SIDE} pixels. Boxes must be in pixels, not fractions."
+        )
+    return chosen
+
+
+def check_per_track(per_track: int) -> None:
+    if not per_track >= 1:
+        raise InputError(f"The crops per track must be at least 1, not {per_track}.")

@@ -10,10 +10,13 @@ from numpy.typing import NDArray
 
 from crossview.data.images import TALL, Size
 from crossview.runtime.errors import InputError
+from crossview.runtime.files import StrPath
 from crossview.runtime.progress import counted, log
 from crossview.video import track_files as files
 from crossview.video.boxes import Boxes, Floats, areas, clipped, sides
 from crossview.video.classes import rows_of_class
+from crossview.video.footage import Footage
+from crossview.video.frames import Frame
 from crossview.video.track_files import BOX, CLASS, CONFIDENCE, FRAME, ID, VISIBILITY, WORLD_Z, TrackTable
 
 BOX_FORMATS = {
@@ -32,6 +35,26 @@ _GROUND_TRUTH_NAME = re.compile(r"(?<![a-z])(gt|ground.?truth)(?![a-z])", re.IGN
 def read_tracks(file: Path, label: str | None = None, box_format: str | None = None) -> Boxes:
     """The tracked boxes of a MOTChallenge file. See `tracked_boxes`."""
     return tracked_boxes(files.read_mot_text(file), label, box_format)
+
+
+def given_boxes(file: Path, footage: Footage, first: Frame, label: str | None, box_format: str | None) -> Boxes:
+    """The tracked boxes of a MOTChallenge file or a folder of YOLO labels, in the pixels of the `first` frame."""
+    height, width = first.pixels.shape[:2]
+    if not file.is_dir():
+        return fitted(read_tracks(file, label, box_format), (height, width), first.stretch, file, footage.path)
+    if box_format is not None:
+        raise InputError("--box-format does not apply to a folder of YOLO labels. Leave it out.")
+    numbers = {picture.stem: number for number, picture in footage.pictures.items()}
+    return tracked_boxes(files.read_label_folder(file, (height, width), footage.name, numbers), label)
+
+
+def past_the_end(boxes: Boxes, last_frame: int, file: StrPath | None, video: Path) -> InputError | None:
+    """The error for tracks that go on after the video's `last_frame`, if they do."""
+    if last_frame >= boxes.frames[-1]:
+        return None
+    return InputError(
+        f"{file} goes on to frame {boxes.frames[-1]}, but {video} ends at {last_frame}. Is it for another video?"
+    )
 
 
 def tracked_boxes(table: TrackTable, label: str | None = None, box_format: str | None = None) -> Boxes:

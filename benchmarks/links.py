@@ -1,0 +1,147 @@
+"""Lasting ids: IDF1 on PETS 2009, six people who must stay six, returns in another camera, and a day's memory.
+
+CROSSVIEW_DATA must hold pets09, video and cuhk03-pair1. LINK_MODELS may list other models, separated by commas.
+SIX_TRACKS may name a track file of the six people's video, which saves running the detector.
+"""
+
+import csv
+import os
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import motmetrics
+import numpy as np
+import psutil
+from common import data, row, run
+
+import crossview
+from crossview.video.boxes import Boxes, sides
+from crossview.video.frames import read_frames
+from crossview.video.tracks import mot_text, read_tracks
+
+MODELS = os.environ.get("LINK_MODELS", "person,person-fast").split(",")
+
+
+def idf1(truth: Boxes, found: Boxes) -> float:
+    """By py-motmetrics. Boxes match if their intersection is at least half of their union."""
+    accumulator = motmetrics.MOTAccumulator()
+    for frame in np.union1d(truth.frames, found.frames):
+        true, given = (boxes.subset(boxes.in_frame(frame)) for boxes in (truth, found))
+        first, second = (np.hstack([boxes.corners[:, :2], sides(boxes.corners)]) for boxes in (true, given))
+        overlaps = motmetrics.distances.boxiou(first[:, None], second[None])
+        accumulator.update(true.ids, given.ids, np.where(overlaps >= 0.5, 1 - overlaps, np.nan), frame)
+    return float(motmetrics.metrics.create().compute(accumulator, metrics=["idf1"])["idf1"].iloc[0])
+
+
+def live(model: crossview.Model, video: Path, boxes: Boxes) -> tuple[Boxes, int]:
+    """The boxes under the names that they got at the time, and how many names the tracks ended with."""
+    linker, names = crossview.Linker(model), []
+    for frame in read_frames(video, "Linking"):
+        shown = boxes.subset(boxes.in_frame(frame.number))
+        names += linker.update(frame.pixels, shown.corners, shown.ids, channels="rgb", time=frame.seconds)
+    last = dict(zip(boxes.ids, names, strict=True))
+    return replace(boxes, ids=np.unique(names, return_inverse=True)[1]), len(set(last.values()))
+
+
+def compare(video: Path, tracks: Path, truth: Boxes) -> None:
+    boxes = read_tracks(tracks)
+    row("Model", "link IDF1", "ids", "CPU s", "Linker IDF1", "names", "CPU s")
+    row("unlinked", idf1(truth, boxes), len(set(boxes.ids)))
+    with tempfile.TemporaryDirectory() as folder:
+        for name in MODELS:
+            model, out, started = crossview.load(name), Path(folder, "linked.txt"), time.process_time()
+            count = max(crossview.link(model, video, tracks, out).values())
+            between = time.process_time()
+            named, names = live(model, video, boxes)
+            seconds = between - started, time.process_time() - between
+            row(name, idf1(truth, read_tracks(out)), count, seconds[0], idf1(truth, named), names, seconds[1])
+
+
+def pets() -> None:
+    """SORT's tracks, against the 10 people."""
+    truth = read_tracks(data("pets09/gt.txt"))
+    with data("pets09/people.csv").open() as file:
+        people = {int(line["track"]): ord(line["person"]) for line in csv.DictReader(file)}
+    truth = replace(truth, ids=np.array([people[track] for track in truth.ids]))
+    compare(data("pets09/view001.avi"), data("pets09/tracks-sort.txt"), truth)
+
+
+def six() -> None:
+    """Six people who are never seen together. Each one's track is cut in three, so that linking nothing fails too."""
+    video = data("video/one-by-one-person-detection.mp4")
+    with tempfile.TemporaryDirectory() as folder:
+        if not (tracks := os.environ.get("SIX_TRACKS")):
+            crossview.crops(video, folder, rate=1.5)
+            (tracks,) = Path(folder).glob("*.tracks.txt")
+        truth = read_tracks(Path(tracks))
+        thirds = truth.ids * 3
+        for track in np.unique(truth.ids):
+            for third, rows in enumerate(np.array_split(np.flatnonzero(truth.ids == track), 3)):
+                thirds[rows] += third
+        (cut := Path(folder, "thirds.txt")).write_text(mot_text(replace(truth, ids=thirds)))
+        compare(video, cut, truth)
+
+
+class Replay:
+    """Stands in for a model, and gives the `vectors` that were put in it, so that only the linking is measured."""
+
+    def __init__(self, linker: crossview.Linker) -> None:
+        self.linker, self.vectors, linker.model = linker, None, self
+
+    def embed(self, crops: list[np.ndarray]) -> np.ndarray:
+        return self.vectors
+
+    def passage(self, vectors: np.ndarray, track: int, camera: str) -> str:
+        """The last name of a track with these crops, half a minute after the one before."""
+        for step, vector in enumerate(vectors):
+            self.vectors, seconds = vector[None], 30.0 * track + 3 * step
+            (name,) = self.linker.update(
+                _FRAME, [[8, 0, 56, 128]], [track], channels="rgb", camera=camera, time=seconds
+            )
+        return name
+
+
+_FRAME = np.zeros((128, 64, 3), np.uint8)
+
+
+def cameras() -> None:
+    """People of CUHK03 pass one camera. Then they and as many newcomers pass the other, in random order."""
+    model, dataset = crossview.load("person"), crossview.read_dataset(data("cuhk03-pair1"))
+    people, (first, second) = np.unique(dataset.identities)[:200], np.unique(dataset.cameras)
+    dataset = dataset.subset(np.isin(dataset.identities, people))
+    vectors, rng = model.embed(dataset.paths.tolist()), np.random.default_rng(0)
+    row("People before", "Given their name again", "Newcomers given another's")
+    for count in (10, 100):
+        again, taken = [], []
+        for group in np.split(people, len(people) // (2 * count)):
+            replay, names, used = Replay(crossview.Linker(model)), {}, set()
+            visits = [(person, first) for person in group[:count]] + [(one, second) for one in rng.permutation(group)]
+            for track, (person, camera) in enumerate(visits):
+                name = replay.passage(
+                    vectors[(dataset.identities == person) & (dataset.cameras == camera)], track, camera
+                )
+                if person in names:
+                    again.append(name == names[person])
+                else:
+                    taken.append(name in used)
+                names[person] = name
+                used.add(name)
+        row(count, np.mean(again), np.mean(taken))
+
+
+def day() -> None:
+    """12,000 tracks of random vectors, each a newcomer's."""
+    model, rng = crossview.load("person-fast"), np.random.default_rng(0)
+    replay = Replay(crossview.Linker(model))
+    row("Tracks", "MB in use", "CPU ms a crop")
+    for block in np.split(np.arange(12_000), 3):
+        started = time.process_time()
+        for track in block.tolist():
+            replay.passage(rng.normal(0, model.dimensions**-0.5, (1, model.dimensions)).astype("f4"), track, "door")
+        row(block[-1] + 1, psutil.Process().memory_info().rss >> 20, (time.process_time() - started) / len(block) * 1e3)
+
+
+if __name__ == "__main__":
+    run(__doc__, pets, six, cameras, day)

@@ -1,0 +1,158 @@
+"""`Linker`: lasting names for a tracker's ids, frame by frame."""
+
+import math
+import threading
+from collections import Counter
+from collections.abc import Hashable, Iterable
+from numbers import Real
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from crossview.data.images import ImageLike, Pixels, crop
+from crossview.data.labels import Rows
+from crossview.matching.link_thresholds import LinkThresholds
+from crossview.matching.live_linking import TrackMemory
+from crossview.model.boxes import checked_corners, rgb_frame
+from crossview.model.model import Model, as_model
+from crossview.runtime import defaults
+from crossview.runtime.errors import InputError
+from crossview.runtime.files import StrPath
+from crossview.video.boxes import Boxes, Floats, areas, sides
+from crossview.video.frames import USUAL_FPS
+from crossview.video.naming import Catalogue, Names
+from crossview.video.selection import check_per_track, quality
+from crossview.video.track_files import UNTRACKED
+from crossview.video.tracks import MAX_BOXES_PER_FRAME
+
+#: How many tracks are remembered, over all cameras.
+CAPACITY = 2 * MAX_BOXES_PER_FRAME
+#: The seconds between a track's first two crops, and the factor by which each later wait grows. The early crops give a
+#: name quickly, and the late ones add other poses.
+_FIRST_WAIT, _WAIT_GROWTH = 0.2, 1.8
+
+
+class Linker:
+    """Turns any tracker's ids into lasting names, live, over one or several cameras.
+
+    Individuals that `gallery` knows get their names from it. The others are called "individual_1" and so on.
+    `false_alarm` is about the share of newcomers who are taken for someone else. At most `per_track` crops of a track
+    are embedded.
+
+    >>> from PIL import Image
+    >>> frame, linker = Image.open("unseen/person_0100/cam_1/0.png"), crossview.Linker(model)
+    >>> linker.update(frame, [[0, 0, 48, 128]], [7], channels="rgb", time=0.0)
+    ['individual_1']
+    >>> linker.update(frame, [[0, 0, 48, 128]], [8], channels="rgb", time=60.0)
+    ['individual_1']
+    """
+
+    def __init__(
+        self,
+        model: Model | StrPath,
+        gallery: Catalogue | None = None,
+        *,
+        false_alarm: float = defaults.FALSE_ALARM,
+        per_track: int = defaults.CROPS_PER_TRACK,
+    ) -> None:
+        check_per_track(per_track)
+        self.model, self._per_track = as_model(model), per_track
+        thresholds = LinkThresholds.calibrated(self.model.calibration, false_alarm)
+        self._memory = TrackMemory(thresholds, self.model.dimensions, CAPACITY)
+        self._names = Names(self._memory, self.model, gallery, false_alarm)
+        self._crop_counts, self._crop_times = np.zeros(CAPACITY, np.intp), np.zeros(CAPACITY)
+        self._frame_counts, self._lock = Counter[str](), threading.Lock()
+
+    def update(
+        self,
+        frame: ImageLike,
+        boxes: ArrayLike,
+        track_ids: Iterable[Hashable] | None,
+        *,
+        channels: str,
+        camera: str = "",
+        time: float | None = None,
+    ) -> list[str | None]:
+        """One name for each of `boxes` (n_boxes, 4), which are left, top, right and bottom, in pixels.
+
+        `track_ids` (n_boxes,) are the tracker's. A box whose id is -1 or None is not tracked, and its name is None. No
+        two boxes get the same name. A track's name may change while its crops are collected, mostly in its first
+        second.
+
+        `channels` is "rgb", or "bgr" for OpenCV's frames. Each `camera` has its own ids and its own `time` in seconds.
+        Without `time`, the calls for a camera count as 25 frames a second.
+        """
+        pixels, corners = rgb_frame(frame, channels), checked_corners(boxes)
+        tracked = _tracked_boxes(track_ids, len(corners))
+        if time is not None and not (isinstance(time, Real) and math.isfinite(time)):
+            raise InputError(f"time must be a number of seconds, such as 12.4 or datetime.timestamp(), not {time!r}.")
+        ids, corners, count = list(tracked), corners[list(tracked.values())], len(corners)
+        with self._lock:
+            # A motion model can shrink a lost track's box past zero, but no track begins that way.
+            _check_format(corners[[not self._memory.knows(camera, id_) for id_ in ids]])
+            seconds = self._frame_counts[camera] / USUAL_FPS if time is None else float(time)
+            self._frame_counts[camera] += 1
+            rows, fresh = self._memory.see(camera, ids, corners, seconds)
+            self._crop_counts[fresh] = 0
+            self._names.clear(fresh)
+            settled = self._crop_counts[rows] >= self._per_track
+            changed = self._take_crops(pixels, corners, rows, seconds)
+            self._memory.decide(rows, settled, len(changed) > 0)
+            self._names.look_up(changed, camera)
+            found = dict(zip(tracked.values(), self._names.in_frame(rows), strict=True))
+        return [found.get(box) for box in range(count)]
+
+    def forget(self, name: str) -> int:
+        """Erase the tracks that go by this name, say after `Gallery.remove`. Returns how many there were."""
+        with self._lock:
+            rows = self._names.rows_of(name)
+            self._names.clear(rows)
+            for row in rows.tolist():
+                self._memory.forget(row)
+        return len(rows)
+
+    def _take_crops(self, pixels: Pixels, corners: Floats, rows: Rows, seconds: float) -> Rows:
+        """Embed the boxes whose next crop is due, and return their tracks' rows."""
+        counts = self._crop_counts[rows]
+        scores = quality(Boxes.from_rows([[1, box, *at, -1] for box, at in enumerate(corners)]), pixels.shape[:2])
+        # The wait is longer for a box that is hidden or cut off, in the hope of a better view.
+        waited = np.abs(seconds - self._crop_times[rows]) * scores / np.sqrt(np.maximum(areas(corners), 1))
+        is_due = (counts == 0) | (waited >= _FIRST_WAIT * _WAIT_GROWTH ** (counts - 1.0))
+        if len(due := np.flatnonzero(is_due & (scores > 0) & (counts < self._per_track))):
+            vectors = self.model.embed([crop(pixels, box) for box in corners[due]])
+            for row, vector, score in zip(rows[due], vectors, scores[due], strict=True):
+                self._memory.tracks.add(row, vector, score)
+            self._crop_counts[rows[due]] += 1
+            self._crop_times[rows[due]] = seconds
+        return rows[due]
+
+
+def _tracked_boxes(track_ids: Iterable[Hashable] | None, count: int) -> dict[Hashable, int]:
+    """The position of each tracked id among a frame's `count` boxes."""
+    if count > MAX_BOXES_PER_FRAME:
+        raise InputError(f"There are {count:,} boxes in one frame, over the limit of {MAX_BOXES_PER_FRAME:,}.")
+    if track_ids is None:  # as Ultralytics gives for a frame without tracks
+        return {}
+    try:
+        ids = [getattr(id_, "item", lambda id_=id_: id_)() for id_ in track_ids]  # equal tensors do not hash alike
+        tracked = [(id_, box) for box, id_ in enumerate(ids) if id_ not in (None, UNTRACKED) and id_ == id_]
+        positions = dict(tracked)
+    except (TypeError, ValueError, RuntimeError):
+        raise InputError("track_ids must be a flat list with a number or a string for each box.") from None
+    if len(ids) != count:
+        raise InputError(f"There are {len(ids)} track ids for {count} boxes. Give one for each.")
+    if repeated := [id_ for id_, box in tracked if positions[id_] != box]:
+        raise InputError(
+            f"Two boxes of one frame have the track id {repeated[0]!r}. If each class has its own ids, give each class "
+            "its own Linker."
+        )
+    return positions
+
+
+def _check_format(corners: Floats) -> None:
+    faulty = (sides(corners).min(1) < 0) | ((corners > 0).any(1) & (np.abs(corners) <= 1).all(1))
+    if faulty.any():
+        raise InputError(
+            f"The box {corners[faulty][0].tolist()} is not (left, top, right, bottom) in pixels. "
+            "Convert widths, heights and fractions first."
+        )

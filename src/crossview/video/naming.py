@@ -1,0 +1,85 @@
+"""The names that a `Linker` shows: a gallery's where it knows the individual, and otherwise a number."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol, runtime_checkable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from crossview.data.labels import Rows
+from crossview.matching.live_linking import TrackMemory
+from crossview.model.model import Model
+from crossview.runtime.errors import InputError
+
+_STEM = "individual_"
+
+
+@runtime_checkable
+class Catalogue(Protocol):
+    """The part of a `Gallery` that a `Linker` uses."""
+
+    @property
+    def model(self) -> Model: ...
+
+    def identities(self, containing: str = ...) -> Sequence[tuple[str, int, int]]: ...
+
+    def search_vectors(
+        self, vectors: ArrayLike, top: int = ..., *, false_alarm: float = ..., spreads: ArrayLike = ...
+    ) -> Sequence[Any]: ...
+
+
+class Names:
+    """Names for the tracks in `memory`. The gallery is searched as it is now, so it may change meanwhile."""
+
+    def __init__(self, memory: TrackMemory, model: Model, gallery: Catalogue | None, false_alarm: float) -> None:
+        if gallery is not None and not isinstance(gallery, Catalogue):
+            raise InputError(f"gallery must be an open gallery, such as crossview.Gallery('doors'), not {gallery!r}.")
+        if gallery is not None and gallery.model.fingerprint != model.fingerprint:
+            raise InputError("The gallery was made with another model. Use Linker(gallery.model, gallery).")
+        self._memory, self._gallery, self._false_alarm = memory, gallery, false_alarm
+        #: Each track's identity in the gallery, or "".
+        self._identities = np.full(len(memory.tracks), "", object)
+        # Numbers go on from the gallery's, which may hold an earlier run's names.
+        in_use = [] if gallery is None else [name.removeprefix(_STEM) for name, _, _ in gallery.identities(_STEM)]
+        self._last_number = max((int(number) for number in in_use if number.isdecimal()), default=0)
+
+    def clear(self, rows: Rows) -> None:
+        """Forget who these tracks were."""
+        self._identities[rows] = ""
+
+    def look_up(self, rows: Rows, camera: str) -> None:
+        """Search the gallery for these tracks, with all their crops so far. The answer replaces any earlier one."""
+        if self._gallery is None or not len(rows):
+            return
+        tracks = self._memory.tracks
+        answers = self._gallery.search_vectors(
+            tracks.means[rows], 1, false_alarm=self._false_alarm, spreads=tracks.variances[rows]
+        )
+        self._identities[rows] = [answer.results[0].identity if answer.matched else "" for answer in answers]
+
+    def in_frame(self, rows: Rows) -> list[str]:
+        """Distinct names for the tracks of one frame. Of two with a claim to one name, the better supported has it."""
+        claims, names = [self._claim(row) for row in rows], [self._number(row) for row in rows]
+        for box in sorted(range(len(rows)), key=lambda box: -claims[box][1]):
+            if claims[box][0] and claims[box][0] not in names:
+                names[box] = claims[box][0]
+        return names
+
+    def rows_of(self, name: str) -> Rows:
+        """The remembered tracks that go by this name."""
+        rows = np.flatnonzero(self._memory.individuals)
+        return rows[[name == (self._claim(row)[0] or self._number(row)) for row in rows]]
+
+    def _number(self, row: int) -> str:
+        return f"{_STEM}{self._last_number + int(self._memory.individuals[row])}"
+
+    def _claim(self, row: int) -> tuple[str, float]:
+        """The track's own identity, or else the usual one of the tracks linked to it; and the weight of their crops."""
+        if self._gallery is None:
+            return "", 0.0
+        linked, votes = self._memory.individuals == self._memory.individuals[row], dict[str, float]()
+        for identity, weight in zip(self._identities[linked], self._memory.tracks.weights[linked], strict=True):
+            if identity:
+                votes[identity] = votes.get(identity, 0.0) + weight
+        identity = self._identities[row] or max(votes, key=votes.__getitem__, default="")
+        return identity, votes.get(identity, 0.0)
