@@ -96,9 +96,9 @@ class Linker:
             self._crop_counts[fresh] = 0
             self._names.clear(fresh)
             settled = self._crop_counts[rows] >= self._per_track
-            changed = self._take_crops(pixels, corners, rows, seconds)
-            self._memory.decide(rows, settled, len(changed) > 0)
-            self._names.look_up(changed, camera)
+            changed, crops = self._take_crops(pixels, corners, rows, seconds)
+            self._memory.decide(rows, settled, bool(crops))
+            self._names.look_up(changed, crops, camera)
             found = dict(zip(tracked.values(), self._names.in_frame(rows), strict=True))
         return [found.get(box) for box in range(count)]
 
@@ -111,20 +111,20 @@ class Linker:
                 self._memory.forget(row)
         return len(rows)
 
-    def _take_crops(self, pixels: Pixels, corners: Floats, rows: Rows, seconds: float) -> Rows:
-        """Embed the boxes whose next crop is due, and return their tracks' rows."""
+    def _take_crops(self, pixels: Pixels, corners: Floats, rows: Rows, seconds: float) -> tuple[Rows, list[Pixels]]:
+        """Embed the boxes whose next crop is due. Returns their tracks' rows, and the crops."""
         counts = self._crop_counts[rows]
         scores = quality(Boxes.from_rows([[1, box, *at, -1] for box, at in enumerate(corners)]), pixels.shape[:2])
         # The wait is longer for a box that is hidden or cut off, in the hope of a better view.
         waited = np.abs(seconds - self._crop_times[rows]) * scores / np.sqrt(np.maximum(areas(corners), 1))
         is_due = (counts == 0) | (waited >= _FIRST_WAIT * _WAIT_GROWTH ** (counts - 1.0))
-        if len(due := np.flatnonzero(is_due & (scores > 0) & (counts < self._per_track))):
-            vectors = self.model.embed([crop(pixels, box) for box in corners[due]])
-            for row, vector, score in zip(rows[due], vectors, scores[due], strict=True):
+        due = np.flatnonzero(is_due & (scores > 0) & (counts < self._per_track))
+        if crops := [crop(pixels, box) for box in corners[due]]:
+            for row, vector, score in zip(rows[due], self.model.embed(crops), scores[due], strict=True):
                 self._memory.tracks.add(row, vector, score)
             self._crop_counts[rows[due]] += 1
             self._crop_times[rows[due]] = seconds
-        return rows[due]
+        return rows[due], crops
 
 
 def _tracked_boxes(track_ids: Iterable[Hashable] | None, count: int) -> dict[Hashable, int]:

@@ -1,13 +1,17 @@
 """The names that a `Linker` shows: a gallery's where it knows the individual, and otherwise a number."""
 
 from collections.abc import Sequence
-from typing import Any, Protocol, runtime_checkable
+from typing import Protocol, runtime_checkable
 
 import numpy as np
-from numpy.typing import ArrayLike
 
+from crossview.data.images import Pixels
 from crossview.data.labels import Rows
+from crossview.data.names import clean_name
+from crossview.matching.conditions import Facts, picture_facts
 from crossview.matching.live_linking import TrackMemory
+from crossview.matching.sightings import Queries
+from crossview.matching.verdicts import Verdict
 from crossview.model.model import Model
 from crossview.runtime.errors import InputError
 
@@ -23,9 +27,7 @@ class Catalogue(Protocol):
 
     def identities(self, containing: str = ...) -> Sequence[tuple[str, int, int]]: ...
 
-    def search_vectors(
-        self, vectors: ArrayLike, top: int = ..., *, false_alarm: float = ..., spreads: ArrayLike = ...
-    ) -> Sequence[Any]: ...
+    def search_vectors(self, vectors: Queries, top: int = ..., *, false_alarm: float = ...) -> Sequence[Verdict]: ...
 
 
 class Names:
@@ -39,6 +41,7 @@ class Names:
         self._memory, self._gallery, self._false_alarm = memory, gallery, false_alarm
         #: Each track's identity in the gallery, or "".
         self._identities = np.full(len(memory.tracks), "", object)
+        self._facts: dict[int, list[Facts]] = {}  # of each track's crops
         # Numbers go on from the gallery's, which may hold an earlier run's names.
         in_use = [] if gallery is None else [name.removeprefix(_STEM) for name, _, _ in gallery.identities(_STEM)]
         self._last_number = max((int(number) for number in in_use if number.isdecimal()), default=0)
@@ -46,16 +49,19 @@ class Names:
     def clear(self, rows: Rows) -> None:
         """Forget who these tracks were."""
         self._identities[rows] = ""
+        for row in rows.tolist():
+            self._facts.pop(row, None)
 
-    def look_up(self, rows: Rows, camera: str) -> None:
-        """Search the gallery for these tracks, with all their crops so far. The answer replaces any earlier one."""
+    def look_up(self, rows: Rows, crops: Sequence[Pixels], camera: str) -> None:
+        """Search the gallery for tracks that have each gained one of `crops`. The verdict replaces any earlier one."""
         if self._gallery is None or not len(rows):
             return
-        tracks = self._memory.tracks
-        answers = self._gallery.search_vectors(
-            tracks.means[rows], 1, false_alarm=self._false_alarm, spreads=tracks.variances[rows]
-        )
-        self._identities[rows] = [answer.results[0].identity if answer.matched else "" for answer in answers]
+        for row, pixels in zip(rows.tolist(), crops, strict=True):
+            self._facts.setdefault(row, []).append(picture_facts(pixels))
+        tracks, facts = self._memory.tracks, [np.median(self._facts[row], 0) for row in rows.tolist()]
+        queries = Queries.of(tracks.means[rows], clean_name(str(camera)), facts, spreads=tracks.variances[rows])
+        verdicts = self._gallery.search_vectors(queries, 1, false_alarm=self._false_alarm)
+        self._identities[rows] = [verdict.identity or "" for verdict in verdicts]
 
     def in_frame(self, rows: Rows) -> list[str]:
         """Distinct names for the tracks of one frame. Of two with a claim to one name, the better supported has it."""
