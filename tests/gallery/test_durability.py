@@ -56,7 +56,7 @@ def check(folder, last_step):
     with gallery._read() as record:
         assert record.run("PRAGMA integrity_check").fetchall() == [("ok",)]
         assert {
-            record.run(f"SELECT count(*) FROM {table}").fetchone()[0] for table in ("images", "vectors", "thumbnails")
+            record.run(f"SELECT count(*) FROM {table}").fetchone()[0] for table in ("images", "vectors", "crops")
         } == {len(gallery)}
 
 
