@@ -47,7 +47,7 @@ class SelfTrainedWhitening(ShrunkWhitening):
     >>> rng = np.random.default_rng(0)
     >>> people = rng.normal(size=(50, 16))
     >>> X = np.vstack([people, people + 1 + 0.2 * rng.normal(size=(50, 16))])
-    >>> SelfTrainedWhitening().fit(X, cameras=["door"] * 50 + ["hall"] * 50).n_matched_pairs_
+    >>> crossview.SelfTrainedWhitening().fit(X, cameras=["door"] * 50 + ["hall"] * 50).n_matched_pairs_
     47
     """
 

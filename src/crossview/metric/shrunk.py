@@ -130,7 +130,7 @@ class ShrunkWhitening(Embedder):
     Examples
     --------
     >>> X = [[1.0, 3.0], [1.0, -3.0], [-1.0, 2.0], [-1.0, -2.0]]  # only the first value tells who it is
-    >>> ShrunkWhitening().fit(X, ["ann", "ann", "bo", "bo"]).n_label_pairs_
+    >>> crossview.ShrunkWhitening().fit(X, ["ann", "ann", "bo", "bo"]).n_label_pairs_
     2
     """
 
