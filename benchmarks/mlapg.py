@@ -1,11 +1,14 @@
-"""MLAPG on VIPeR: the default solver against the plain one, and the poster's two ablations."""
+"""MLAPG: its solver and the poster's two ablations on VIPeR, and its accuracy and cost on large sets."""
 
+import json
+import resource
 import sys
+import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
-from common import data, mean_and_error, row, run
+from common import data, mean_and_error, rank1, row, run
 
 import crossview
 from crossview.data.splits import make_trials
@@ -71,5 +74,49 @@ def ablations():
         row(name, mean_and_error(values))
 
 
+def on_cuhk03(identities, count, methods):
+    """The single-shot protocol's first `count` trials, each trained on this many of its 577 training identities."""
+    dataset = crossview.read_dataset(data("cuhk03-pair1"))
+    vectors, sides = crossview.LOMO().transform(dataset.paths), []
+    for trial in make_trials(dataset, "single-shot", count):
+        train, test = (np.unique(dataset.identities[rows]) for rows in (trial.train, trial.test))
+        sides.append(
+            {"train": np.random.default_rng(0).permutation(train)[:identities].tolist(), "test": test.tolist()}
+        )
+    with tempfile.TemporaryDirectory() as folder:
+        (splits := Path(folder, "splits.json")).write_text(json.dumps({"trials": sides}))
+        for name, method in methods.items():
+            started = time.process_time()
+            (result,) = crossview.benchmark(dataset, method, protocol="single-shot", splits=splits, features=vectors)
+            seconds = (time.process_time() - started) / count
+            row(identities, name, rank1(result).round(1), mean_and_error(rank1(result)), f"{seconds:.0f} CPU s a trial")
+
+
+def cuhk03_577():
+    on_cuhk03(577, 3, {"mlapg": "mlapg", "xqda": "xqda"})
+
+
+def cuhk03_250():
+    on_cuhk03(250, 3, {"mlapg": "mlapg", "xqda": "xqda"})
+
+
+def cuhk03_exact():
+    on_cuhk03(250, 1, {"exact": crossview.MLAPG(solver="exact")})
+
+
+def market_size():
+    """Synthetic vectors of LOMO's length, as many as Market-1501 has. Run it alone, since it reports peak memory."""
+    rng, people = np.random.default_rng(0), np.arange(12_936) % 751
+    spectrum = (np.arange(26_960, dtype=np.float32) + 10) ** -0.5
+    centres, vectors = (rng.standard_normal((count, 26_960), np.float32) for count in (751, len(people)))
+    for person, centre in enumerate(centres):
+        vectors[person::751] += 0.4 * centre
+    vectors *= spectrum
+    started = time.process_time()
+    learner = crossview.MLAPG().fit(vectors, people, cameras=rng.integers(6, size=len(people)))
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+    row(f"{time.process_time() - started:.0f} CPU s", f"{peak:.1f} GB", f"{learner.n_iter_} iterations")
+
+
 if __name__ == "__main__":
-    run(__doc__, solver, ablations)
+    run(__doc__, solver, ablations, cuhk03_577, cuhk03_250, cuhk03_exact, market_size)

@@ -26,9 +26,17 @@ from .metric.base import Euclidean as Euclidean
 from .metric.discriminant import KLFDA as KLFDA
 from .metric.discriminant import LDA as LDA
 from .metric.discriminant import NFST as NFST
+from .metric.ensemble import MetricEnsemble as MetricEnsemble
+from .metric.itml import ITML as ITML
+from .metric.ladf import LADF as LADF
+from .metric.ldml import LDML as LDML
+from .metric.lmnn import LMNN as LMNN
 from .metric.mlapg import MLAPG as MLAPG
+from .metric.pcca import PCCA as PCCA
+from .metric.prdc import PRDC as PRDC
 from .metric.quadratic import KISSME as KISSME
 from .metric.quadratic import XQDA as XQDA
+from .metric.ranksvm import RankSVM as RankSVM
 from .metric.self_training import SelfTrainedWhitening as SelfTrainedWhitening
 from .metric.shrunk import ShrunkWhitening as ShrunkWhitening
 from .model.embedding_file import embed_files as embed_files

@@ -13,7 +13,24 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
 import crossview
-from crossview import KISSME, KLFDA, LDA, MLAPG, NFST, XQDA, BlockNormalizer, Euclidean
+from crossview import (
+    ITML,
+    KISSME,
+    KLFDA,
+    LADF,
+    LDA,
+    LDML,
+    LMNN,
+    MLAPG,
+    NFST,
+    PCCA,
+    PRDC,
+    XQDA,
+    BlockNormalizer,
+    Euclidean,
+    MetricEnsemble,
+    RankSVM,
+)
 from crossview.data.labels import codes
 from crossview.metric import span
 from crossview.metric.discriminant import _local_affinity, local_scatters
@@ -22,6 +39,7 @@ from crossview.metric.pairs import Pairs
 from crossview.metric.projection import Projection
 
 LEARNERS = [MLAPG, XQDA, KISSME, KLFDA, NFST, LDA]
+COMPARISONS = [LMNN, ITML, LDML, PRDC, PCCA, LADF, RankSVM, MetricEnsemble]
 
 
 def listed_covariances(vectors, people, views):
@@ -109,7 +127,7 @@ def test_a_capped_span_keeps_the_leading_components(monkeypatch):
     np.testing.assert_allclose(capped.projection(np.eye(40))(vectors), capped.coordinates, atol=1e-5)
 
 
-@pytest.mark.parametrize("learner", LEARNERS)
+@pytest.mark.parametrize("learner", [*LEARNERS, PCCA])
 @pytest.mark.parametrize("scale", [1e-4, 1, 1e4])
 def test_each_beats_plain_distance_on_unseen_identities_at_any_scale(learner, scale):
     vectors, people, views = two_views(90, 200)
@@ -119,7 +137,7 @@ def test_each_beats_plain_distance_on_unseen_identities_at_any_scale(learner, sc
     assert fitted.score(*unseen) > plain.score(*unseen) + 0.3
 
 
-@pytest.mark.parametrize("learner", [*LEARNERS, Euclidean])
+@pytest.mark.parametrize("learner", [*LEARNERS, *COMPARISONS, Euclidean])
 def test_wide_constant_duplicated_and_collapsed_input_stays_finite(learner):
     vectors = np.random.default_rng(0).random((7, 27000), np.float32)
     vectors[:, :5000], vectors[1], vectors[2] = 3, vectors[0], vectors[0]
@@ -136,7 +154,7 @@ def test_labels_with_nothing_to_learn_are_refused(people, cause):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("learner", [*LEARNERS, Euclidean, BlockNormalizer])
+@pytest.mark.parametrize("learner", [*LEARNERS, *COMPARISONS, Euclidean, BlockNormalizer])
 def test_scikit_learns_own_checks(learner):
     check_estimator(learner())
 

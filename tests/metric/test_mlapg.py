@@ -6,10 +6,12 @@ import torch
 from helpers import two_views
 from plain_mlapg import plain_mlapg
 from scipy.spatial.distance import pdist
+from scipy.special import expit
 
 import crossview
 from crossview.data.images import read_image
 from crossview.data.splits import make_trials
+from crossview.metric import low_rank
 from crossview.metric import pairs as pair_module
 from crossview.metric.pairs import Pairs
 from crossview.metric.proximal import LogisticObjective
@@ -45,6 +47,56 @@ def test_the_gradient_matches_finite_differences(asymmetric):
     ahead, behind = (objective(rows + step * rows @ direction, rows)[0] for step in (1e-6, -1e-6))
     gradient = objective(rows, rows, with_gradient=True)[1]
     assert float((gradient * direction).sum()) == pytest.approx((ahead - behind) / 2e-6, rel=1e-5)
+
+
+def test_the_gradient_in_a_factor_follows_from_that_in_the_metric(monkeypatch):
+    monkeypatch.setattr(pair_module, "_BLOCK_ROWS", 4)
+    vectors, people, views = two_views(6, 14, cameras=3)
+    objective = LogisticObjective(vectors, Pairs.of(people, views))
+    factor = torch.as_tensor(np.random.default_rng(0).normal(size=(14, 3)))
+    loss, gradient = objective(objective.rows @ factor, objective.rows @ factor, with_gradient=True)
+    assert objective.of_factor(factor)[0] == pytest.approx(loss)
+    np.testing.assert_allclose(objective.of_factor(factor)[1], 2 * gradient @ factor, atol=1e-12)
+
+
+def test_the_low_rank_solver_finds_the_optimum_over_all_positive_semidefinite_metrics():
+    vectors, people, views = two_views(12, 40, shots=3)
+    ours = crossview.MLAPG(penalty=100, tol=1e-10).fit(vectors, people, views)
+    metric, penalty = ours.projection_.matrix @ ours.projection_.matrix.T, 100 * low_rank.PENALTY
+    gaps = (vectors[views == 0, None] - vectors[views == 1]).reshape(-1, 40)
+    y = np.where(people[views == 0, None] == people[views == 1], 1, -1).ravel()
+    w, margins = (
+        1 / np.where(y > 0, (y > 0).sum(), (y < 0).sum()),
+        y * ((gaps @ metric * gaps).sum(1) - low_rank.THRESHOLD),
+    )
+    assert ours.loss_history_[-1] == pytest.approx(
+        w @ np.logaddexp(0, margins) + penalty * (metric**2).sum() / 2, rel=1e-3
+    )
+    # The optimum is the one M that equals the positive part of -gradient / penalty.
+    values, axes = np.linalg.eigh(-(gaps.T * (w * y * expit(margins))) @ gaps / penalty)
+    assert np.linalg.norm(axes * values.clip(0) @ axes.T - metric) < 0.02 * np.linalg.norm(metric)
+    assert len(ours.rank_history_) == ours.n_iter_
+    assert ours.rank_history_[-1] == ours.transform(vectors).shape[1] < 40
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize(
+    ("shots", "settings", "solver"),
+    [
+        (2, {}, "exact"),
+        (3, {}, "low-rank"),
+        (2, {"max_span": 20}, "low-rank"),
+        (3, {"step_rule": "authors"}, "exact"),
+        (3, {"solver": "exact"}, "exact"),
+    ],
+)
+def test_which_solver_is_used(shots, settings, solver):
+    assert crossview.MLAPG(max_iter=2, **settings).fit(*two_views(8, shots=shots)).solver_ == solver
+
+
+@pytest.mark.parametrize("rows", [np.ones((12, 30), np.float32), np.eye(3, dtype=np.float32)[np.arange(12) // 4]])
+def test_the_low_rank_solver_survives_equal_rows(rows):
+    assert np.isfinite(crossview.MLAPG(solver="low-rank").fit(rows, np.arange(12) // 4).transform(rows)).all()
 
 
 def test_a_part_of_the_span_keeps_most_of_the_accuracy(real_data):

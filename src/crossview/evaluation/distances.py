@@ -1,6 +1,6 @@
 """Squared Euclidean distances, the one score that every model shares."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 from crossview.runtime.resources import batches, cuda_in_use
 
 Distances = NDArray[np.float32]
+#: A score in place of the distance: from queries (n_queries, d) and a gallery (n_gallery, d) to (n_queries, n_gallery).
+Comparison = Callable[[NDArray[Any], NDArray[Any]], Distances]
 
 _BLOCK_ENTRIES = 2**24
 #: A distance below this fraction of the query's squared norm is rounding error, and is set to zero.
@@ -51,6 +53,11 @@ class DistancesTo:
             block[block < _CANCELLATION * norms] = 0
             out[part] = block if isinstance(block, np.ndarray) else block.cpu().numpy()
         return out
+
+
+def scores_to(gallery: NDArray[Any], comparison: Comparison | None) -> Callable[[NDArray[Any]], Distances]:
+    """`DistancesTo(gallery)`, or the same by a `comparison`."""
+    return DistancesTo(gallery) if comparison is None else lambda queries: comparison(queries, gallery)
 
 
 def squared_distances(queries: ArrayLike, gallery: ArrayLike) -> Distances:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from crossview.data.labels import Codes, Rows, codes, codes_or_apart, scoring_views
-from crossview.evaluation.distances import Distances, DistancesTo, row_blocks
+from crossview.evaluation.distances import Comparison, Distances, row_blocks, scores_to
 from crossview.evaluation.scores import Scores, equal_pairs, join_scores, rank_queries, source_codes
 
 
@@ -54,8 +54,9 @@ def score_all_against_all(
     cameras: ArrayLike | None = None,
     tracks: ArrayLike | None = None,
     images: ArrayLike | None = None,
+    comparison: Comparison | None = None,
 ) -> Scores:
     """Score each of `vectors` (n, d) as a query against the rest. Only matches across `scoring_views` count."""
     rules = Rules.of(identities, scoring_views(identities, cameras, tracks), None, images)
-    rows, to_all = np.arange(len(vectors)), DistancesTo(vectors)
+    rows, to_all = np.arange(len(vectors)), scores_to(vectors, comparison)
     return score_rows(lambda query: to_all(vectors[query]), rules, rows, rows)

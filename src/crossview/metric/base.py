@@ -10,6 +10,7 @@ from sklearn.utils import Tags, check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from crossview.data.labels import codes, is_empty
+from crossview.evaluation.distances import Comparison
 from crossview.evaluation.retrieval import score_all_against_all
 from crossview.metric.pairs import Pairs
 from crossview.metric.span import Span, kernel_span, linear_span
@@ -32,7 +33,7 @@ class _NotGiven(Enum):
 
 
 _NOT_GIVEN = _NotGiven.NOT_GIVEN
-_REQUESTED_METADATA = {"cameras": True, "tracks": True}
+REQUESTED_METADATA = {"cameras": True, "tracks": True}
 
 
 class Embedder(TransformerMixin, BaseEstimator):
@@ -41,7 +42,7 @@ class Embedder(TransformerMixin, BaseEstimator):
     With metadata routing on, `cameras` and `tracks` are requested by default.
     """
 
-    __metadata_request__score = _REQUESTED_METADATA
+    __metadata_request__score = REQUESTED_METADATA
 
     def score(
         self,
@@ -65,9 +66,26 @@ class Embedder(TransformerMixin, BaseEstimator):
                 f"{missing[0]} without a step's prefix. To score without them, pass {missing[0]}=None."
             )
         labels: list[Any] = [None if value is _NOT_GIVEN else value for value in given.values()]
-        scores = score_all_against_all(self.transform(X), y, *labels)
+        scores = score_all_against_all(self.transform(X), y, labels[0], labels[1], comparison=self._comparison())
         weights = (scores.first_ranks > 0) * (1 if sample_weight is None else np.asarray(sample_weight))
         return float(np.average(scores.precisions, weights=weights))
+
+    def _comparison(self) -> Comparison | None:
+        """How its output is compared, if not by squared Euclidean distance."""
+        return None
+
+    def _labelled(
+        self, X: ArrayLike, y: ArrayLike, cameras: ArrayLike | None, tracks: ArrayLike | None
+    ) -> tuple[Matrix, Pairs]:
+        """Check the arguments of `fit`, and return the labelled vectors and their pairs."""
+        vectors, y = validate_data(self, X, y, dtype=FLOATS, ensure_min_samples=2)
+        self._remember_metadata(vectors, cameras, tracks)
+        if (unlabelled := is_empty(y)).any():
+            vectors, y = vectors[~unlabelled], np.asarray(y)[~unlabelled]
+            cameras, tracks = (
+                None if labels is None else np.asarray(labels)[~unlabelled] for labels in (cameras, tracks)
+            )
+        return vectors, Pairs.of(y, cameras, tracks)
 
     def _remember_metadata(self, X: Matrix, cameras: ArrayLike | None, tracks: ArrayLike | None) -> None:
         """Record whether `fit` got cameras or tracks that are not all equal, so that `score` can require them."""
@@ -92,7 +110,7 @@ class Learner(Embedder):
     kernel PCA. `_directions` finds the discriminative directions in those coordinates.
     """
 
-    __metadata_request__fit = _REQUESTED_METADATA
+    __metadata_request__fit = REQUESTED_METADATA
 
     n_components: int | None
     max_span: int | None
@@ -108,14 +126,7 @@ class Learner(Embedder):
         identity is "" are unlabelled, and are left out.
         """
         check_positive(self, "n_components", "max_span", "ridge", "kernel_width", "max_iter")
-        vectors, y = validate_data(self, X, y, dtype=FLOATS, ensure_min_samples=2)
-        self._remember_metadata(vectors, cameras, tracks)
-        if (unlabelled := is_empty(y)).any():
-            vectors, y = vectors[~unlabelled], np.asarray(y)[~unlabelled]
-            cameras, tracks = (
-                None if labels is None else np.asarray(labels)[~unlabelled] for labels in (cameras, tracks)
-            )
-        pairs = Pairs.of(y, cameras, tracks)
+        vectors, pairs = self._labelled(X, y, cameras, tracks)
         span = self._span(vectors)
         self.projection_ = span.projection(self._directions(span, pairs)[:, : self.n_components])
         return self
@@ -160,7 +171,7 @@ class Euclidean(Embedder):
     [[1.0, 2.0], [3.0, 4.0]]
     """
 
-    __metadata_request__fit = _REQUESTED_METADATA
+    __metadata_request__fit = REQUESTED_METADATA
 
     def fit(self, X: ArrayLike, y: Any = None, cameras: Any = None, tracks: Any = None) -> Self:
         """Check `X` (n, n_features), and record whether `cameras` and `tracks` (n,) were given, for `score`."""

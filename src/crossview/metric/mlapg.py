@@ -5,16 +5,16 @@ import warnings
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from crossview.metric.base import Learner
+from crossview.metric.base import Learner, check_positive
 from crossview.metric.pairs import Pairs
 from crossview.metric.span import Span
 from crossview.runtime.errors import InputError
 from crossview.steps.base import Matrix
 
-#: With all principal components, descent from M = I keeps the rank of M high. With only the leading ones, the optimum
-#: has a rank of about 20 and loses a third of the accuracy. So the norm of M is penalised, by this factor times the
-#: square of the discarded variance, divided by the number of samples.
-_PENALTY = 0.2
+#: The exact solver takes up to this many images, and this many per identity. Past the first limit it is slow, and past
+#: the second it overfits: its optimum maps all training images of an identity to one point.
+_EXACT_ROWS, _EXACT_ROWS_PER_IDENTITY = 2000, 4
+_LOW_RANK_SPAN = 3000
 
 
 class MLAPG(Learner):
@@ -24,18 +24,25 @@ class MLAPG(Learner):
     ----------
     n_components : int or None, default=None
         The maximum number of output dimensions. None keeps the full rank of M.
+    solver : {"auto", "exact", "low-rank"}, default="auto"
+        "exact" is the paper's accelerated proximal gradient from M = I. "low-rank" adds a penalty on the norm of M, and
+        descends on a factor of M from XQDA's solution. "auto" is exact for up to 2,000 samples with up to 4 per
+        identity, unless `max_span` discards components, and always with the authors' `step_rule`.
+    penalty : float, default=1.0
+        The strength of the low-rank solver's penalty, as a multiple of the usual one.
     asymmetric : bool, default=True
         Give same-identity and different-identity pairs the same total weight. False weights every pair equally, so the
         few same-identity pairs count for little.
     step_rule : {"adaptive", "authors"}, default="adaptive"
-        "adaptive" sets the step size from the measured curvature. "authors" only ever halves it, as the paper does.
+        For the exact solver. "adaptive" sets the step size from the measured curvature. "authors" only ever halves it,
+        as the paper does.
     max_iter : int, default=300
         The maximum number of iterations.
     tol : float, default=1e-4
         Stop when the relative change of the loss is below this.
     max_span : int or None, default=None
-        The maximum number of principal components that the data is reduced to first. None means 2,000, or 1,000 with
-        more than 3,000 samples.
+        The maximum number of principal components that the data is reduced to first. None means 3,000, or all of
+        them with solver="exact".
     random_state : int or None, default=0
         Seeds the approximation that is used when the training set is larger than `max_span`.
 
@@ -45,8 +52,10 @@ class MLAPG(Learner):
         The learnt map from (n_samples, n_features) to (n_samples, n_components).
     n_features_in_ : int
         The number of features seen in `fit`.
+    solver_ : str
+        The solver that was used.
     loss_history_, rank_history_ : ndarray of shape (n_iter_,)
-        The loss and the rank of M after each iteration.
+        The loss and the rank of M after each iteration. The low-rank solver's loss includes its penalty.
     n_iter_ : int
         The number of iterations that were run.
 
@@ -63,6 +72,8 @@ class MLAPG(Learner):
         self,
         n_components: int | None = None,
         *,
+        solver: str = "auto",
+        penalty: float = 1.0,
         asymmetric: bool = True,
         step_rule: str = "adaptive",
         max_iter: int = 300,
@@ -71,6 +82,8 @@ class MLAPG(Learner):
         random_state: int | None = 0,
     ) -> None:
         self.n_components = n_components
+        self.solver = solver
+        self.penalty = penalty
         self.asymmetric = asymmetric
         self.step_rule = step_rule
         self.max_iter = max_iter
@@ -79,21 +92,35 @@ class MLAPG(Learner):
         self.random_state = random_state
 
     def _span_limit(self, rows: int) -> int:
-        """An iteration costs n_samples^2 * n_components, so a large training set gets fewer principal components."""
-        return self.max_span or (2000 if rows <= 3000 else 1000)
+        return self.max_span or (rows if self.solver == "exact" else _LOW_RANK_SPAN)
 
-    def _directions(self, span: Span, pairs: Pairs) -> Matrix:
-        from crossview.metric.proximal import LogisticObjective, minimise
-
+    def _chosen_solver(self, pairs: Pairs) -> str:
+        if self.solver not in ("auto", "exact", "low-rank"):
+            raise InputError(f"solver must be 'auto', 'exact' or 'low-rank', not {self.solver!r}.")
         if self.step_rule not in ("adaptive", "authors"):
             raise InputError(f"step_rule must be 'adaptive' or 'authors', not {self.step_rule!r}.")
-        objective = LogisticObjective(span.coordinates, pairs, self.asymmetric)
-        left_out = span.variance - float(span.coordinates.var(0, dtype=np.float64).sum())
-        penalty = _PENALTY * left_out**2 / len(span.coordinates)
-        solution = minimise(objective, self.step_rule == "adaptive", self.max_iter, self.tol, penalty)
-        self.loss_history_, self.rank_history_ = np.array(solution.losses), np.array(solution.ranks)
-        self.n_iter_ = len(solution.losses)
+        if self.solver != "auto":
+            return self.solver
+        rows, identities = len(pairs.identities), pairs.identities.max() + 1
+        small = rows <= min(_EXACT_ROWS, _EXACT_ROWS_PER_IDENTITY * identities, self._span_limit(rows) + 1)
+        return "exact" if small or self.step_rule == "authors" else "low-rank"
+
+    def _directions(self, span: Span, pairs: Pairs) -> Matrix:
+        from crossview.metric.low_rank import minimise_low_rank
+        from crossview.metric.proximal import LogisticObjective, minimise
+
+        check_positive(self, "penalty")
+        self.solver_ = self._chosen_solver(pairs)
+        if self.solver_ == "exact":
+            objective = LogisticObjective(span.coordinates, pairs, self.asymmetric)
+            solution = minimise(objective, self.step_rule == "adaptive", self.max_iter, self.tol)
+            assert solution.factor is not None
+            factor, losses, ranks = solution.factor.cpu().numpy(), solution.losses, solution.ranks
+        else:
+            factor, losses, ranks = minimise_low_rank(
+                span, pairs, self.asymmetric, self.penalty, self.max_iter, self.tol
+            )
+        self.loss_history_, self.rank_history_, self.n_iter_ = np.array(losses), np.array(ranks), len(losses)
         if self.n_iter_ == self.max_iter:
             warnings.warn("MLAPG stopped at max_iter. Raise it, or tol.", ConvergenceWarning, stacklevel=3)
-        assert solution.factor is not None
-        return solution.factor.cpu().numpy()
+        return factor

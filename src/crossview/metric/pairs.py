@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from crossview.data.labels import Codes, codes, view_codes
 from crossview.evaluation.distances import group_sums
@@ -38,6 +38,10 @@ class Pairs:
         if not pairs.same_count:
             raise InputError("Learning needs an identity with two images or more, and each has one. Add more.")
         return pairs
+
+    def subset(self, rows: NDArray[Any]) -> Self:
+        """The pairs among some `rows`, given as numbers or as a mask."""
+        return type(self)(codes(self.identities[rows]), codes(self.views[rows]))
 
     @property
     def same_count(self) -> int:

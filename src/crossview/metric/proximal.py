@@ -1,5 +1,6 @@
 """MLAPG's objective and its accelerated proximal gradient solver, on the CPU or CUDA."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -25,10 +26,12 @@ class LogisticObjective:
     """F(M) = sum of w log(1 + exp(y (D - mu))) over cross-view pairs, computed a block of pairs at a time.
 
     D is a pair's squared distance under M, w its weight, and y is 1 for the same identity and -1 otherwise. The
-    threshold mu is the mean squared Euclidean distance.
+    threshold mu is the mean squared Euclidean distance, unless it is given.
     """
 
-    def __init__(self, coordinates: Matrix, pairs: Pairs, asymmetric: bool = True) -> None:
+    def __init__(
+        self, coordinates: Matrix, pairs: Pairs, asymmetric: bool = True, threshold: float | None = None
+    ) -> None:
         order = np.argsort(pairs.views, kind="stable")
         pairs = Pairs(pairs.identities[order], pairs.views[order])
         self.rows = torch.as_tensor(coordinates[order], device=torch_device())
@@ -36,34 +39,51 @@ class LogisticObjective:
             torch.as_tensor(v, device=self.rows.device) for v in (pairs.identities, pairs.views)
         )
         self.blocks = list(pairs.blocks())
-        self.threshold = pairs.mean_squared_distance(coordinates[order])
+        self.threshold = threshold or pairs.mean_squared_distance(coordinates[order])
         counts = (pairs.same_count, max(pairs.count - pairs.same_count, 1)) if asymmetric else (pairs.count,) * 2
         self.same_weight, self.different_weight = 1 / counts[0], 1 / counts[1]
 
-    def __call__(self, left: Tensor, right: Tensor, with_gradient: bool = False) -> tuple[float, Tensor]:
-        """F(M), and its gradient (k, k) if `with_gradient`.
-
-        M is given through `left` and `right`, both (n, r), with left @ right.T = rows @ M @ rows.T.
-        """
-        norms, loss = (left * right).sum(1), 0.0
-        neighbour_sums = torch.zeros_like(self.rows if with_gradient else norms)
-        degrees = torch.zeros_like(norms)
+    def _terms(self, left: Tensor, right: Tensor) -> Iterator[tuple[slice, slice, float, Tensor, Tensor]]:
+        """Per block of pairs: its rows, its columns, its loss, its margins y (D - mu), and its weights w y."""
+        norms = (left * right).sum(1)
         for i, j in self.blocks:
             margins = torch.addmm(norms[j] - self.threshold, left[i], right[j].T, alpha=-2).add_(norms[i, None])
             same = self.identities[i, None] == self.identities[j]
             weights = torch.full_like(margins, -self.different_weight).masked_fill_(same, self.same_weight)
             weights *= self.views[i, None] < self.views[j]
             margins = torch.where(same, margins, -margins).clamp_(min=LOWEST_MARGIN)
-            loss += float(torch.nn.functional.softplus(margins, threshold=40).mul_(weights.abs()).sum())
+            loss = float(torch.nn.functional.softplus(margins, threshold=40).mul_(weights.abs()).sum())
+            yield i, j, loss, margins, weights
+
+    def __call__(self, left: Tensor, right: Tensor, with_gradient: bool = False) -> tuple[float, Tensor]:
+        """F(M), and its gradient (k, k) if `with_gradient`.
+
+        M is given through `left` and `right`, both (n, r), with left @ right.T = rows @ M @ rows.T.
+        """
+        total, degrees = 0.0, left.new_zeros(len(left))
+        neighbour_sums = torch.zeros_like(self.rows if with_gradient else degrees)
+        for i, j, loss, margins, weights in self._terms(left, right):
+            total += loss
             if with_gradient:
                 slopes = margins.sigmoid_().mul_(weights)
                 degrees[i] += slopes.sum(1)
                 degrees[j] += slopes.sum(0)
                 neighbour_sums[i] += slopes @ self.rows[j]
         if not with_gradient:
-            return loss, neighbour_sums
+            return total, neighbour_sums
         half = self.rows.T @ (0.5 * degrees[:, None] * self.rows - neighbour_sums)
-        return loss, half + half.T
+        return total, half + half.T
+
+    def of_factor(self, factor: Tensor) -> tuple[float, Tensor]:
+        """F(LL'), and its gradient in the `factor` L (k, r)."""
+        embedded = self.rows @ factor
+        total, pulls = 0.0, torch.zeros_like(embedded)
+        for i, j, loss, margins, weights in self._terms(embedded, embedded):
+            total += loss
+            slopes = margins.sigmoid_().mul_(weights)
+            pulls[i] += slopes.sum(1)[:, None] * embedded[i] - slopes @ embedded[j]
+            pulls[j] += slopes.sum(0)[:, None] * embedded[j] - slopes.T @ embedded[i]
+        return total, 2 * (self.rows.T @ pulls)
 
 
 @dataclass
@@ -80,10 +100,8 @@ def _psd_factor(matrix: Tensor) -> Tensor:
     return (vectors[:, -rank:] * values[-rank:].clamp(min=0).sqrt()).flip(1)
 
 
-def minimise(
-    objective: LogisticObjective, adaptive: bool, max_iter: int, tol: float, penalty: float = 0.0, psd: bool = True
-) -> Solution:
-    """Minimise F(M) + penalty * |M|^2 / 2, starting from M = I.
+def minimise(objective: LogisticObjective, adaptive: bool, max_iter: int, tol: float, psd: bool = True) -> Solution:
+    """Minimise F(M), starting from M = I.
 
     Backtracking halves the step size until the quadratic upper bound on F holds. If `adaptive`, it may also grow.
     """
@@ -97,7 +115,7 @@ def minimise(
             start = solution.metric + (momentum - 1) / next_momentum * (solution.metric - previous)
             start_loss, gradient = objective(rows @ start, rows, with_gradient=True)
             for _ in range(MAX_HALVINGS):
-                metric = (start - step * gradient) / (1 + step * penalty)
+                metric = start - step * gradient
                 if psd:
                     solution.factor = _psd_factor(metric)
                     metric, embedded = solution.factor @ solution.factor.T, rows @ solution.factor
@@ -112,7 +130,6 @@ def minimise(
                 step /= 2
             if adaptive:
                 step = min(MAX_GROWTH * step, STEP_SAFETY * largest_step)
-            loss += penalty * float(metric.square().sum()) / 2
             previous, solution.metric, momentum = solution.metric, metric, next_momentum
             solution.losses.append(loss)
             solution.ranks.append(len(metric) if solution.factor is None else solution.factor.shape[1])

@@ -69,13 +69,12 @@ def histogram_figure(retrieval: Retrieval) -> Figure:
     distances = retrieval.distances(query)
     same, left_out = (pairs.toarray() for pairs in retrieval.rules.pairs(query, retrieval.gallery))
     figure = _figure(5.2, 3.0)
-    axes, edges = figure.subplots(), np.linspace(0, np.quantile(distances, 0.998) + 1e-9, 60)
+    axes, edges = figure.subplots(), np.linspace(min(distances.min(), 0), np.quantile(distances, 0.998) + 1e-9, 60)
     for name, mask, colour in (("Same identity", same & ~left_out, RIGHT), ("Different identities", ~same, WRONG)):
         shares = np.histogram(distances[mask], edges)[0] / max(mask.sum(), 1)
         axes.stairs(shares, edges, fill=True, alpha=0.55, color=colour, label=name)
-    axes.set(
-        xlabel="Re-ranked distance" if retrieval.rerank else "Squared distance", ylabel="Share of pairs", yticks=[]
-    )
+    measure = "Score" if retrieval.comparison else "Re-ranked distance" if retrieval.rerank else "Squared distance"
+    axes.set(xlabel=measure, ylabel="Share of pairs", yticks=[])
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(frameon=False)
     return figure

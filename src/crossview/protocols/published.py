@@ -21,6 +21,12 @@ _RANK1 = {
     "gog+xqda": (_GOG, {"viper": 49.7, "cuhk01-486": 67.3}),
     "lomo+kissme": (_NFST, {"viper": 34.8}),
     "lomo+klfda": (_NFST, {"viper": 38.6}),
+    "lomo+lmnn": (_MLAPG, {"viper": 28.42, "grid": 10.80}),
+    "lomo+ladf": (_MLAPG, {"viper": 27.63, "grid": 6.00}),
+    "lomo+itml": (_MLAPG, {"viper": 19.02, "grid": 9.44}),
+    "lomo+ldml": (_MLAPG, {"viper": 13.99, "grid": 8.16}),
+    "lomo+prdc": (_MLAPG, {"viper": 12.15, "grid": 7.52}),
+    "metric-ensembles": (_HYBRID, {"viper": 35.80}),
     "lomo+nfst": (_NFST, {"viper": 42.3}),
 }
 _IDENTITIES = {"viper": 632, "cuhk01": 971, "grid": 250, "cuhk03": 1360, "market1501": 1501}

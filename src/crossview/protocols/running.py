@@ -18,6 +18,7 @@ from crossview.data.survey import Survey, survey
 from crossview.features.base import Extractor, Setup
 from crossview.features.extraction import Features, extract
 from crossview.matching.calibration import check_false_alarm
+from crossview.metric.comparator import comparison_of
 from crossview.model.model import Model, as_model
 from crossview.networks.preprocessing import Preprocessing
 from crossview.protocols.label_budgets import ALL, READY, Budget, Labels, parse_labels
@@ -41,6 +42,7 @@ from crossview.training.methods import (
     takes_features,
 )
 from crossview.training.models import fit_models, untrained_model
+from crossview.training.pair_scorers import check_embeds, check_pair_scorer_is_last
 from crossview.training.recipe import Recipe
 from crossview.training.train import check_seed
 from crossview.training.unlabelled import WITHOUT_LABELS
@@ -168,6 +170,9 @@ def benchmark(
     methods = list(methods) if isinstance(methods, list | tuple) else [methods]
     for method in methods:
         check_method(method)
+        check_pair_scorer_is_last(method)
+        if rerank or by_track or open_set:
+            check_embeds(method, "Re-ranking, scoring by track or an open set")
     check_network_options([*methods, features], backbone, preprocessing, input_size)
     budgets = [Budget(count, only_labelled, hide_cameras) for count in parse_labels(labels)]
     dataset = read_dataset(data, protocol)
@@ -208,6 +213,7 @@ def benchmark(
                 model = next(models)
                 seconds = time.perf_counter() - started
                 vectors = Examples(extracted, images.dataset, trial.test).embed(model.encoder)
+                scoring = replace(scoring, comparison=comparison_of(model.encoder.steps))
                 score, example = score_trial(images, trial, vectors, scoring, model.calibration if open_set else None)
                 result.trials.append(replace(score, fit_seconds=seconds, weights=model.weights))
                 result.example = result.example or example

@@ -10,7 +10,7 @@ from crossview.data.copies import near_copy_codes
 from crossview.data.labels import Codes, Rows, codes, is_cross_camera
 from crossview.data.splits import Trial
 from crossview.data.survey import Survey
-from crossview.evaluation.distances import Distances, DistancesTo, pool
+from crossview.evaluation.distances import Comparison, Distances, pool, scores_to
 from crossview.evaluation.retrieval import Rules, score_rows
 from crossview.evaluation.scores import NoMatchError, Scores, evaluate
 from crossview.features.base import Vectors
@@ -26,6 +26,8 @@ class Scoring:
     rerank: bool = False
     by_track: bool = False
     false_alarm: float = defaults.FALSE_ALARM
+    #: For a learner that scores pairs, and has no embedding.
+    comparison: Comparison | None = None
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ class Retrieval:
     rerank: bool
     #: (n,) equal for copies and near-copies, which do not count as each other's matches.
     copies: Codes
+    comparison: Comparison | None = None
 
     @cached_property
     def rules(self) -> Rules:
@@ -51,7 +54,7 @@ class Retrieval:
     def distances(self) -> Callable[[Rows], Distances]:
         """A function from m query rows to their distances (m, n_gallery)."""
         if not self.rerank:
-            to_gallery = DistancesTo(self.vectors[self.gallery])
+            to_gallery = scores_to(self.vectors[self.gallery], self.comparison)
             return lambda rows: to_gallery(self.vectors[rows])
         from crossview.evaluation.rerank import Reranker
 
@@ -108,9 +111,8 @@ def score_trial(
     for query, gallery in trial.rounds:
         if not len(query) or not len(gallery):
             raise NoMatchError("There are no queries or no gallery to score. Each test identity needs two images.")
-        retrieval = Retrieval(
-            tested, vectors, np.searchsorted(test, query), np.searchsorted(test, gallery), scoring.rerank, copies
-        )
+        query, gallery = np.searchsorted(test, query), np.searchsorted(test, gallery)
+        retrieval = Retrieval(tested, vectors, query, gallery, scoring.rerank, copies, scoring.comparison)
         rounds.append(retrieval.pooled() if scoring.by_track else retrieval)
     scores = [retrieval.identity_scores() if trial.multi_shot else retrieval.scores() for retrieval in rounds]
     first, open_set = rounds[0], None

@@ -15,6 +15,8 @@ FEATURES = {
     "person": "crossview.features.network:NetworkExtractor",
     "person-fast": "crossview.features.network:NetworkExtractor",
     "network": "crossview.features.network:NetworkExtractor",
+    "sift": "crossview.hybrid.patch_features:SiftExtractor",
+    "lab": "crossview.hybrid.patch_features:LabExtractor",
     "pixels": "crossview.features.base:RawPixels",
 }
 
@@ -26,6 +28,13 @@ LEARNERS = {
     "klfda": "crossview.metric.discriminant:KLFDA",
     "nfst": "crossview.metric.discriminant:NFST",
     "lda": "crossview.metric.discriminant:LDA",
+    "lmnn": "crossview.metric.lmnn:LMNN",
+    "itml": "crossview.metric.itml:ITML",
+    "ldml": "crossview.metric.ldml:LDML",
+    "prdc": "crossview.metric.prdc:PRDC",
+    "pcca": "crossview.metric.pcca:PCCA",
+    "ladf": "crossview.metric.ladf:LADF",
+    "ranksvm": "crossview.metric.ranksvm:RankSVM",
     "shrunk": "crossview.metric.shrunk:ShrunkWhitening",
     "self-trained": "crossview.metric.self_training:SelfTrainedWhitening",
     "euclidean": "crossview.metric.base:Euclidean",
@@ -41,6 +50,7 @@ PRESETS = {
     "network": "crossview.training.network_presets:own_network",
     "hybrid": "crossview.training.presets:hybrid",
     "hybrid-paper": "crossview.training.presets:hybrid_paper",
+    "metric-ensembles": "crossview.training.ensembles:metric_ensembles",
 }
 
 #: What `load` takes in place of a file. `model.ready` builds them.

@@ -100,6 +100,13 @@ def members(estimator: Any) -> Iterator[Any]:
         yield from members(one)
 
 
+def last_member(estimator: Any) -> Any:
+    """The estimator, or the last step of its pipeline, also inside a search."""
+    while isinstance(estimator, (Pipeline, *SEARCHES)):
+        estimator = estimator[-1] if isinstance(estimator, Pipeline) else estimator.estimator
+    return estimator
+
+
 def unstorable(estimator: Any) -> list[str]:
     """The names of the estimator's members that cannot become steps. It need not be fitted."""
 

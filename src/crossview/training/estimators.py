@@ -16,9 +16,10 @@ from crossview.data.labels import codes
 from crossview.features.base import Extractor
 from crossview.features.estimators import ImageTransformer
 from crossview.metric.base import Embedder, Euclidean
+from crossview.metric.comparator import Comparator
 from crossview.runtime.errors import EstimatorError, InputError
 from crossview.steps.base import Matrix, Step, Steps
-from crossview.training.conversion import SEARCHES, members, search_grids, to_steps, unstorable
+from crossview.training.conversion import SEARCHES, last_member, members, search_grids, to_steps, unstorable
 from crossview.training.examples import Examples
 from crossview.training.recipe import Unfitted
 
@@ -77,13 +78,11 @@ def _search_by_identity(search: Any, identities: int) -> None:
     if search.cv is None or isinstance(search.cv, int):
         search.cv = GroupKFold(max(min(search.cv or _DEFAULT_FOLDS, identities), 2))
     search.refit = search.refit or True
-    last, choices = search.estimator, (values for grid in search_grids(search) for values in grid.values())
-    while isinstance(last, Pipeline):
-        last = last[-1]
+    last, choices = last_member(search), (values for grid in search_grids(search) for values in grid.values())
     swaps_steps = any(
         hasattr(value, "fit") for values in choices if isinstance(values, list | tuple) for value in values
     )
-    if search.scoring is None and (swaps_steps or not isinstance(last, Embedder)):
+    if search.scoring is None and not isinstance(last, Comparator) and (swaps_steps or not isinstance(last, Embedder)):
         # Another kind of last step would score by its likelihood, or not at all.
         search.estimator = Pipeline([("searched", search.estimator), ("scorer", Euclidean())])
         _set_grids(

@@ -33,6 +33,7 @@ from crossview.training.methods import (
     takes_features,
 )
 from crossview.training.models import fit_models
+from crossview.training.pair_scorers import check_embeds
 from crossview.training.recipe import Recipe
 from crossview.training.unfitted import Learn
 from crossview.training.unlabelled import usable_rows
@@ -119,6 +120,7 @@ def train(
     check_seed(seed)
     check_method(method)
     check_network_options([method, features], backbone, preprocessing, input_size)
+    check_embeds(method, "A model")
     _check_storable(method)
     if features is not None and not takes_features(method):
         raise InputError("This method brings its own features. Leave out `features`, or give only a learner.")
