@@ -67,8 +67,8 @@ class LearntFrom:
     #: The unlabelled images' tracks of two frames or more, and their cameras.
     tracks: int = 0
     cameras: int = 0
-    #: The pairs of unlabelled tracks or images that training itself took for one individual.
-    matches: int = 0
+    #: How many individuals training itself took the unlabelled images for.
+    groups: int = 0
 
     def __str__(self) -> str:
         labelled = f"{counted(self.labelled_images, 'image')} of {counted(self.identities, 'identity', 'identities')}"
@@ -78,6 +78,6 @@ class LearntFrom:
             f"{counted(self.unlabelled_images, 'unlabelled image')} with "
             f"{counted(self.tracks, 'track') if self.tracks else 'no tracks'} and "
             f"{counted(self.cameras, 'camera') if self.cameras else 'no cameras'}, "
-            f"among which it matched {counted(self.matches, 'pair')}"
+            f"which it took for {counted(self.groups, 'individual')}"
         )
         return f"{labelled}, and {unlabelled}" if self.identities else unlabelled

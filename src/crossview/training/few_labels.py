@@ -16,11 +16,11 @@ from crossview.training.recipe import BranchRecipe, Unfitted
 from crossview.training.unfitted import Learn
 
 #: In a branch that has both, XQDA's share rises from nothing at the first number of individuals to all at the second.
-FEW, MANY = 15, 120
+FEW, MANY = 15, 90
 #: Beside a weight of one for a network's embedding, XQDA on its feature maps approaches the first number, and gets
 #: half of that at the second number of individuals.
 _FULL_WEIGHT, _HALFWAY = 2.4, 80
-_FEWEST_FOR_XQDA = 5
+_FEWEST_FOR_XQDA, _ENOUGH_TO_TRAIN = 5, 60
 #: XQDA's ridge is at least this divided by the number of individuals.
 _RIDGE_TIMES_INDIVIDUALS = 0.2
 
@@ -55,6 +55,11 @@ def blend_if_few(branch: BranchRecipe, individuals: float) -> BranchRecipe:
 def drop_if_few(branch: BranchRecipe, individuals: float) -> BranchRecipe:
     """For a branch whose features are themselves trained, beside others that are not."""
     return blend_if_few(branch, individuals) if individuals > FEW else replace(branch, weight=0)
+
+
+def only_if_many(branch: BranchRecipe, individuals: float) -> BranchRecipe:
+    """For a branch that is slow to train, and adds to a pretrained network only when it has much to learn from."""
+    return branch if individuals >= _ENOUGH_TO_TRAIN else replace(branch, weight=0)
 
 
 def grow_with_individuals(branch: BranchRecipe, individuals: float) -> BranchRecipe:

@@ -3,10 +3,12 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from crossview.data.dataset import Dataset, text_column
-from crossview.data.labels import Rows, codes, has_several, is_empty, thin_out
-from crossview.data.names import made_up_name
+from crossview.data.labels import Rows, codes, has_several, is_empty, thin_out, track_codes
+from crossview.data.names import is_made_up, made_up_name
+from crossview.matching.grouping import group_vectors
 from crossview.metric.self_training import SelfTrainedWhitening
 from crossview.model.accuracy import LearntFrom
 from crossview.runtime.errors import InputError
@@ -17,7 +19,8 @@ from crossview.training.recipe import BranchRecipe, Recipe
 
 #: What a guessed individual teaches, beside a labelled one: if it is seen by two cameras; and if not. Guesses are
 #: the easy pairs, and one camera's pairs show few of the changes that matter, however many of them there are.
-_GUESS_ACROSS_CAMERAS, _WITHIN_ONE_VIEW, _MOST_WITHIN_ONE_VIEW = 0.4, 0.1, 20
+_GUESS_ACROSS_CAMERAS, _WITHIN_ONE_VIEW, _MOST_WITHIN_ONE_VIEW = 0.4, 0.2, 25
+_MATCHING_LENGTH = 2048
 #: Matching takes time in proportion to the square of this, and more images add little.
 MAX_UNLABELLED = 10_000
 WITHOUT_LABELS = "The methods person, person-fast, animal and fusion also learn without labels."
@@ -41,23 +44,56 @@ def usable_rows(recipe: Recipe, dataset: Dataset, seed: int) -> Rows:
 
 def with_guesses(baseline: BranchRecipe | None, examples: Examples) -> tuple[Examples, LearntFrom]:
     """The examples with an identity for each unlabelled row, or without those rows if there is no `baseline`."""
+    if baseline is not None and baseline.ready_calibration is not None:
+        examples = _without_track_names(examples)
     labelled, unlabelled = examples.labelled, examples.identities == ""
     learnt_from = LearntFrom(len(set(labelled.identities)), len(labelled))
     if baseline is None or not unlabelled.any():
         return labelled if unlabelled.any() else examples, learnt_from
-    matcher = SelfTrainedWhitening(random_state=examples.seed)
-    matcher.fit(fit_inputs(baseline, examples)[1], *examples.labels)
-    rows, names = examples.rows[unlabelled], examples.dataset.identities.astype(object)
-    names[rows] = [made_up_name(f"guess {group}", b"") for group in matcher.groups_[unlabelled]]
+    guesses, given = _guess(baseline, examples)[unlabelled], examples.dataset.subset(examples.rows[unlabelled])
+    names = examples.dataset.identities.astype(object)
+    names[examples.rows[unlabelled]] = guesses
     dataset = replace(examples.dataset, identities=text_column(names.tolist()))
-    given = examples.dataset.subset(rows)
     return replace(examples, dataset=dataset, guessed=examples.dataset.identities == ""), replace(
         learnt_from,
-        unlabelled_images=len(rows),
+        unlabelled_images=len(given),
         tracks=int((np.bincount(given.track_codes()) > 1).sum()),
         cameras=len(given.camera_names),
-        matches=matcher.n_matched_pairs_,
+        groups=len(set(guesses)),
     )
+
+
+def _without_track_names(examples: Examples) -> Examples:
+    """`crops` gives each track a made-up identity. That is no label, since one individual may have many tracks."""
+    dataset, people = examples.dataset, codes(examples.dataset.identities)
+    one_track = ~has_several(people, dataset.track_codes())[people] & (dataset.tracks != "")
+    named = one_track & np.array([is_made_up(name) for name in dataset.identities.tolist()])
+    if not named.any():
+        return examples
+    identities, tracks = np.where(named, "", dataset.identities), np.where(named, dataset.identities, dataset.tracks)
+    return replace(examples, dataset=replace(dataset, identities=identities, tracks=tracks))
+
+
+def _guess(baseline: BranchRecipe, examples: Examples) -> NDArray[np.object_]:
+    """(n,) a labelled identity, or a made-up one, for each row.
+
+    Self-training finds each image's one best partner in another camera, and grouping then gathers the rest of an
+    individual's images. The first does better with two images of each individual, and the second with many.
+    """
+    identities, cameras, tracks = examples.labels
+    values = fit_inputs(baseline, examples)[1]
+    matcher = SelfTrainedWhitening(_MATCHING_LENGTH, random_state=examples.seed).fit(values, *examples.labels)
+    firsts = np.unique(matcher.groups_, return_index=True)[1]
+    groups = group_vectors(
+        matcher.transform(values),
+        cameras=cameras,
+        tracks=np.where(tracks == "", "", track_codes(identities, cameras, tracks).astype(str)),
+        identities=np.where(identities == "", "", codes(identities).astype(str)),
+        must_link=np.stack([np.arange(len(values)), firsts[matcher.groups_]], 1),
+    ).groups
+    names = np.array([made_up_name(f"guess {group}", b"") for group in range(groups.max() + 1)], object)
+    names[groups[identities != ""]] = identities[identities != ""]
+    return names[groups]
 
 
 def individuals(examples: Examples) -> float:
@@ -65,7 +101,7 @@ def individuals(examples: Examples) -> float:
     dataset, people = examples.dataset.subset(examples.rows), codes(examples.identities)
     is_labelled = np.isin(examples.rows, examples.labelled.rows)
     labelled = has_several(people, dataset.track_codes(), is_labelled)
-    guessed = has_several(people, dataset.cameras, ~is_labelled & ~is_empty(dataset.cameras))
+    guessed = has_several(people, dataset.cameras, ~is_empty(dataset.cameras)) & ~labelled
     others = (np.bincount(people) > 1) & ~labelled & ~guessed
     within_one_view = min(_WITHIN_ONE_VIEW * others.sum(), _MOST_WITHIN_ONE_VIEW)
     return float(labelled.sum() + _GUESS_ACROSS_CAMERAS * guessed.sum() + within_one_view)

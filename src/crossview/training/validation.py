@@ -87,7 +87,7 @@ def make_folds(examples: Examples, halves: bool, with_guesses: bool = False) -> 
     candidates = examples if with_guesses else examples.labelled
     for held in identity_folds(candidates.identities, _FOLDS, examples.seed):
         validation = candidates.at(candidates.rows[held])
-        train = examples.at(examples.rows[~np.isin(examples.rows, validation.rows)])
+        train = examples.at(examples.rows[~np.isin(examples.identities, validation.identities)])
         if (
             sum(len(fold.validation) for fold in folds) < _ENOUGH_HELD_OUT
             and _can_learn(train)
