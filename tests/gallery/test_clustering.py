@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 from sklearn.metrics import adjusted_rand_score
 
@@ -29,3 +31,31 @@ def test_tracks_stay_whole_and_simultaneous_ones_stay_apart(model, unseen, camer
 def test_too_many_are_refused_before_any_is_read(model):
     with pytest.raises(crossview.InputError, match="250,000"):
         crossview.cluster(model, Dataset.from_columns(range(250_001)))
+
+
+def test_a_persons_names_stay_and_spread_but_made_up_ones_do_not_count(model, unseen):
+    first, second = (unseen / f"person_010{number}/cam_1/0.png" for number in (0, 1))
+    made_up = [f"hall-{number}~0123456789" for number in range(3)]
+    rows = Dataset.from_columns(
+        [first, first, first, second], ["Ada", made_up[0], made_up[1], made_up[2]], tracks=[made_up[0], *made_up]
+    )
+    names = crossview.cluster(model, rows).identities.tolist()
+    assert names[:3] == ["Ada"] * 3
+    assert names[3].startswith("individual_002~")
+
+
+def test_the_first_releases_crops_are_merged_although_each_track_has_an_identity(model, unseen, tmp_path):
+    paths = [tmp_path / f"track000{number}_frame000001.jpg" for number in (1, 2)]
+    for path in paths:
+        path.write_bytes((unseen / "person_0100/cam_1/0.png").read_bytes())
+    names = ["hall-1", "hall-2"]
+    assert len(crossview.cluster(model, Dataset.from_columns(paths, names, tracks=names)).identity_names) == 1
+    assert len(crossview.cluster(model, Dataset.from_columns(paths, ["Ada", "Bo"], tracks=names)).identity_names) == 2
+
+
+def test_folders_count_only_under_a_layout_and_no_calibration_is_needed(model, unseen):
+    model, folder = replace(model, calibration=None), unseen / "person_0100"
+    assert not crossview.cluster(model, folder).camera_names.size
+    found = crossview.cluster(model, folder, layout="camera")
+    assert found.camera_names.tolist() == sorted(path.name for path in folder.iterdir())
+    assert 1 <= found.fewest <= len(found.identity_names) <= found.most

@@ -12,13 +12,14 @@ from crossview.steps.scaling import lengths
 #: The ridge of the whitening, as a share of the total variance: a constant, plus this much over the number of
 #: individuals. With few of them, the strong directions are the individuals themselves, and must be left alone.
 _RIDGE, _RIDGE_PER_INDIVIDUAL = 1 / 256, 0.5
-#: In the whitening, no group weighs more than this many average ones.
+#: In the whitening, no group weighs more than this many typical ones.
 _HEAVIEST_GROUP = 3.0
 #: Strangers look more alike on one camera, and so does one individual. So such pairs need this much more cosine.
 _SAME_CAMERA_PENALTY = 0.05
 #: The penalty takes a column for each camera, so it is kept for the busiest ones.
 _PENALISED_CAMERAS = 64
-_SELF_RIDGE, _SELF_PAIRS = 4.0, 2000
+#: Self-training's ridge, which doubles at this many pairs; about the most pairs that it uses; and its folds.
+_SELF_RIDGE, _SELF_GROWTH, _SELF_PAIRS, _SELF_FOLDS = 1.5, 200, 2000, 5
 
 
 def unit_rows(vectors: Floats) -> Floats:
@@ -53,14 +54,15 @@ def whitened(centred: Floats, sample: Rows, groups: Codes) -> Floats:
     It is fitted on the rows `sample` (m,) of `centred` (n, length), whose rough `groups` are (m,).
     """
     vectors, sizes = unit_rows(centred), np.bincount(groups)
-    weights = np.minimum(1, _HEAVIEST_GROUP * sizes.mean() / sizes)[groups]
+    typical = np.minimum(sizes, _HEAVIEST_GROUP * sizes.mean()).mean()  # one huge group would raise the plain mean
+    weights = np.minimum(1, _HEAVIEST_GROUP * typical / sizes)[groups]
     changes = vectors[sample] * np.sqrt(weights / weights.sum(), dtype=np.float32)[:, None]
     return damped(vectors, changes, _RIDGE + _RIDGE_PER_INDIVIDUAL / len(sizes))
 
 
 def confirmed_pairs(neighbours: Neighbours, cameras: Codes, groups: Codes) -> Rows:
     """(m, 2) mutual nearest neighbours, across cameras if there are several, that also share one of the `groups`."""
-    other_view = (cameras[:, None] != cameras[neighbours.rows]) | ~cameras.any()
+    other_view = (cameras[:, None] != cameras[neighbours.rows]) | (np.ptp(cameras) == 0)
     distances = np.where(other_view, neighbours.distances, np.inf)
     order = np.argsort(distances, 1, kind="stable")
     nearest = Neighbours(np.take_along_axis(neighbours.rows, order, 1), np.take_along_axis(distances, order, 1))
@@ -68,17 +70,31 @@ def confirmed_pairs(neighbours: Neighbours, cameras: Codes, groups: Codes) -> Ro
     return pairs[groups[pairs[:, 0]] == groups[pairs[:, 1]]]
 
 
-def self_trained(vectors: Floats, pairs: Rows) -> Floats:
-    """Unit vectors in which the changes within `pairs` (m, 2) of one individual count for less."""
-    if not len(pairs):
-        return vectors
-    pairs = pairs[:: -(-len(pairs) // _SELF_PAIRS)]
-    return damped(vectors, vectors[pairs[:, 0]] - vectors[pairs[:, 1]], _SELF_RIDGE * (1 + len(pairs) / 200))
+def self_trained(vectors: Floats, pairs: Rows, groups: Codes) -> Floats:
+    """Unit vectors in which the changes within `pairs` (m, 2) of one individual count for less.
+
+    Each of the `groups` (n,) is mapped by a fit that left its own pairs out, or wrong pairs would confirm themselves.
+    """
+    pairs, folds, result = pairs[:: max(len(pairs) // _SELF_PAIRS, 1)], groups % _SELF_FOLDS, vectors.copy()
+    for fold in range(_SELF_FOLDS):
+        if len(others := pairs[folds[pairs[:, 0]] != fold]):
+            changes, ridge = (
+                vectors[others[:, 0]] - vectors[others[:, 1]],
+                _SELF_RIDGE * (1 + len(others) / _SELF_GROWTH),
+            )
+            result[folds == fold] = damped(vectors[folds == fold], changes, ridge)
+    return result
 
 
 def cosine_points(vectors: Floats, cameras: Codes) -> Points:
     """Points whose similarity is the cosine of the unit `vectors`, less a penalty within one of several cameras."""
-    busiest = np.argsort(-np.bincount(cameras), kind="stable")[: _PENALISED_CAMERAS if cameras.any() else 0]
-    marks = (cameras[:, None] == busiest) * np.float32(_SAME_CAMERA_PENALTY**0.5)
-    signs = np.repeat(np.float32([1, -1]), [vectors.shape[1], len(busiest)])
-    return Points(np.hstack([vectors, marks]), signs, np.zeros(len(vectors), np.float32))
+    points = Points(vectors, np.ones(vectors.shape[1], np.float32), np.zeros(len(vectors), np.float32))
+    return with_camera_penalty(points, cameras, _SAME_CAMERA_PENALTY) if np.ptp(cameras) else points
+
+
+def with_camera_penalty(points: Points, cameras: Codes, penalty: float) -> Points:
+    """The `points`, less similar by `penalty` where two have the same one of the `cameras` (n,), other than 0."""
+    busiest = 1 + np.argsort(-np.bincount(cameras)[1:], kind="stable")[:_PENALISED_CAMERAS]
+    marks = (cameras[:, None] == busiest) * np.float32(penalty**0.5)
+    signs = np.concatenate([points.signs, np.full(len(busiest), -1, np.float32)])
+    return Points(np.hstack([points.vectors, marks]), signs, points.offsets)

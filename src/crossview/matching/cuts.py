@@ -6,34 +6,54 @@ from dataclasses import dataclass
 from statistics import NormalDist
 
 import numpy as np
+from scipy.special import stdtrit
 
 from crossview.data.labels import Codes, Rows
-from crossview.matching.adapting import camera_means, confirmed_pairs, cosine_points, self_trained, whitened
+from crossview.evaluation.distances import group_sums
+from crossview.matching.adapting import (
+    camera_means,
+    confirmed_pairs,
+    cosine_points,
+    self_trained,
+    whitened,
+    with_camera_penalty,
+)
 from crossview.matching.calibration import Calibration
 from crossview.matching.constraints import Constraints
 from crossview.matching.linkage import Floats, Points, Tree, average_linkage
-from crossview.matching.neighbours import nearest_neighbours
+from crossview.matching.neighbours import Neighbours, match_evidence, nearest_neighbours
 from crossview.runtime import defaults
 from crossview.runtime.progress import task
 from crossview.steps.scaling import squared_norms
 
 #: The most tracks that the adaptation is fitted on, and the most whose pairs are measured.
 _FITTED, _MEASURED = 3000, 500
-#: The pile is adapted to if it has this many groups that are as far apart as all but this share of strangers.
-_ENOUGH_GROUPS, _CLEARLY_APART = 6, 0.05
-#: A tiny pile is cut as if each individual had this many others to be confused with.
-_FEWEST_RIVALS = 10
+#: The pile is adapted to if it has in effect this many groups that are farther apart than this share of strangers.
+#: Or it has the last number of groups at the usual cut, which is more than one individual's pictures fall into.
+_ENOUGH_GROUPS, _CLEARLY_APART, _ENOUGH_ALIKE_GROUPS = 5, 0.1, 15
+#: One wrong merge spoils the count of a tiny pile. So each other individual counts as this many strangers to be
+#: confused with, up to the second number.
+_RIVALS_EACH, _RIVALS_CAP = 5, 20
 #: Without a calibration, strangers' log distances are taken to be normal, with this deviation.
 _USUAL_DEVIATION = 0.2
-#: If a pile's farthest tenth of pairs is under this share of strangers' usual, the scene makes everyone look alike.
-_FAR_PAIRS, _USUAL_RATIO, _MOST_TIGHTENING = 0.9, 0.75, 0.5
-#: After whitening, the cosine of the nearest stranger grows by about `_TAIL` times the log of the number of
-#: individuals, for networks and colour features alike. Look-alikes make that up to `_HEAVIEST_TAIL` times what a
-#: normal distribution of the same deviation would give.
-_TAIL, _TAIL_START, _HEAVIEST_TAIL = 0.06, 20.0, 2.0
-#: By the share of tracks that found a partner, the bonus in cosine for each side of a merge that is one track. Where
-#: nearly all recur, a leftover probably does too. Where hardly any do, a close pair is probably two look-alikes.
-_PARTNERED, _SINGLE_BONUS = (0.2, 0.4, 0.6, 0.85), (-0.05, 0.0, 0.0, 0.02)
+#: If this many pairs are known to be strangers, and their distance is under this share of the usual, then the scene
+#: or the species makes everyone look alike. Calibrated distances shrink to match, though not below the last share.
+_ENOUGH_STRANGERS, _USUAL_RATIO, _MOST_TIGHTENING = 3, 0.75, 0.25
+#: On one camera, tracks of one individual are taken to be within this many times the distance inside a track, or else
+#: within this share of the calibrated distance. Strangers before one backdrop are nearer than a calibration expects.
+_TRACK_SPREADS, _SAME_CAMERA_SHARE = 2.2, 0.55
+#: After whitening, the cosine that a share p of strangers exceeds is about -_TAIL * log(_TAIL_START * p), for networks
+#: and colour features alike. Look-alikes make that more than random directions would give. But it is taken to be at
+#: most `_HEAVIEST_TAIL` times what they give in `_USUAL_LENGTH` dimensions.
+_TAIL, _TAIL_START, _HEAVIEST_TAIL, _USUAL_LENGTH = 0.06, 20.0, 2.0, 256
+_LOWEST_COSINE = -0.15  # no cut or margin needs merges below this
+#: The cut is at least this share of the cosine at which the median group was completed. Where individuals are that
+#: easy to recognise, a far weaker match is a stranger.
+_WEAKEST_SHARE = 0.35
+#: Over these ranges, the share of tracks with a sure partner and the `match_evidence` go from low to high.
+#: The evidence counts in full from the last number of tracks.
+_PARTNERED, _EVIDENCE, _STEADY_EVIDENCE = (0.5, 0.85), (1.2, 1.6), 30
+_LEFTOVER_BONUS, _LOOK_ALIKE_PENALTY = 0.02, 0.1
 #: How far the right cut may be from the chosen one: in cosine, and as a share of a calibrated distance.
 _COSINE_MARGIN, _DISTANCE_MARGIN = 0.06, 0.15
 
@@ -52,8 +72,8 @@ class Cut:
         return self.tree.cut(self.similarity + margins * self.margin)
 
     def plausible_counts(self) -> tuple[int, int]:
-        """The numbers of groups at either end of the margin."""
-        return int(self.groups(-1).max()) + 1, int(self.groups(1).max()) + 1
+        """The numbers of groups at either end of the margin. The lower end is farther: splits outnumber merges."""
+        return int(self.groups(-1.5).max()) + 1, int(self.groups(1).max()) + 1
 
 
 def cut_pile(
@@ -66,18 +86,29 @@ def cut_pile(
 ) -> Cut:
     """Group tracks, from their mean `vectors` (n, length), the variances `spreads` (n,) and their `cameras` (n,).
 
-    A first grouping of a sample tells whether there are enough individuals to adapt to, and keeps those with many
-    tracks from dominating the adaptation.
+    The camera code 0 means unknown. A first grouping of a sample tells whether there are enough individuals to adapt
+    to, and keeps those with many tracks from dominating the adaptation.
     """
     sample = _sample(len(vectors), _FITTED)
     known, points = constraints.subset(sample), _distance_points(vectors[sample], spreads[sample])
-    strangers = _stranger_similarity(points, cameras[sample], known, calibration, vectors)
+    strangers = _stranger_similarity(points, known, calibration, vectors)
     rough = _calibrated_cut(points, known, strangers, defaults.MERGE_RATE)
     groups = rough.groups()
     centred = vectors - camera_means(vectors[sample], cameras[sample], groups, cameras.max() + 1)[cameras]
-    if rough.tree.cut(strangers(_CLEARLY_APART)).max() + 1 < _ENOUGH_GROUPS:
-        return _calibrated_cut(_distance_points(centred, spreads), constraints, strangers, false_alarm)
-    return _adapted_cut(whitened(centred, sample, groups), cameras, constraints, false_alarm)
+    distinct = rough.tree.cut(strangers(_CLEARLY_APART))
+    if _effective_count(distinct) >= _ENOUGH_GROUPS or _effective_count(groups) >= _ENOUGH_ALIKE_GROUPS:
+        return _adapted_cut(whitened(centred, sample, groups), cameras, constraints, false_alarm)
+    reach = -rough.similarity
+    inside = 2 * float(np.median(spreads[spreads > 0])) if spreads.any() else reach
+    penalty = reach - float(np.clip(_TRACK_SPREADS * inside, _SAME_CAMERA_SHARE * reach, reach))
+    points = with_camera_penalty(_distance_points(centred, spreads), cameras, penalty)
+    return _calibrated_cut(points, constraints, strangers, false_alarm)
+
+
+def _effective_count(groups: Codes) -> float:
+    """How many equal groups would have the same entropy. One large group and some stray pictures are about one."""
+    shares = np.bincount(groups) / len(groups)
+    return math.exp(-shares @ np.log(shares))
 
 
 def _sample(count: int, most: int) -> Rows:
@@ -101,7 +132,7 @@ def _distance_points(vectors: Floats, spreads: Floats) -> Points:
 
 
 def _stranger_similarity(
-    points: Points, cameras: Codes, constraints: Constraints, calibration: Calibration | None, vectors: Floats
+    points: Points, constraints: Constraints, calibration: Calibration | None, vectors: Floats
 ) -> Callable[[float], float]:
     """For a rate, the similarity of `_distance_points` that this share of strangers reaches in this scene."""
     unrelated = 2 * float(squared_norms(vectors).mean()) or 1.0
@@ -111,9 +142,9 @@ def _stranger_similarity(
             return -unrelated * math.exp(_USUAL_DEVIATION * NormalDist().inv_cdf(rate))
         return -calibration.pair_cutoff(rate).distance
 
-    rows = _sample(len(cameras), _MEASURED)
-    similarities = points.between(rows, rows)[(cameras[rows, None] == cameras[rows]) & (rows[:, None] < rows)]
-    ratio = float(np.quantile(similarities, 1 - _FAR_PAIRS)) / usual(_FAR_PAIRS) if len(similarities) > 2 else 1.0
+    rows = _sample(len(points.vectors), _MEASURED)
+    known = points.between(rows, slice(None))[constraints.apart(rows)]
+    ratio = float(np.median(known)) / usual(0.5) if len(known) >= 2 * _ENOUGH_STRANGERS else 1.0
     scale = 1.0 if ratio >= _USUAL_RATIO else max(ratio, _MOST_TIGHTENING)
     return lambda rate: scale * usual(rate)
 
@@ -122,41 +153,66 @@ def _calibrated_cut(
     points: Points, constraints: Constraints, strangers: Callable[[float], float], false_alarm: float
 ) -> Cut:
     """Stop where an individual has the chance `false_alarm` of being that near to any of the others."""
+
+    def cut_for(groups: Codes) -> float:
+        others = max(int(groups.max()), 1)
+        return strangers(false_alarm / max(others, min(_RIVALS_EACH * others, _RIVALS_CAP)))
+
     tree = average_linkage(points, constraints, -math.inf)
-    similarity = _settled(tree, lambda groups: strangers(false_alarm / max(groups.max(), _FEWEST_RIVALS)))
+    similarity = _settled(tree, cut_for)
     return Cut(points, tree, similarity, -_DISTANCE_MARGIN * similarity)
 
 
 def _adapted_cut(vectors: Floats, cameras: Codes, constraints: Constraints, false_alarm: float) -> Cut:
     """Group the whitened `vectors`, learn from the surest pairs of those groups, and group again."""
-    rows, lowest = np.arange(len(vectors)), -2 * _COSINE_MARGIN
+    rows = np.arange(len(vectors))
     with task("Grouping", 3) as advance:
         neighbours = nearest_neighbours(vectors, rows, rows)
         advance()
-        first = _cosine_cut(cosine_points(vectors, cameras), constraints, false_alarm, lowest, 0.0, neighbours.rows)
+        first = _cosine_cut(vectors, cameras, constraints, false_alarm, 0.0, neighbours.rows)
         advance()
-        groups = first.groups()
-        points = cosine_points(self_trained(vectors, confirmed_pairs(neighbours, cameras, groups)), cameras)
-        sure = first.groups(1)
-        bonus = float(np.interp((np.bincount(sure)[sure] > 1).mean(), _PARTNERED, _SINGLE_BONUS))
-        second = _cosine_cut(points, constraints, false_alarm, lowest, bonus, neighbours.rows)
+        groups, bonus = first.groups(), _single_bonus(first.groups(1), neighbours)
+        vectors = self_trained(vectors, confirmed_pairs(neighbours, cameras, groups), groups)
+        second = _cosine_cut(vectors, cameras, constraints, false_alarm, bonus, neighbours.rows)
         advance()
     return second
 
 
-def _cosine_cut(
-    points: Points, constraints: Constraints, false_alarm: float, lowest: float, bonus: float, nearest: Rows
-) -> Cut:
-    def cut_for(groups: Codes) -> float:
-        rate = min(false_alarm / max(groups.max(), 1), 0.5)
-        expected = -_TAIL * math.log(_TAIL_START * rate)
-        rows = _sample(groups.max() + 1, _MEASURED)
-        if len(rows) < _ENOUGH_GROUPS:
-            return expected
-        similarities = points.means(groups).between(rows, rows)[np.triu_indices(len(rows), 1)]
-        low, middle, high = np.quantile(similarities, [NormalDist().cdf(score) for score in (-1, 0, 1)])
-        normal = -NormalDist().inv_cdf(rate) * (high - low) / 2
-        return float(np.clip(expected, middle + normal, middle + _HEAVIEST_TAIL * normal))
+def _single_bonus(sure_groups: Codes, neighbours: Neighbours) -> float:
+    """What is added to the cosine for each side of a merge that is a single track.
 
-    tree = average_linkage(points, constraints, lowest, bonus, nearest)
-    return Cut(points, tree, _settled(tree, cut_for), _COSINE_MARGIN)
+    Where nearly all tracks surely have a partner, a leftover probably has one too. Where few do, and the nearest
+    neighbours do not stand out from the next ones, a close pair is probably two look-alikes.
+    """
+    partnered = (np.bincount(sure_groups)[sure_groups] > 1).mean()
+    most_recur = np.interp(partnered, _PARTNERED, (0, 1))
+    evidence = match_evidence(neighbours) * min(len(sure_groups) / _STEADY_EVIDENCE, 1)
+    none_recur = (1 - most_recur) * np.interp(evidence, _EVIDENCE, (1, 0))
+    return float(_LEFTOVER_BONUS * most_recur - _LOOK_ALIKE_PENALTY * none_recur)
+
+
+def _chance_cosine(rate: float, length: int) -> float:
+    """The cosine that this share of pairs of random directions exceeds, in so many dimensions."""
+    score = -stdtrit(freedom := max(length - 1, 1), rate)
+    return float(score / math.sqrt(score**2 + freedom))
+
+
+def _cosine_cut(
+    vectors: Floats, cameras: Codes, constraints: Constraints, false_alarm: float, bonus: float, nearest: Rows
+) -> Cut:
+    points, length = cosine_points(vectors, cameras), vectors.shape[1]
+
+    def cut_for(groups: Codes) -> float:
+        others = max(int(groups.max()), 1)
+        rate = min(false_alarm / others, 0.5)
+        # Averaging shrinks chance cosines between groups, and centring the pile lowers them.
+        shrinkage = float((squared_norms(group_sums(vectors, groups)) / np.bincount(groups) ** 2).mean())
+        lowest = shrinkage * (_chance_cosine(rate, length) - 1 / others)
+        highest = shrinkage * _HEAVIEST_TAIL * _chance_cosine(rate, min(length, _USUAL_LENGTH))
+        return float(np.clip(-_TAIL * math.log(_TAIL_START * rate), lowest, highest))
+
+    tree = average_linkage(points, constraints, _LOWEST_COSINE, bonus, nearest)
+    similarity = _settled(tree, cut_for)
+    if len(last_merges := tree.last_merges(similarity)):
+        similarity = max(similarity, _WEAKEST_SHARE * float(np.median(last_merges)))
+    return Cut(points, tree, similarity, _COSINE_MARGIN)

@@ -12,11 +12,14 @@ from crossview.evaluation.distances import pool, row_blocks
 from crossview.matching.calibration import Calibration, check_false_alarm
 from crossview.matching.constraints import Constraints, Sightings
 from crossview.matching.cuts import Cut, cut_pile
+from crossview.matching.linkage import Floats
 from crossview.runtime import defaults
 from crossview.runtime.errors import InputError
 
 #: Finding the neighbours takes time in proportion to the square of the number of tracks.
 MAX_TRACKS = 250_000
+#: In a pile of more tracks than this, longer vectors are shortened to this length by a random projection.
+_MANY_TRACKS, _LONGEST = 20_000, 512
 
 
 @dataclass(frozen=True)
@@ -113,8 +116,9 @@ def group_vectors(
     links = _pairs("must_link", must_link, count), _pairs("cannot_link", cannot_link, count)
     constraints = Constraints.of(owners, people, seen, *links)
 
-    firsts = np.unique(owners, return_index=True)[1]
-    cut = cut_pile(*pool(rows, owners), codes(camera_names[firsts]), constraints, calibration, false_alarm)
+    track_cameras = camera_names[np.unique(owners, return_index=True)[1]]
+    camera_codes = codes(track_cameras) + (track_cameras != "").all()
+    cut = cut_pile(*_pooled(rows, owners), camera_codes, constraints, calibration, false_alarm)
     groups = cut.groups()[owners]
     groups = np.argsort(np.argsort(-np.bincount(groups), kind="stable"))[groups]
     group_names = np.full(groups.max() + 1, "", names.dtype)
@@ -129,6 +133,19 @@ def check_track_count(count: int) -> None:
         raise InputError(
             f"Grouping takes up to {MAX_TRACKS:,} tracks or single images, not {count:,}. Split them by day or place."
         )
+
+
+def _pooled(vectors: Floats, tracks: Codes) -> tuple[Floats, Floats]:
+    """Each track's mean vector and its variance, as `pool` gives them, without a second copy of all `vectors`."""
+    count, length, axes = int(tracks.max()) + 1, vectors.shape[1], None
+    if count > _MANY_TRACKS and length > _LONGEST:
+        axes = np.linalg.qr(np.random.default_rng(0).normal(size=(length, _LONGEST)))[0] * (length / _LONGEST) ** 0.5
+    means, spreads = np.empty((count, length if axes is None else _LONGEST), np.float32), np.empty(count, np.float32)
+    for part in row_blocks(count, vectors.size // count):
+        rows = (tracks >= part.start) & (tracks < part.stop)
+        centres, spreads[part] = pool(vectors[rows], tracks[rows] - part.start)
+        means[part] = centres if axes is None else centres @ axes.astype(np.float32)
+    return means, spreads
 
 
 def _whole_tracks(tracks: Codes, people: Codes) -> Codes:

@@ -16,8 +16,8 @@ Floats = NDArray[np.float32]
 
 #: Up to this many groups, each is compared with all others. Above it, only with its nearest neighbours.
 _EXACT_GROUPS = 4000
-#: Neighbours among more vectors than this are looked for in a random projection to `_SEARCH_LENGTH` values.
-_MANY_VECTORS, _SEARCH_LENGTH = 20_000, 384
+#: A group of this size may have used up its neighbours. It looks for new ones when it has under this many left.
+_LARGE_GROUP, _FEW_NEIGHBOURS = CANDIDATES // 2, CANDIDATES // 8
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Points:
 
 @dataclass(frozen=True)
 class Tree:
-    """Merges, as one point of each side in `pairs` (m, 2), and the `similarities` (m,) at which they happen."""
+    """From the groups `start` (n,), the `pairs` (m, 2) of them that merge, and their `similarities` (m,)."""
 
     start: Codes
     pairs: Rows
@@ -58,16 +58,14 @@ class Tree:
 
     def cut(self, similarity: float) -> Codes:
         """(n,) the groups once all merges at `similarity` or above are made."""
-        return connected(self.start.max() + 1, self.start[self.pairs[self.similarities >= similarity]])[self.start]
+        return connected(self.start.max() + 1, self.pairs[self.similarities >= similarity])[self.start]
 
-
-def _nearest_points(vectors: Floats) -> Rows:
-    """(n, k) each row's nearest other rows."""
-    if len(vectors) > _MANY_VECTORS and vectors.shape[1] > _SEARCH_LENGTH:
-        axes = np.linalg.qr(np.random.default_rng(0).normal(size=(vectors.shape[1], _SEARCH_LENGTH)))[0]
-        vectors = vectors @ axes.astype(np.float32)
-    rows = np.arange(len(vectors))
-    return nearest_neighbours(vectors, rows, rows).rows
+    def last_merges(self, similarity: float) -> Floats:
+        """For each group that has merged at that cut, the similarity of its last merge."""
+        made, last = self.similarities >= similarity, np.full(len(self.start), np.inf, np.float32)
+        owners = connected(self.start.max() + 1, self.pairs[made])
+        np.minimum.at(last, owners[self.pairs[made, 0]], self.similarities[made])
+        return last[np.isfinite(last)]
 
 
 def average_linkage(
@@ -76,32 +74,22 @@ def average_linkage(
     """Merge the two most similar groups that may be merged, again and again, down to the similarity `lowest`.
 
     `single_bonus` is added for each side that is still a single point. The result is exact for a few thousand points.
-    Of more, each is first compared with its `nearest` (n, k) only, and then the groups' neighbours are found anew.
+    Of more, each is compared with the groups of its `nearest` (n, k) points, which are found if they are not given.
     """
-    groups, merges = constraints.joined, list[tuple[int, int, float]]()
-    reached = np.full(len(groups), np.inf, np.float32)  # of each point, the similarity of its group's last merge
-    while True:
-        firsts, means = np.unique(groups, return_index=True)[1], points.means(groups)
-        if len(firsts) <= _EXACT_GROUPS:
-            nearest = None
-        else:
-            nearest = _nearest_points(means.vectors) if nearest is None else groups[nearest[firsts]]
-        merger = _Merger(means, np.bincount(groups), constraints.of_groups(groups), single_bonus, nearest)
-        heights, made = reached[firsts], len(merges)
-        for kept, gone, similarity in merger.run(lowest):
-            heights[kept] = min(heights[kept], heights[gone], similarity)
-            merges.append((firsts[kept], firsts[gone], heights[kept]))
-        groups = merger.owners[groups]
-        reached, groups = heights[groups], np.unique(groups, return_inverse=True)[1]
-        if nearest is None or len(merges) == made:
-            break
+    groups = constraints.joined
+    firsts, means = np.unique(groups, return_index=True)[1], points.means(groups)
+    if len(firsts) <= _EXACT_GROUPS:
         nearest = None
-    table = np.array(merges).reshape(-1, 3)
-    return Tree(constraints.joined, table[:, :2].astype(np.intp), table[:, 2].astype(np.float32))
+    else:
+        rows = np.arange(len(groups))
+        nearest = groups[nearest_neighbours(points.vectors, rows, firsts).rows if nearest is None else nearest[firsts]]
+    merger = _Merger(means, np.bincount(groups), constraints.of_groups(groups), single_bonus, nearest)
+    merges = np.array(merger.run(lowest)).reshape(-1, 3)
+    return Tree(groups, merges[:, :2].astype(np.intp), merges[:, 2].astype(np.float32))
 
 
 class _Merger:
-    """One round of merging. A merged group lives on in the row of its larger part, and `points` is overwritten."""
+    """The state of merging. A merged group lives on in the row of its larger part, and `points` is overwritten."""
 
     def __init__(
         self, points: Points, sizes: Codes, constraints: Constraints, single_bonus: float, nearest: Rows | None
@@ -119,6 +107,7 @@ class _Merger:
         upper bounds, and only the first needs to be brought up to date.
         """
         queue, merges = [(-np.inf, group) for group in range(len(self.sizes))], []
+        reached = np.full(len(self.sizes), np.inf)  # a merge never counts as closer than those that it builds on
         while queue:
             _, group = heapq.heappop(queue)
             if self.owners[group] != group:
@@ -129,22 +118,16 @@ class _Merger:
             if not queue or -similarity <= queue[0][0]:
                 group, other = (group, other) if self.sizes[group] >= self.sizes[other] else (other, group)
                 self._merge(group, other)
-                merges.append((group, other, similarity))
+                reached[group] = min(reached[group], reached[other], similarity)
+                merges.append((group, other, reached[group]))
             heapq.heappush(queue, (-similarity, group))
         return merges
 
     def _best(self, group: int, lowest: float) -> tuple[int, float]:
         """The most similar group that may join this one, or -1 if none reaches `lowest`."""
-        if self.nearest is None:
-            others, similarities = self.owners, self.points.between(group, slice(None))
-        else:
-            others = np.unique(self.owners[self.nearest[group]])
-            similarities = self.points.between(group, others)
-            self.nearest[group] = others[np.argsort(-similarities)[:CANDIDATES]]
+        others, similarities = self._candidates(group)
         similarities += self.bonuses[others] + self.bonuses[group]
         allowed = (similarities >= lowest) & (others != group)
-        if self.nearest is None:
-            allowed &= others == np.arange(len(others))
         if self.identities[group] >= 0:
             allowed &= self.identities[others] < 0
         places = np.flatnonzero(allowed)
@@ -152,6 +135,21 @@ class _Merger:
             if self.moments[group].isdisjoint(self.moments[others[place]]):
                 return int(others[place]), float(similarities[place])
         return -1, lowest
+
+    def _candidates(self, group: int) -> tuple[Rows, Floats]:
+        """The groups to compare this one with, and their similarities to it."""
+        others = None if self.nearest is None else np.unique(self.owners[self.nearest[group]])
+        if others is None or (self.sizes[group] >= _LARGE_GROUP and len(others) < _FEW_NEIGHBOURS):
+            others = np.flatnonzero(self.owners == np.arange(len(self.owners)))
+            few = 4 * len(others) < len(self.owners)  # then it pays to gather their rows
+            similarities = (
+                self.points.between(group, others) if few else self.points.between(group, slice(None))[others]
+            )
+        else:
+            similarities = self.points.between(group, others)
+        if self.nearest is not None:
+            self.nearest[group] = others[np.argsort(-similarities)[:CANDIDATES]]
+        return others, similarities
 
     def _merge(self, kept: int, gone: int) -> None:
         self.sizes[kept] += self.sizes[gone]
