@@ -20,6 +20,13 @@ def real_data():
     return Path(os.environ["CROSSVIEW_DATA"])
 
 
+@pytest.fixture(scope="session")
+def person_networks():
+    """For tests of Intel's real networks, which must not download them."""
+    if not os.environ.get("CROSSVIEW_NETWORKS"):
+        pytest.skip("CROSSVIEW_NETWORKS is not set")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:

@@ -42,6 +42,12 @@ def assert_holds_what_one_process_gives(folder, model, images):
     np.testing.assert_allclose(table["embedding"], model.embed(table["path"]), atol=1e-3)
 
 
+def test_a_ready_model_needs_no_network_files_on_the_workers(address, person_networks, images, tmp_path):
+    model = crossview.load("person-fast")
+    assert crossview.embed_on_ray(model, images, tmp_path / "out", address) == 120
+    assert_holds_what_one_process_gives(tmp_path / "out", model, images)
+
+
 def test_embedding_survives_a_worker_killed_in_mid_job(address, model, images, tmp_path, monkeypatch):
     killed = tmp_path / "killed"
 

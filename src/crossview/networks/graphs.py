@@ -1,22 +1,20 @@
 """Any ONNX image network as one graph from pixels to pooled feature maps and the embedding."""
 
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
-from onnx import TensorProto, helper, inliner, numpy_helper, version_converter
+from onnx import TensorProto, helper, inliner, version_converter
 
 from crossview.data.images import Size
 from crossview.networks.inspection import ImageInput, Tensor, find_features, find_input, names_read, needed_nodes
-from crossview.networks.openvino_ir import IR_VERSION, OPSET
 from crossview.networks.preprocessing import TORCHREID, Preprocessing
 from crossview.networks.session import INPUT, OUTPUT, PooledGraph
 from crossview.runtime.errors import InputError
 from crossview.runtime.files import StrPath
+from crossview.runtime.onnx_graph import IR_VERSION, OPSET, Graph, Value
 
 STRIPES = 8
 _CENTRE_SIGMA = 0.6  # of the width. Mild, since a re-identification network already ignores most background.
@@ -69,9 +67,9 @@ def pooled_graph(
     model = _at_opset(model, source)
     maps, embedding = find_features(model, images, source)
 
-    builder = _Builder(onnx.GraphProto(name="pooled network"))
+    builder = Graph("pooled network")
     pixels = _prepare(builder, "crossview/pixels" if images.batch else INPUT, images, preprocessing)
-    _add_network(builder.graph, model.graph, {images.name: pixels}, [tensor.name for tensor in (*maps, embedding)])
+    _add_network(builder.proto, model.graph, {images.name: pixels.name}, [tensor.name for tensor in (*maps, embedding)])
     blocks, lengths = [], []
     for tensor in maps:
         stripes = min(STRIPES, tensor.shape[1])
@@ -83,30 +81,12 @@ def pooled_graph(
     features = builder.add("Concat", *blocks, axis=1)
 
     if images.batch:
-        _declare(builder.graph, "crossview/pixels", features, images.batch, images.size, sum(lengths))
-        builder, features = _in_batches(builder.graph, images.batch, images.size, sum(lengths))
-    builder.graph.node.append(helper.make_node("Identity", [features], [OUTPUT]))
-    _declare(builder.graph, INPUT, OUTPUT, "batch", images.size, sum(lengths))
-    pooled = helper.make_model(builder.graph, opset_imports=model.opset_import, ir_version=IR_VERSION)
+        _declare(builder.proto, "crossview/pixels", features.name, images.batch, images.size, sum(lengths))
+        builder, features = _in_batches(builder.proto, images.batch, images.size, sum(lengths))
+    builder.proto.node.append(helper.make_node("Identity", [features.name], [OUTPUT]))
+    _declare(builder.proto, INPUT, OUTPUT, "batch", images.size, sum(lengths))
+    pooled = helper.make_model(builder.proto, opset_imports=model.opset_import, ir_version=IR_VERSION)
     return PooledGraph(pooled.SerializeToString(), images.size, tuple(lengths), images.batch or 1)
-
-
-@dataclass(frozen=True)
-class _Builder:
-    """Appends nodes to a graph, and names their outputs and constants."""
-
-    graph: onnx.GraphProto
-    prefix: str = "crossview/"
-
-    def add(self, operator: str, *inputs: str | NDArray[Any] | list[int], **attributes: Any) -> str:
-        output, names = f"{self.prefix}{len(self.graph.node)}", []
-        for position, value in enumerate(inputs):
-            names.append(value if isinstance(value, str) else f"{output}.{position}")
-            if not isinstance(value, str):
-                array = np.array(value, np.int64) if isinstance(value, list) else value
-                self.graph.initializer.append(numpy_helper.from_array(array, names[-1]))
-        self.graph.node.append(helper.make_node(operator, names, [output], **attributes))
-        return output
 
 
 def _at_opset(model: onnx.ModelProto, source: str) -> onnx.ModelProto:
@@ -122,8 +102,9 @@ def _at_opset(model: onnx.ModelProto, source: str) -> onnx.ModelProto:
     return model
 
 
-def _prepare(builder: _Builder, pixels: str, images: ImageInput, preprocessing: Preprocessing) -> str:
+def _prepare(builder: Graph, name: str, images: ImageInput, preprocessing: Preprocessing) -> Value:
     """From uint8 RGB (N, height, width, 3) to what the network takes."""
+    pixels = Value(builder, name)
     channel_axis, shape = (3, (3,)) if images.channels_last else (1, (3, 1, 1))
     if not images.channels_last:
         pixels = builder.add("Transpose", pixels, perm=[0, 3, 1, 2])
@@ -166,7 +147,7 @@ def _rename(graph: onnx.GraphProto) -> None:
                 _rename(attribute.g)
 
 
-def _pool(builder: _Builder, tensor: Tensor, weights: NDArray[np.float32]) -> str:
+def _pool(builder: Graph, tensor: Tensor, weights: NDArray[np.float32]) -> Value:
     """(N, channels, cells) under weights (cells, stripes), to (N, stripes * channels)."""
     values = builder.add("Cast", _inside(tensor.name), to=TensorProto.FLOAT)
     pooled = builder.add("MatMul", builder.add("Reshape", values, [0, tensor.shape[0], len(weights)]), weights)
@@ -178,12 +159,12 @@ def _declare(graph: onnx.GraphProto, images: str, features: str, batch: int | st
     graph.output.append(helper.make_tensor_value_info(features, TensorProto.FLOAT, [batch, length]))
 
 
-def _in_batches(body: onnx.GraphProto, batch: int, size: Size, length: int) -> tuple[_Builder, str]:
+def _in_batches(body: onnx.GraphProto, batch: int, size: Size, length: int) -> tuple[Graph, Value]:
     """A graph that runs `body` on each `batch` images in turn, with black images to fill the last batch.
 
     An exporter may have written the batch size into any constant, so the network itself is left as it is.
     """
-    builder = _Builder(onnx.GraphProto(name="pooled network in batches"), "crossview/batches/")
+    builder = Graph("pooled network in batches", "crossview/batches/")
     count = builder.add("Shape", INPUT, end=1)
     missing = builder.add("Mod", builder.add("Neg", count), [batch])
     padded = builder.add("Pad", INPUT, builder.add("Concat", [0] * 4, missing, [0] * 3, axis=0))

@@ -18,8 +18,8 @@ from onnx import helper, numpy_helper
 
 from crossview.runtime.errors import InputError
 from crossview.runtime.files import StrPath
+from crossview.runtime.onnx_graph import IR_VERSION, OPSET
 
-OPSET, IR_VERSION = 18, 8  # ONNX's operator set, and the file version that came with it
 _DTYPES = {"f16": "<f2", "f32": "<f4", "i32": "<i4", "i64": "<i8"}
 
 #: A constant, or the name of a tensor that is computed.

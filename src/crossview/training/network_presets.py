@@ -5,12 +5,11 @@ from itertools import groupby
 
 from crossview.features.base import Extractor, Setup
 from crossview.features.extract_step import Extract
-from crossview.hybrid.settings import BRANCH
 from crossview.model.ready import animal_extractor, embedding_steps, ready_calibration
 from crossview.steps.scaling import SignedRoot
 from crossview.training.few_labels import grow_with_individuals, only_if_many
 from crossview.training.inputs import named_extractor, normalised
-from crossview.training.presets import XQDA, Branches, hybrid_branch
+from crossview.training.presets import XQDA, Branches, brief_hybrid
 from crossview.training.recipe import BranchRecipe, Chain
 from crossview.training.unfitted import Centre, Learn, Tempered, WhitenStripes
 
@@ -55,7 +54,7 @@ def animal(setup: Setup) -> Branches:
     """A general backbone sees little of a coat's exact colours and texture, which the hybrid adds."""
     network = animal_extractor(setup.backbone)
     stripes = normalised(network, (0, len(network.block_lengths) - 1))
-    hybrid = BranchRecipe("hybrid", hybrid_branch(BRANCH, setup).inputs, Tempered(XQDA), weight=_HYBRID_WEIGHT)
+    hybrid = BranchRecipe("hybrid", brief_hybrid(setup).inputs, Tempered(XQDA), weight=_HYBRID_WEIGHT)
     return (
         _embedding_branch(network, "animal" if setup.backbone is None else ""),
         _stripes_branch((*stripes, WhitenStripes(network.widths, 0.0))),

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from crossview.data.images import TALL
 from crossview.features.backbone import FAMILIES, BackboneExtractor
 from crossview.features.base import PEDESTRIAN_SIZE, RawPixels, Setup
 from crossview.features.extract_step import Extract
@@ -17,14 +18,12 @@ Branches = tuple[BranchRecipe, ...]
 #: The limits bound the length of an embedding, and the time of a large fit.
 XQDA = Learn("xqda", n_components=384, max_span=2000)
 _RIDGES = (3e-4, 1e-3, 4e-3)
+#: Until there are labels to validate it: the weight of a backbone's summary for animals, and for upright people.
+_SUMMARY_WEIGHT, _TALL_SUMMARY_WEIGHT = 3.0, 0.1
 
 
 def _xqda_branch(name: str, inputs: Chain, ridges: tuple[float, ...] = _RIDGES) -> BranchRecipe:
     return BranchRecipe(name, inputs, XQDA, (Temper(),), ridges, adjust=blend_if_few)
-
-
-def _gog_branch(setup: Setup) -> BranchRecipe:
-    return replace(_xqda_branch("gog", normalised(named_extractor("gog", setup))), is_baseline=True)
 
 
 def hybrid_branch(settings: HybridSettings, setup: Setup) -> BranchRecipe:
@@ -44,13 +43,18 @@ def hybrid_paper(setup: Setup) -> Branches:
     return (hybrid_branch(PAPER, setup),)
 
 
+def brief_hybrid(setup: Setup) -> BranchRecipe:
+    """A briefly trained hybrid, as one branch among others."""
+    return replace(hybrid_branch(BRANCH, setup), adjust=drop_if_few)
+
+
 def fusion(setup: Setup) -> Branches:
     from crossview.features.lomo import LomoExtractor
 
     return (
-        _gog_branch(setup),
+        replace(_xqda_branch("gog", normalised(named_extractor("gog", setup))), is_baseline=True),
         _xqda_branch("lomo", normalised(LomoExtractor(setup.size, mirror=True))),
-        replace(hybrid_branch(BRANCH, setup), adjust=drop_if_few),
+        brief_hybrid(setup),
     )
 
 
@@ -59,10 +63,11 @@ def fusion_pretrained(setup: Setup) -> Branches:
     backbone = BackboneExtractor.open(setup.backbone or FAMILIES["dinov2"].default, setup.aspect)
     last = len(backbone.block_lengths) - 1
     stripes = normalised(backbone, (0, last))
+    summary = _xqda_branch("backbone summary", normalised(backbone, (last, last + 1)))
     return (
-        _gog_branch(setup),
+        _xqda_branch("gog", normalised(named_extractor("gog", setup))),
         _xqda_branch("backbone", (*stripes, WhitenStripes(backbone.widths, contrast=0.0))),
         _xqda_branch("backbone contrast", (*stripes, WhitenStripes(backbone.widths, contrast=0.5))),
-        _xqda_branch("backbone summary", normalised(backbone, (last, last + 1))),
-        replace(hybrid_branch(BRANCH, setup), adjust=drop_if_few),
+        replace(summary, weight=_TALL_SUMMARY_WEIGHT if setup.aspect >= TALL else _SUMMARY_WEIGHT),
+        brief_hybrid(setup),
     )
