@@ -17,20 +17,21 @@ from crossview.matching.thresholds import RIVALS, Comparison, Floats
 
 #: Leads are measured for this false-alarm rate, and hold for others in proportion.
 _FALSE_ALARM = 0.05
-#: The lead that 5% of strangers reach is this many times the root mean square of their leads. That is steadier than the
-#: quantile itself. Leads are clipped first, since one individual under two names would outweigh all the rest.
-_TAIL_FACTOR, _MAX_LEAD = 1.75, 1.5
+#: The lead that 5% of strangers reach is taken as the mean between these quantiles, which is steadier. It leaves out
+#: the very largest leads, which are often one individual under two names.
+_LOWEST, _HIGHEST = 0.91, 0.98
 #: A prior margin counts as much as this many identities' leads.
-_PRIOR_IDENTITIES = 20
+PRIOR_IDENTITIES = 30
 _CAMERA_RATE, _MIN_CAMERA_PAIRS = 0.02, 500
-_MIN_OWN_IDENTITIES = 8
+#: The identities that it takes to measure the distances within an individual, and to do so steadily.
+_MIN_OWN_IDENTITIES, _STEADY_OWN = 8, 50
 #: A further kind of picture is calibrated if one sample has this many identities of that kind.
 _MIN_KIND_IDENTITIES, _MAX_KINDS, _KIND_CANDIDATES = 10, 6, 300
 
 
 @dataclass(frozen=True)
 class Leads:
-    """How far the nearest identity led its rivals, for n searches with strangers."""
+    """How far the nearest identity led its rivals, for n searches with strangers, in rising order."""
 
     leads: Floats
     #: (n,) they sum to one per identity at most, as an identity's pictures are not independent.
@@ -42,13 +43,17 @@ class Leads:
     def of(cls, calibration: Calibration, samples: Sequence[Sightings], other_camera: bool) -> Self:
         """Search each sample with its own pictures, among other identities on the same camera or on others."""
         parts = [_leads(calibration, sample, other_camera) for sample in samples]
-        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+        leads, weights, facts = map(np.concatenate, zip(*parts, strict=True))
+        order = np.argsort(leads)
+        return cls(leads[order], weights[order], facts[order])
 
     def margin(self, prior: Floats | float, facts: Facts | None = None) -> Floats:
         """The lead that strangers reach, or with `facts` (m, 4) the leads (m,) for those kinds of picture."""
         weights = self.weights if facts is None else self.weights * alike(facts[:, None], self.facts)
-        squares = weights @ (_TAIL_FACTOR * self.leads.clip(0, _MAX_LEAD)) ** 2
-        return np.sqrt((squares + _PRIOR_IDENTITIES * prior**2) / (weights.sum(-1) + _PRIOR_IDENTITIES))
+        count, below = weights.sum(-1), np.cumsum(weights, -1)
+        inside = below.clip(_LOWEST * count[..., None], _HIGHEST * count[..., None])
+        shares = np.diff(inside, axis=-1, prepend=_LOWEST * count[..., None]) / (_HIGHEST - _LOWEST)
+        return (shares @ self.leads + PRIOR_IDENTITIES * prior) / (count + PRIOR_IDENTITIES)
 
 
 def _stranger_distances(sample: Sightings, other_camera: bool | None = None) -> NDArray[np.float32]:
@@ -89,21 +94,22 @@ def _camera_ratios(samples: Sequence[Sightings]) -> tuple[float, float]:
     return float(near_same / near), float(near_other / near)
 
 
-def own_levels(samples: Sequence[Sightings], calibration: Calibration) -> tuple[float, ...]:
-    """`Calibration.own_log_distances`, from pairs across cameras, or failing that across tracks. Empty if too few."""
-    levels, weights = [], []
-    for sample in samples:
+def own_log_distances(samples: Sequence[Sightings]) -> tuple[tuple[float, ...], float]:
+    """`Calibration.own_log_distances`, and the number of identities behind them.
+
+    Pairs cross cameras, or failing that tracks. There are no distances if the identities are too few.
+    """
+    levels, weights = [np.empty(0)], [np.empty(0)]
+    for sample in filter(len, samples):
         views, people = scoring_views(sample.identities, sample.cameras, sample.tracks), sample.individuals
-        first, second = np.nonzero(np.triu((people[:, None] == people) & (views[:, None] != views)))
-        distances = squared_distances(sample.vectors, sample.vectors)[first, second]
-        first, second, distances = (column[distances > 0] for column in (first, second, distances))
-        other = are_other_cameras(sample.cameras[first], sample.cameras[second])
-        levels.append(np.log(distances / np.asarray(calibration.camera_ratios)[other.astype(int)]))
+        distances = squared_distances(sample.vectors, sample.vectors)
+        first, second = np.nonzero((people[:, None] == people) & (views[:, None] != views) & (distances > 0))
+        levels.append(np.log(distances[first, second]))
         weights.append(1 / np.bincount(people[first])[people[first]])
     found, weight = np.concatenate(levels), np.concatenate(weights)
-    if round(weight.sum()) < _MIN_OWN_IDENTITIES:
-        return ()
-    return tuple(np.quantile(found, OWN_RATES, weights=weight, method="inverted_cdf").tolist())
+    if (count := round(weight.sum())) < _MIN_OWN_IDENTITIES:
+        return (), 0
+    return tuple(np.quantile(found, OWN_RATES, weights=weight, method="inverted_cdf").tolist()), count
 
 
 def _one_kind(samples: Sequence[Sightings], halves: Sequence[Sightings], extrapolation: float) -> Calibration:
@@ -113,7 +119,9 @@ def _one_kind(samples: Sequence[Sightings], halves: Sequence[Sightings], extrapo
     other = float(Leads.of(base, samples, True).margin(same))
     final = Calibration.fit(plain, plain_halves, extrapolation) if halves else base
     growth = float(final.log_distance(_CAMERA_RATE) - base.log_distance(_CAMERA_RATE))
-    own = tuple(level + growth for level in own_levels(samples, base))
+    # The samples may be different scenes, and `new` must be safe in the hardest.
+    alone = [levels for levels, count in map(own_log_distances, ([one] for one in samples)) if count >= _STEADY_OWN]
+    own = tuple((np.max([own_log_distances(samples)[0], *alone], 0) + growth).tolist())
     return replace(final, camera_ratios=base.camera_ratios, margins=(same, other), own_log_distances=own)
 
 

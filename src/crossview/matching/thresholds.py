@@ -19,12 +19,16 @@ RIVALS = 5
 #: In a gallery of this many identities, rivals that are farther than expected count for half. The rivals in a small
 #: gallery are chance picks that say little. Rivals that are nearer than expected always count, which is the safe side.
 _HALF_TRUST = 8
+#: A calibration's rates can be out by a factor of two. Without rivals to check it, only this share of the rate is used.
+_UNCHECKED_SHARE = 0.5
 #: However far the rivals are, a match must be nearer than this share of the pairs of different identities.
 _MOST_PAIRS = 0.1
 #: A pooled query's distances to strangers vary less, by its share of variance left after pooling, to this power.
 _POOLING_POWER, _MIN_VARIANCE_LEFT = 0.5, 0.25
 #: The share of enrolled individuals who may be called new.
-MISS_RATE = 0.07
+MISS_RATE = 0.06
+_STEPS = 60
+_DEPENDENCE, _NEW_POWER, _UP, _DOWN = 1, 0.9, 1, 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,7 +113,8 @@ class Comparison:
 
     def pair_rate(self, false_alarm: float) -> Floats:
         """The share of single comparisons with strangers that may match."""
-        return -np.expm1(math.log1p(-false_alarm) / np.maximum(self.comparisons, np.ones(len(self.spreads))))
+        allowed = false_alarm * (_UNCHECKED_SHARE + (1 - _UNCHECKED_SHARE) * self.trust**2)
+        return -np.expm1(np.log1p(-allowed) / np.maximum(self.comparisons, 1))
 
     def margin(self, false_alarm: float) -> Floats:
         """How far the calibrated threshold lies below the expected rivals."""
@@ -125,8 +130,17 @@ class Comparison:
         level = self._expected + self.shift - share * self.margin(false_alarm)
         return np.minimum(level, self.calibration.log_distance(max(_MOST_PAIRS, false_alarm)))
 
-    def new_above(self) -> Floats:
-        """The level past which `MISS_RATE` of enrolled individuals find nobody. Infinite if that was not measured."""
-        if not (own := self.calibration.own_log_distances):
-            return np.full(len(self.spreads), np.inf)
-        return np.interp(1 - MISS_RATE, OWN_RATES, own) + np.maximum(self.shift, 0)
+    def new_above(self, own: Floats) -> Floats:
+        """The squared distance within which all but `MISS_RATE` of enrolled individuals find someone.
+
+        `own` (n_queries, len(OWN_RATES)) are the log distances between two sightings of one individual.
+        """
+        steps = np.linspace(0, len(OWN_RATES) - 1, _STEPS)
+        between = np.maximum(1 - abs(steps - np.arange(len(OWN_RATES))[:, None]), 0)
+        levels, missed = own @ between, 1 - np.asarray(OWN_RATES) @ between
+        # They find nobody if their own picture is too far, and so is every stranger's.
+        strangers = self.calibration.rate(levels - np.log(self._ratios[:, :1]))
+        nobody = missed * (1 - strangers) ** (_DEPENDENCE * np.reshape(self.comparisons, (-1, 1)) ** _NEW_POWER)
+        enough = np.minimum((nobody > MISS_RATE).sum(1), _STEPS - 1)
+        level = levels[np.arange(len(own)), enough] + np.where(self.shift > 0, _UP, _DOWN) * self.shift
+        return self.distance(level - np.log(self._ratios[:, 0]))

@@ -7,12 +7,12 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from crossview.data.labels import thin_out, view_codes
+from crossview.data.labels import is_cross_camera, thin_out, view_codes
 from crossview.evaluation.distances import DistancesTo, row_blocks
 from crossview.matching.calibration import Calibration, check_false_alarm
 from crossview.matching.census import Census
 from crossview.matching.conditions import alike, kind_name
-from crossview.matching.evidence import Leads, calibrate
+from crossview.matching.evidence import PRIOR_IDENTITIES, Leads, calibrate, own_log_distances
 from crossview.matching.shortlist import Shortlist
 from crossview.matching.sightings import Queries, Sightings
 from crossview.matching.thresholds import RIVALS, Comparison, Floats
@@ -107,6 +107,18 @@ class _KindRule:
     def _leads(self) -> list[Leads]:
         return [Leads.of(self.calibration, [self.evidence], other) for other in (False, True) if len(self.evidence)]
 
+    @cached_property
+    def _own(self) -> Floats:
+        """The calibration's `own_log_distances`, corrected by the gallery's. Those of one camera can only widen them."""
+        prior = np.array(self.calibration.own_log_distances)
+        evidence = self.evidence[alike(self.evidence.facts, self.calibration.facts)]
+        seen, count = own_log_distances([evidence])
+        crosses = count > 0 and is_cross_camera(evidence.identities, evidence.cameras)
+        if not count or not len(prior):
+            return np.array(seen) if crosses else prior
+        blended = prior + (seen - prior) * count / (count + PRIOR_IDENTITIES)
+        return blended if crosses else np.maximum(blended, prior)
+
     def _margins(self, queries: Queries, other_camera: NDArray[np.bool_], calibrated: NDArray[np.bool_]) -> Floats:
         """The calibration's margins, corrected by what the gallery's own identities reach as strangers."""
         same, other = (np.where(calibrated, margin, max(margin, 1.0)) for margin in self.calibration.margins)
@@ -127,7 +139,7 @@ class _KindRule:
         judged = calibrated | (found.rivals >= _MIN_RIVALS)
         same_picture = _SAME_PICTURE * np.exp(self.calibration.log_distance(0.5))
         cutoffs = np.maximum(np.where(judged, found.distance(found.known_below(false_alarm, margins)), 0), same_picture)
-        limits = found.distance(found.new_above())
+        limits = found.new_above(np.tile(own, (len(queries), 1))) if len(own := self._own) else np.full(len(queries), np.inf)
         clear_of = found.distance(found.levels[:, 0] + margins * found.margin(false_alarm))
         extrapolated = self.calibration.is_extrapolated(found.pair_rate(false_alarm)) | ~calibrated
         extrapolated |= found.shift < _STRANGE_SCENE
