@@ -1,6 +1,6 @@
 """Measures the ready models' calibration constants, and writes them into the package.
 
-It uses the training identities of each set's first trial, so score a ready model's thresholds on that trial.
+It uses the training identities of each set's first trial, so score a ready model's verdicts on that trial.
 """
 
 import json
@@ -11,30 +11,39 @@ import numpy as np
 from common import data, run
 
 import crossview
+from crossview.data.images import content_hash, read_image
 from crossview.data.labels import codes, thin_out, view_codes
 from crossview.data.splits import choose_protocol, make_trials
-from crossview.matching.calibration import Calibration
+from crossview.features.extraction import extract
+from crossview.matching.conditions import ALTERATIONS, facts_of
+from crossview.matching.evidence import calibrate
 
 PEOPLE = ("viper", "cuhk01", "cuhk03-pair1")
 SETS = {"person": PEOPLE, "person-fast": PEOPLE, "animal": ("mpdd",)}
-IMAGES = 640
+#: Ordinary images of each set; and grey, dark and blurred copies of the first set's.
+IMAGES, ALTERED_IMAGES = 640, 240
 
 
-def sample(model, name):
+def sample(model, name, count, alter=np.asarray):
     dataset = crossview.read_dataset(data(name))
     training = dataset.subset(make_trials(dataset, choose_protocol(dataset), 1)[0].train)
     people = codes(training.identities)
-    rows = thin_out(people, view_codes(people, training.cameras), IMAGES, np.random.default_rng(0))
-    return model.embed(training.paths[rows]), people[rows]
+    chosen = training.subset(thin_out(people, view_codes(people, training.cameras), count, np.random.default_rng(0)))
+    pictures = [alter(read_image(path)) for path in chosen.paths]
+    vectors = model.encoder.from_features(extract(model.encoder.extractors, pictures, [*map(content_hash, pictures)]))
+    return crossview.Sightings.of(vectors, chosen.identities, chosen.cameras, chosen.tracks, facts_of(pictures))
 
 
 def constants():
     found = {}
     for name, sets in SETS.items():
         model = crossview.load(name)
-        found[name] = asdict(Calibration.fit([sample(model, one) for one in sets]))
-    text = json.dumps(json.loads(json.dumps(found), parse_float=lambda number: float(f"{float(number):.5g}")), indent=1)
-    (files("crossview.model") / "ready_calibration.json").write_text(text + "\n")
+        samples = [sample(model, one, IMAGES) for one in sets]
+        samples += [sample(model, sets[0], ALTERED_IMAGES, alter) for alter in ALTERATIONS.values()]
+        found[name] = asdict(calibrate(samples))
+    rounded = json.loads(json.dumps(found), parse_float=lambda number: float(f"{float(number):.5g}"))
+    lines = ",\n".join(f"{json.dumps(name)}: {json.dumps(one)}" for name, one in rounded.items())
+    (files("crossview.model") / "ready_calibration.json").write_text(f"{{\n{lines}\n}}\n")
 
 
 if __name__ == "__main__":

@@ -46,7 +46,7 @@ def test_the_tutorials_commands(run, tmp_path, monkeypatch):
     assert "synthetic" in outputs["demo"]
     assert min(Image.open(tmp_path / f"crossview-demo/{name}.png").width for name in ("cmc", "matches")) > 500
     assert re.search(r"match +\S+ +person_0150", outputs["search"])
-    assert "person_0000/cam_1/0.png: nobody here matches" in outputs["search"]
+    assert re.search(r"person_0000/cam_1/0.png: (new|unsure) ", outputs["search"])
 
 
 def test_json_on_stdout_is_all_that_is_there(run, model_file, gallery, unseen):

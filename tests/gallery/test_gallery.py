@@ -34,9 +34,9 @@ def test_search_equals_brute_force(gallery, model, people, unseen):
         assert [hit.identity for hit in grouped.results] == list(dict.fromkeys(stored.identities[row.argsort()]))
 
 
-def test_the_cutoff_follows_the_rate_and_the_images_searched(gallery):
+def test_the_cutoff_follows_the_rate_and_the_images_searched(gallery, people):
     def cutoff(**options):
-        return gallery.search(noise(0), **options)[0].cutoff
+        return gallery.search(people / "person_0000/cam_1/0.png", **options)[0].cutoff
 
     assert cutoff(false_alarm=0.01) < cutoff() < cutoff(cameras="cam_1")
     before = cutoff()

@@ -45,7 +45,11 @@ def _show_results(
     from crossview.protocols.results import notes, table
 
     documents = [result.to_json() for result in results]
-    show([*aligned(table(results)), *notes(results)], json_file, documents[0] if one else documents)
+    lines = [*aligned(table(results)), *notes(results)]
+    for result in results:
+        if (verdicts := result.open_set) and verdicts.conditions:
+            lines += ["", f"Verdicts of {result.label}, in percent:", *aligned(verdicts.table())]
+    show(lines, json_file, documents[0] if one else documents)
     if report is not None:
         crossview.write_report(results, report, overwrite=overwrite)
 
@@ -198,7 +202,7 @@ def benchmark(
     rerank: options.Rerank = False,
     by_track: options.ByTrack = False,
     open_set: Annotated[
-        bool, Option("--open-set", help="Also calibrate each model, and score it with strangers.")
+        bool, Option("--open-set", help="Also calibrate each model, and score its verdicts by condition.")
     ] = False,
     false_alarm: options.FalseAlarm = defaults.FALSE_ALARM,
     backbone: options.Backbone = None,

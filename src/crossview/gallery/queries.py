@@ -15,6 +15,7 @@ from crossview.matching.sightings import Queries
 from crossview.model.batch import embed_with_facts
 from crossview.model.model import Model
 from crossview.runtime.errors import InputError
+from crossview.runtime.progress import unlogged
 
 
 def read_queries(images: Images, camera: str | None = None) -> tuple[Dataset, Sequence[ImageLike] | None]:
@@ -26,7 +27,7 @@ def read_queries(images: Images, camera: str | None = None) -> tuple[Dataset, Se
     cameras: dict[str, str] = {}
     for folder in given:
         if isinstance(folder, str | os.PathLike) and os.path.isdir(folder):  # noqa: PTH112 (a box's path may be long)
-            with suppress(InputError):  # folders of queries need not have any layout
+            with suppress(InputError), unlogged():  # folders of queries need not have any layout
                 labelled = collect_images(folder)
                 cameras.update(zip(labelled.paths.tolist(), labelled.cameras.tolist(), strict=True))
     pairs = zip(dataset.paths.tolist(), dataset.cameras.tolist(), strict=True)

@@ -168,15 +168,6 @@ class Calibration:
         """The threshold below which the fraction `rate` of different-identity pairs falls."""
         return Cutoff(math.exp(self.log_distance(rate)), bool(self.is_extrapolated(rate)))
 
-    def cutoff(self, false_alarm: float, sizes: ArrayLike, counts: ArrayLike = 1) -> Cutoff:
-        """The threshold at which the fraction `false_alarm` of strangers gets at least one match in a gallery.
-
-        The gallery has `counts[i]` identities with `sizes[i]` images each. Both have shape (n_sizes,).
-        """
-        check_false_alarm(false_alarm)
-        comparisons = self.independence * float((np.asarray(sizes, float) ** self.exponent * np.asarray(counts)).sum())
-        return self.pair_cutoff(-math.expm1(math.log1p(-false_alarm) / max(comparisons, 1.0)))
-
 
 def check_false_alarm(rate: float) -> None:
     if not 0 < rate < 1:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from PIL import Image, ImageFilter
 
 from crossview.data.decoding import decode_each
 from crossview.data.images import ImageLike, Picture, Pixels, resize
@@ -92,3 +93,19 @@ def kind_name(facts: ArrayLike) -> str:
         "colourless": _has_no_colour(own),
     }
     return ", ".join(name for name, is_so in found.items() if is_so) or "ordinary colour"
+
+
+def _grey(pixels: Pixels) -> Pixels:
+    return np.asarray(Image.fromarray(pixels).convert("L").convert("RGB"))
+
+
+def _dark(pixels: Pixels) -> Pixels:
+    return (pixels * 0.3).astype(np.uint8)
+
+
+def _blurred(pixels: Pixels) -> Pixels:
+    return np.asarray(Image.fromarray(pixels).filter(ImageFilter.GaussianBlur(len(pixels) / 64)))
+
+
+#: Ways to make another kind of picture from an ordinary one, to calibrate and to score verdicts on.
+ALTERATIONS = {"grey": _grey, "dark": _dark, "blurred": _blurred}

@@ -17,9 +17,9 @@ from crossview.matching.thresholds import RIVALS, Comparison, Floats
 
 #: Leads are measured for this false-alarm rate, and hold for others in proportion.
 _FALSE_ALARM = 0.05
-#: The lead that 5% of strangers reach is taken as the mean between these quantiles, which is steadier. It leaves out
-#: the very largest leads, which are often one individual under two names.
-_LOWEST, _HIGHEST = 0.91, 0.98
+#: The lead that 5% of strangers reach is taken as the mean between two quantiles, times a factor, which is steadier.
+#: `BULK` is the rougher guess. One individual under two names hardly moves it, so it says more about other cameras.
+TAIL, BULK = (0.91, 0.98, 1.0), (0.8, 0.92, 1.32)
 #: A prior margin counts as much as this many identities' leads.
 PRIOR_IDENTITIES = 30
 _CAMERA_RATE, _MIN_CAMERA_PAIRS = 0.02, 500
@@ -47,13 +47,15 @@ class Leads:
         order = np.argsort(leads)
         return cls(leads[order], weights[order], facts[order])
 
-    def margin(self, prior: Floats | float, facts: Facts | None = None) -> Floats:
+    def margin(
+        self, prior: Floats | float, facts: Facts | None = None, window: tuple[float, float, float] = TAIL
+    ) -> Floats:
         """The lead that strangers reach, or with `facts` (m, 4) the leads (m,) for those kinds of picture."""
         weights = self.weights if facts is None else self.weights * alike(facts[:, None], self.facts)
-        count, below = weights.sum(-1), np.cumsum(weights, -1)
-        inside = below.clip(_LOWEST * count[..., None], _HIGHEST * count[..., None])
-        shares = np.diff(inside, axis=-1, prepend=_LOWEST * count[..., None]) / (_HIGHEST - _LOWEST)
-        return (shares @ self.leads + PRIOR_IDENTITIES * prior) / (count + PRIOR_IDENTITIES)
+        (lowest, highest, factor), count = window, weights.sum(-1)
+        inside = np.cumsum(weights, -1).clip(lowest * count[..., None], highest * count[..., None])
+        shares = np.diff(inside, axis=-1, prepend=lowest * count[..., None]) / (highest - lowest)
+        return (factor * shares @ self.leads + PRIOR_IDENTITIES * prior) / (count + PRIOR_IDENTITIES)
 
 
 def _stranger_distances(sample: Sightings, other_camera: bool | None = None) -> NDArray[np.float32]:

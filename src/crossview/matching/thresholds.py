@@ -24,11 +24,11 @@ _UNCHECKED_SHARE = 0.5
 #: However far the rivals are, a match must be nearer than this share of the pairs of different identities.
 _MOST_PAIRS = 0.1
 #: A pooled query's distances to strangers vary less, by its share of variance left after pooling, to this power.
-_POOLING_POWER, _MIN_VARIANCE_LEFT = 0.5, 0.25
-#: The share of enrolled individuals who may be called new.
-MISS_RATE = 0.06
-_STEPS = 60
-_DEPENDENCE, _NEW_POWER, _UP, _DOWN = 1, 0.9, 1, 0.5
+_POOLING_POWER, _MIN_VARIANCE_LEFT = 0.4, 0.25
+#: The share of enrolled individuals who may be called new, and the number of distances tried to find that.
+MISS_RATE, _STEPS = 0.06, 60
+#: Far out, false matches depend on one another more: n comparisons count as n to this power.
+_FAR_POWER = 0.9
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,14 +133,12 @@ class Comparison:
     def new_above(self, own: Floats) -> Floats:
         """The squared distance within which all but `MISS_RATE` of enrolled individuals find someone.
 
-        `own` (n_queries, len(OWN_RATES)) are the log distances between two sightings of one individual.
+        `own` (len(OWN_RATES),) are the log distances between two sightings of one individual.
         """
-        steps = np.linspace(0, len(OWN_RATES) - 1, _STEPS)
-        between = np.maximum(1 - abs(steps - np.arange(len(OWN_RATES))[:, None]), 0)
-        levels, missed = own @ between, 1 - np.asarray(OWN_RATES) @ between
+        shares = np.linspace(OWN_RATES[0], OWN_RATES[-1], _STEPS)
+        levels = np.interp(shares, OWN_RATES, own) - np.log(self._ratios[:, :1])
         # They find nobody if their own picture is too far, and so is every stranger's.
-        strangers = self.calibration.rate(levels - np.log(self._ratios[:, :1]))
-        nobody = missed * (1 - strangers) ** (_DEPENDENCE * np.reshape(self.comparisons, (-1, 1)) ** _NEW_POWER)
-        enough = np.minimum((nobody > MISS_RATE).sum(1), _STEPS - 1)
-        level = levels[np.arange(len(own)), enough] + np.where(self.shift > 0, _UP, _DOWN) * self.shift
-        return self.distance(level - np.log(self._ratios[:, 0]))
+        nobody = (1 - shares) * (1 - self.calibration.rate(levels)) ** (self.comparisons**_FAR_POWER)
+        level = levels[np.arange(len(levels)), (nobody > MISS_RATE).sum(1)]
+        # Near rivals say less about the query's own pictures than about strangers', so they count for half.
+        return self.distance(level + np.maximum(self.shift, self.shift / 2))

@@ -1,35 +1,28 @@
 """Deciding whether each query is someone known, someone new, or unsure. See docs/verdicts.md for the rule."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import partial
 from typing import Literal
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from crossview.data.labels import is_cross_camera, thin_out, view_codes
+from crossview.data.labels import thin_out, view_codes
 from crossview.evaluation.distances import DistancesTo, row_blocks
 from crossview.matching.calibration import Calibration, check_false_alarm
 from crossview.matching.census import Census
-from crossview.matching.conditions import alike, kind_name
-from crossview.matching.evidence import PRIOR_IDENTITIES, Leads, calibrate, own_log_distances
+from crossview.matching.conditions import Facts, alike, kind_name
+from crossview.matching.evidence import calibrate
+from crossview.matching.limits import KindRule, Limits
 from crossview.matching.shortlist import Shortlist
-from crossview.matching.sightings import Queries, Sightings
-from crossview.matching.thresholds import RIVALS, Comparison, Floats
+from crossview.matching.sightings import Queries, Sightings, Texts
+from crossview.matching.thresholds import RIVALS, Floats
 from crossview.runtime import defaults
 
 #: The most pictures of a gallery that serve as evidence.
 MAX_EVIDENCE = 600
-#: The rivals that it takes to judge a kind of picture that was never calibrated.
-_MIN_RIVALS = 4
 #: The identities that it takes for a gallery to calibrate a model that has no calibration.
 _MIN_OWN_CALIBRATION = 10
-#: A distance under this share of the typical one is that of a picture to itself, give or take rounding.
-_SAME_PICTURE = 1e-4
-#: `new` needs this share of the gallery's individuals to have a picture of the query's kind.
-_MIN_COVERAGE = 0.9
-#: Where rivals are nearer than expected by more than this, in log distance, the scene is unlike the calibrated one.
-_STRANGE_SCENE = -0.3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,7 +55,7 @@ class Rule:
         if calibration is None and len(set(self.evidence.identities)) >= _MIN_OWN_CALIBRATION:
             calibration = calibrate([self.evidence])
         kinds = [calibration, *calibration.other_kinds] if calibration else []
-        self.kinds = [_KindRule(kind, census, self.evidence) for kind in kinds]
+        self.kinds = [KindRule(kind, census, self.evidence) for kind in kinds]
 
     def decide(self, queries: Queries, shortlist: Shortlist, false_alarm: float) -> list[Verdict]:
         """One verdict per query."""
@@ -76,105 +69,46 @@ class Rule:
                 Verdict(verdict="unsure", reason=reason, rivals=_names(row[:RIVALS])) for row in shortlist.identities
             ]
         fits = alike(queries.facts[:, None], [kind.calibration.facts for kind in self.kinds])
-        chosen, verdicts = fits.argmax(1), dict[int, Verdict]()
+        chosen, limits = fits.argmax(1), dict[int, Limits]()
         for number, kind in enumerate(self.kinds):
             if (rows := np.flatnonzero(chosen == number)).size:
-                found = kind.decide(queries[rows], shortlist[rows], fits[rows, number], false_alarm)
-                verdicts.update(zip(rows.tolist(), found, strict=True))
-        return [verdicts[row] for row in range(len(queries))]
+                found = kind.limits(queries[rows], shortlist[rows], fits[rows, number], false_alarm)
+                limits.update(zip(rows.tolist(), found, strict=True))
+        return [
+            _verdict(shortlist.distances[row], shortlist.identities[row], limits[row], queries.facts[row])
+            for row in range(len(queries))
+        ]
 
 
 def _names(identities: ArrayLike) -> tuple[str, ...]:
     return tuple(filter(None, np.asarray(identities).tolist()))
 
 
-@dataclass(frozen=True, eq=False)
-class _KindRule:
-    """The rule under the calibration of one kind of picture."""
-
-    calibration: Calibration
-    census: Census
-    evidence: Sightings
-
-    @cached_property
-    def _comparisons(self) -> tuple[float, float, int]:
-        """In all, for the average named individual, and the number of those."""
-        each = self.calibration.independence * self.census.sizes**self.calibration.exponent
-        named = each[self.census.named]
-        return float(each.sum()), float(named.mean()) if len(named) else 1.0, len(named)
-
-    @cached_property
-    def _leads(self) -> list[Leads]:
-        return [Leads.of(self.calibration, [self.evidence], other) for other in (False, True) if len(self.evidence)]
-
-    @cached_property
-    def _own(self) -> Floats:
-        """The calibration's `own_log_distances`, corrected by the gallery's. Those of one camera can only widen them."""
-        prior = np.array(self.calibration.own_log_distances)
-        evidence = self.evidence[alike(self.evidence.facts, self.calibration.facts)]
-        seen, count = own_log_distances([evidence])
-        crosses = count > 0 and is_cross_camera(evidence.identities, evidence.cameras)
-        if not count or not len(prior):
-            return np.array(seen) if crosses else prior
-        blended = prior + (seen - prior) * count / (count + PRIOR_IDENTITIES)
-        return blended if crosses else np.maximum(blended, prior)
-
-    def _margins(self, queries: Queries, other_camera: NDArray[np.bool_], calibrated: NDArray[np.bool_]) -> Floats:
-        """The calibration's margins, corrected by what the gallery's own identities reach as strangers."""
-        same, other = (np.where(calibrated, margin, max(margin, 1.0)) for margin in self.calibration.margins)
-        if self._leads:
-            seen = self._leads[0].margin(same, queries.facts)
-            same, other = seen, self._leads[1].margin(other * seen / same, queries.facts)
-        return np.where(other_camera, other, same)
-
-    def decide(
-        self, queries: Queries, shortlist: Shortlist, calibrated: NDArray[np.bool_], false_alarm: float
-    ) -> list[Verdict]:
-        total, each, named = self._comparisons
-        coverage, like_nearest = self.census.coverage(queries.facts), shortlist.alike[:, 0]
-        peers = named * np.where(like_nearest, coverage, 1)
-        found = Comparison(self.calibration, shortlist, queries.spreads, total, peers, each)
-        margins = self._margins(queries, shortlist.other_camera[:, 0], calibrated)
-        calibrated = calibrated & like_nearest
-        judged = calibrated | (found.rivals >= _MIN_RIVALS)
-        same_picture = _SAME_PICTURE * np.exp(self.calibration.log_distance(0.5))
-        cutoffs = np.maximum(np.where(judged, found.distance(found.known_below(false_alarm, margins)), 0), same_picture)
-        limits = found.new_above(np.tile(own, (len(queries), 1))) if len(own := self._own) else np.full(len(queries), np.inf)
-        clear_of = found.distance(found.levels[:, 0] + margins * found.margin(false_alarm))
-        extrapolated = self.calibration.is_extrapolated(found.pair_rate(false_alarm)) | ~calibrated
-        extrapolated |= found.shift < _STRANGE_SCENE
-        verdicts = []
-        for row, (distances, names) in enumerate(zip(shortlist.distances, shortlist.identities, strict=True)):
-            cutoff, kind, identity = float(cutoffs[row]), "unsure", None
-            passing, rivals = _names(names[distances <= cutoff]), _names(names[distances <= limits[row]])[:RIVALS]
-            runner_up = distances[names == passing[1]][0] if len(passing) > 1 else np.inf
-            if runner_up <= min(cutoff, max(clear_of[row], distances[0] + same_picture)):
-                reason, rivals = f"It matches {len(passing)} individuals almost equally well.", passing
-                cutoff = distances[0] - same_picture
-            elif distances[0] <= cutoff:
-                kind, identity, rivals = "known", passing[0] if passing else "", passing[1:]
-                reason, cutoff = "It is nearer than strangers come.", min(cutoff, runner_up - same_picture)
-            elif not judged[row] or (distances[0] > limits[row] and not calibrated[row]):
-                reason = f"There is too little evidence about {kind_name(queries.facts[row])} pictures."
-                rivals = _names(names[:RIVALS])
-            elif distances[0] <= limits[row]:
-                reason = "It is not near enough to rule out a stranger, nor far enough to rule out someone known."
-            elif coverage[row] < _MIN_COVERAGE:
-                reason = f"Nobody is near, but some individuals have no {kind_name(queries.facts[row])} picture."
-                rivals = _names(names[:RIVALS])
-            else:
-                kind, reason = "new", "Everyone is farther than an individual's own pictures usually are."
-            verdicts.append(
-                Verdict(
-                    verdict=kind,
-                    identity=identity,
-                    reason=reason,
-                    rivals=rivals,
-                    cutoff=float(cutoff),
-                    extrapolated=bool(extrapolated[row]),
-                )
-            )
-        return verdicts
+def _verdict(distances: Floats, identities: Texts, limits: Limits, facts: Facts) -> Verdict:
+    """From one row of a `Shortlist`, and the query's `facts` (4,)."""
+    answer = partial(Verdict, verdict="unsure", cutoff=limits.known, extrapolated=limits.extrapolated)
+    if distances[0] <= limits.known:
+        first, *others = _names(identities[distances <= limits.known]) or ("",)
+        runner_up = float(distances[identities == others[0]][0]) if others else np.inf
+        if runner_up <= limits.tie:
+            reason = f"It matches {1 + len(others)} individuals almost equally well."
+            return answer(reason=reason, rivals=(first, *others), cutoff=float(distances[0]) - limits.rounding)
+        cutoff = min(limits.known, runner_up - limits.rounding)
+        reason = "It is nearer than strangers come."
+        return answer(verdict="known", identity=first, reason=reason, rivals=tuple(others), cutoff=cutoff)
+    rivals = _names(identities[:RIVALS])
+    if not limits.judged or (not limits.calibrated and distances[0] > limits.new):
+        reason = f"There is too little evidence about {kind_name(facts)} pictures in the model and the gallery."
+    elif limits.new == np.inf:
+        reason = "Nobody matches, but the model must be calibrated with two pictures of each individual to call it new."
+    elif distances[0] <= limits.new:
+        reason = "It is not near enough to rule out a stranger, nor far enough to rule out someone known."
+        rivals = _names(identities[distances <= limits.new])[:RIVALS]
+    elif not limits.covered:
+        reason = f"Nobody is near, but some individuals have no {kind_name(facts)} picture to compare it with."
+    else:
+        return answer(verdict="new", reason="Everyone is farther than an individual's own pictures usually are.")
+    return answer(reason=reason, rivals=rivals)
 
 
 class Judge:
@@ -182,6 +116,13 @@ class Judge:
 
     `trusted` (n_gallery,) marks the pictures that serve as evidence: by default all that have an identity. Leave out
     those whose identity the model decided, and those that trained the model.
+
+    >>> enrolled = crossview.read_dataset("unseen/")
+    >>> sightings = crossview.Sightings.of(model.embed(enrolled.paths), enrolled.identities, enrolled.cameras)
+    >>> queries = crossview.Queries.of(model.embed("unseen/person_0100/cam_1/0.png"), "cam_1")
+    >>> (answer,) = crossview.Judge(model.calibration, sightings).decide(queries)
+    >>> answer.verdict, answer.identity
+    ('known', 'person_0100')
     """
 
     def __init__(self, calibration: Calibration | None, gallery: Sightings, trusted: ArrayLike | None = None) -> None:

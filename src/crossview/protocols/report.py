@@ -51,6 +51,7 @@ def write_report(results: Result | Sequence[Result], path: StrPath, *, overwrite
     values: dict[str, Any] = {
         "table": table(results),
         "notes": notes(results),
+        "verdicts": {one.label: rates.table() for one in results if (rates := one.open_set) and rates.conditions},
         "sources": sources,
         "sections": sections,
     }

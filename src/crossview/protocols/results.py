@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from crossview.matching.open_set import OpenSetScores
 from crossview.protocols.label_budgets import Budget
+from crossview.protocols.open_set import OpenSetScores
 from crossview.runtime.progress import counted
 
 if TYPE_CHECKING:
@@ -96,10 +96,8 @@ class Result:
     @property
     def open_set(self) -> OpenSetScores | None:
         """The mean false-alarm and identification rates when some queries are strangers, or None if not measured."""
-        if not (scores := [trial.open_set for trial in self.trials if trial.open_set]):
-            return None
-        alarm, found = np.mean([(score.false_alarm, score.found) for score in scores], 0).tolist()
-        return OpenSetScores(scores[0].asked_false_alarm, alarm, found, any(score.extrapolated for score in scores))
+        scores = [trial.open_set for trial in self.trials if trial.open_set]
+        return OpenSetScores.mean(scores) if scores else None
 
     def _spread(self, values: Sequence[Any]) -> NDArray[np.float64]:
         return np.std(values, 0, ddof=min(len(self.trials) - 1, 1))
@@ -163,6 +161,7 @@ def notes(results: Sequence[Result]) -> list[str]:
             lines.append(
                 f"{result.method}, with half of the identities as strangers and a false-alarm rate of "
                 f"{scores.asked_false_alarm:.1%} asked for{' (cut-off extrapolated)' * scores.extrapolated}: "
-                f"{scores.false_alarm:.1%} of strangers got a match, and {scores.found:.1%} of the known were found."
+                f"{scores.false_alarm:.1%} of strangers got a match, {scores.found:.1%} of the known were found, "
+                f"and {scores.unsure:.1%} of all were unsure."
             )
     return lines

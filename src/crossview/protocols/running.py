@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -11,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from crossview.data.copies import without_conflicts
 from crossview.data.dataset import Dataset
-from crossview.data.images import Pixels, Size
+from crossview.data.images import Pixels, Size, content_hash
 from crossview.data.reading import read_dataset
 from crossview.data.splits import choose_protocol, make_trials, whole_trial
 from crossview.data.survey import Survey, survey
@@ -108,6 +109,11 @@ class _Given(Extractor):
         raise TypeError("These features were given, and cannot be computed from images.")
 
 
+def _embed_cached(model: Model, pictures: list[Pixels]) -> NDArray[np.float32]:
+    hashes = list(map(content_hash, pictures))
+    return model.encoder.from_features(extract(model.encoder.extractors, pictures, hashes))
+
+
 def _trusted(images: Survey) -> NDArray[np.bool_]:
     """Without pictures that are filed under two identities. A published benchmark is scored as it is distributed."""
     return np.ones(len(images.dataset), bool) if images.dataset.benchmark else without_conflicts(images)
@@ -155,7 +161,7 @@ def benchmark(
 
     A method is a name, `HybridSettings`, or a scikit-learn transformer. A transformer or a bare learner's
     name is fitted on `features`: their name, or an array (n_images, length) in the order of the dataset, in which
-    case no image is opened. `open_set` also calibrates each trial's model, and scores it with strangers.
+    case no image is opened. `open_set` also calibrates each trial's model, and scores its verdicts by condition.
 
     `labels` is how many training identities keep their labels: "all", a number, or "none". The others' images stay
     as unlabelled ones, unless `only_labelled`. "ready" scores the method's untrained model. Several, such as
@@ -214,7 +220,10 @@ def benchmark(
                 seconds = time.perf_counter() - started
                 vectors = Examples(extracted, images.dataset, trial.test).embed(model.encoder)
                 scoring = replace(scoring, comparison=comparison_of(model.encoder.steps))
-                score, example = score_trial(images, trial, vectors, scoring, model.calibration if open_set else None)
+                calibration = model.calibration if open_set else None
+                score, example = score_trial(
+                    images, trial, vectors, scoring, calibration, partial(_embed_cached, model)
+                )
                 result.trials.append(replace(score, fit_seconds=seconds, weights=model.weights))
                 result.example = result.example or example
                 if budget.labels == ALL and not hide_cameras:

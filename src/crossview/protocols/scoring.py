@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from crossview.data.copies import near_copy_codes
+from crossview.data.images import Pixels
 from crossview.data.labels import Codes, Rows, codes, is_cross_camera
 from crossview.data.splits import Trial
 from crossview.data.survey import Survey
@@ -15,8 +16,11 @@ from crossview.evaluation.retrieval import Rules, score_rows
 from crossview.evaluation.scores import NoMatchError, Scores, evaluate
 from crossview.features.base import Vectors
 from crossview.matching.calibration import Calibration
-from crossview.matching.open_set import score_open_set
+from crossview.matching.conditions import facts_of
+from crossview.matching.sightings import Sightings
+from crossview.protocols.open_set import OpenSetScores
 from crossview.protocols.results import TrialScore
+from crossview.protocols.strangers import OpenSetTask
 from crossview.runtime import defaults
 from crossview.runtime.errors import InputError
 
@@ -98,12 +102,34 @@ class Retrieval:
         )
 
 
+def _score_verdicts(
+    retrieval: Retrieval, scoring: Scoring, calibration: Calibration, embed: Callable[[list[Pixels]], Vectors] | None
+) -> OpenSetScores | None:
+    images, labels = retrieval.images, retrieval.images.dataset
+    facts = facts_of(images.images) if images.is_opened else None
+    sightings = Sightings.of(retrieval.vectors, labels.identities, labels.cameras, labels.tracks, facts)
+    # A test image is in the train split only where a data set's gallery is its training set.
+    trusted = (labels.splits != "train") | (labels.splits[retrieval.query] == "train").any()
+    task = OpenSetTask(
+        sightings, retrieval.rules, retrieval.query, retrieval.gallery, trusted, calibration, scoring.false_alarm
+    )
+    if embed is not None and images.is_opened:
+        task = task.with_alterations(images.images, embed)
+    return task.scores(len(labels) if scoring.by_track else 1, by_condition=embed is not None)
+
+
 def score_trial(
-    images: Survey, trial: Trial, vectors: Vectors, scoring: Scoring, calibration: Calibration | None
+    images: Survey,
+    trial: Trial,
+    vectors: Vectors,
+    scoring: Scoring,
+    calibration: Calibration | None,
+    embed: Callable[[list[Pixels]], Vectors] | None = None,
 ) -> tuple[TrialScore, Retrieval]:
     """Score a trial from the embeddings `vectors` (n_test, d) of the rows `trial.test`.
 
     A trial has one or more rounds, each a draw of queries and gallery. The first is returned too, for the report.
+    With a `calibration`, verdicts are scored on it; and with the model's `embed`, in other conditions as well.
     """
     test = trial.test
     tested, rounds = images.subset(test), []
@@ -111,15 +137,13 @@ def score_trial(
     for query, gallery in trial.rounds:
         if not len(query) or not len(gallery):
             raise NoMatchError("There are no queries or no gallery to score. Each test identity needs two images.")
-        query, gallery = np.searchsorted(test, query), np.searchsorted(test, gallery)
-        retrieval = Retrieval(tested, vectors, query, gallery, scoring.rerank, copies, scoring.comparison)
-        rounds.append(retrieval.pooled() if scoring.by_track else retrieval)
+        rows = np.searchsorted(test, query), np.searchsorted(test, gallery)
+        rounds.append(Retrieval(tested, vectors, *rows, scoring.rerank, copies, scoring.comparison))
+    plain = rounds[0]
+    if scoring.by_track:
+        rounds = [retrieval.pooled() for retrieval in rounds]
     scores = [retrieval.identity_scores() if trial.multi_shot else retrieval.scores() for retrieval in rounds]
-    first, open_set = rounds[0], None
-    if calibration is not None:
-        open_set = score_open_set(
-            first.vectors, first.rules, first.query, first.gallery, calibration, scoring.false_alarm
-        )
+    first, open_set = rounds[0], _score_verdicts(plain, scoring, calibration, embed) if calibration else None
     return TrialScore(
         cmc=np.mean([score.cmc for score in scores], 0),
         mean_ap=float(np.mean([score.mean_ap for score in scores])),

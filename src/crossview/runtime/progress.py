@@ -13,10 +13,22 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("crossview")
 _display: ContextVar["Progress | None"] = ContextVar("display", default=None)
+_is_logged = ContextVar("is_logged", default=True)
+log.addFilter(lambda _: _is_logged.get())
 
 
 class Advance(Protocol):
     def __call__(self, steps: int = 1, status: str | None = None) -> None: ...
+
+
+@contextmanager
+def unlogged() -> Iterator[None]:
+    """Drop this thread's notes, for work whose details do not concern the user."""
+    token = _is_logged.set(False)
+    try:
+        yield
+    finally:
+        _is_logged.reset(token)
 
 
 def is_shown() -> bool:

@@ -1,0 +1,49 @@
+import json
+
+import numpy as np
+import pytest
+
+import crossview
+from crossview.data.images import read_image
+from crossview.gallery.queries import read_queries
+from crossview.matching.conditions import ALTERATIONS, facts_of
+
+
+def test_a_search_gives_the_verdicts_of_the_rule_on_arrays_and_its_matches_agree(gallery, model, people, unseen):
+    stored, asked = crossview.read_dataset(unseen), crossview.read_dataset(people).subset(slice(30))
+    gallery.add(asked.subset(slice(0, 15, 3)))
+    stored = crossview.Dataset.join([stored, asked.subset(slice(0, 15, 3))])
+    sightings = crossview.Sightings.of(
+        model.embed(stored.paths), stored.identities, stored.cameras, None, facts_of(stored.paths)
+    )
+    queries = crossview.Queries.of(model.embed(asked.paths), asked.cameras, facts_of(asked.paths))
+    expected = crossview.Judge(model.calibration, sightings, np.arange(65) < 60).decide(queries)
+    answers = gallery.search(asked, 2)
+    assert len({answer.verdict for answer in answers}) > 1
+    for answer, verdict in zip(answers, expected, strict=True):
+        assert (answer.verdict, answer.identity, answer.rivals) == (verdict.verdict, verdict.identity, verdict.rivals)
+        assert answer.cutoff == pytest.approx(verdict.cutoff, rel=1e-3)
+        assert [hit.match for hit in answer.results] == [hit.distance <= answer.cutoff for hit in answer.results]
+        assert answer.matched == answer.results[0].match == (answer.identity is not None)
+
+
+@pytest.mark.parametrize("kind", ALTERATIONS)
+def test_strangers_do_not_match_the_one_picture_of_their_kind(gallery, people, kind):
+    first, *strangers = (ALTERATIONS[kind](read_image(path)) for path in sorted(people.glob("*/cam_1/0.png"))[:21])
+    gallery.add(first, identity="night guard")
+    assert sum(answer.matched for answer in gallery.search(strangers)) <= 2
+    assert gallery.search(first)[0].identity == "night guard"
+
+
+def test_a_query_has_the_camera_of_its_layout_or_the_one_given(unseen, caplog):
+    assert set(read_queries(unseen)[0].cameras) == {"cam_1", "cam_2", "cam_3"}
+    assert set(read_queries(unseen, "door")[0].cameras) == {"door"}
+    assert not caplog.records
+
+
+def test_the_command_prints_the_verdict_and_puts_it_in_json(gallery, unseen, run):
+    query = unseen / "person_0103/cam_2/0.png"
+    assert "known as person_0103" in run("search", gallery.folder, query)[1]
+    (answer,) = json.loads(run("search", gallery.folder, query, "--query-camera", "cam_2", "--json", "-")[1])
+    assert (answer["verdict"], answer["identity"]) == ("known", "person_0103")
+    assert answer == gallery.search(query, query_camera="cam_2")[0].to_json()

@@ -1,0 +1,161 @@
+import json
+from dataclasses import asdict, replace
+
+import numpy as np
+import pytest
+
+from crossview import Judge, Queries, Sightings, squared_distances
+from crossview.matching.calibration import Calibration
+from crossview.matching.conditions import ORDINARY
+from crossview.matching.evidence import Leads, calibrate
+from crossview.matching.shortlist import Shortlist
+
+LENGTH = 48
+GREY = (0, *ORDINARY[1:])
+LOOKS = np.random.default_rng(0).normal(size=(3000, LENGTH))
+BACKGROUNDS = dict(zip("ab", 0.25 * np.random.default_rng(1).normal(size=(2, LENGTH)), strict=True))
+
+
+def seen(people, camera, seed=0, noise=0.6, grey=False):
+    """A camera adds its background. Without colour, half of each vector is the same for everyone."""
+    people = np.asarray(people)
+    rng = np.random.default_rng([seed, ord(camera)])
+    vectors = LOOKS[people] + BACKGROUNDS[camera] + noise * rng.normal(size=(len(people), LENGTH))
+    if grey:
+        vectors[:, : LENGTH // 2] = 1
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    return Sightings.of(vectors, people, camera, None, np.tile(GREY if grey else ORDINARY, (len(people), 1)))
+
+
+def joined(*parts):
+    columns = ("vectors", "identities", "cameras", "tracks", "facts")
+    return Sightings(*(np.concatenate([getattr(part, name) for part in parts]) for name in columns))
+
+
+def asking(sightings, **options):
+    return Queries.of(sightings.vectors, sightings.cameras, sightings.facts, **options)
+
+
+def share(verdicts, kind):
+    return np.mean([one.verdict == kind for one in verdicts])
+
+
+def calibrated(noise=0.6, grey=False):
+    return calibrate([joined(*(seen(range(2700, 3000), camera, noise=noise, grey=grey) for camera in "ab"))])
+
+
+@pytest.fixture(scope="module")
+def calibration():
+    return calibrated()
+
+
+@pytest.fixture(scope="module", params=["measured", "format 1"])
+def any_calibration(request, calibration):
+    old = Calibration(*list(asdict(calibration).values())[:5])
+    return calibration if request.param == "measured" else old
+
+
+STRANGERS = range(1000, 2000)
+
+
+@pytest.mark.parametrize(("identities", "shots"), [(1, 1), (5, 1), (50, 4), (300, 1)])
+@pytest.mark.parametrize("camera", "ab")
+def test_strangers_are_called_known_about_as_often_as_asked(calibration, identities, shots, camera):
+    judge = Judge(calibration, seen(np.repeat(range(identities), shots), "a"))
+    assert 0.005 < share(judge.decide(asking(seen(STRANGERS, camera))), "known") < 0.08
+    people = np.resize(range(identities), 300)
+    verdicts = judge.decide(asking(seen(people, camera, seed=1)))
+    assert np.mean([one.identity == str(name) for one, name in zip(verdicts, people, strict=True)]) > 0.9
+    assert share(verdicts, "new") < 0.1
+
+
+@pytest.mark.parametrize("identities", [5, 200])
+def test_new_is_safe_where_individuals_are_hard_to_find(identities):
+    judge = Judge(calibrated(noise=1.1), seen(range(identities), "a", noise=1.1))
+    known = judge.decide(asking(seen(np.resize(range(identities), 400), "b", noise=1.1)))
+    strangers = judge.decide(asking(seen(STRANGERS, "b", noise=1.1)))
+    assert 3 * share(known, "new") < min(share(strangers, "new"), 0.3)
+    assert share(known, "unsure") > 0.02
+
+
+@pytest.mark.parametrize("grey", [0, 1, 3, 30])
+def test_night_pictures_do_not_match_one_another(any_calibration, grey):
+    gallery = joined(seen(range(30, 100), "a"), seen(np.arange(grey), "a", grey=True))
+    judge = Judge(any_calibration, gallery)
+    assert share(judge.decide(asking(seen(STRANGERS, "a", grey=True))), "known") < 0.1
+    assert share(judge.decide(asking(seen(range(30, 100), "b", grey=True))), "new") == 0
+    if grey == 30:
+        assert share(judge.decide(asking(seen(range(30), "b", grey=True))), "known") > 0.5
+    elif grey:
+        (verdict,) = judge.decide(asking(seen([0], "b", grey=True)))
+        assert (verdict.verdict, verdict.rivals[0], "colourless" in verdict.reason) == ("unsure", "0", True)
+
+
+def test_each_common_kind_of_picture_gets_its_own_calibration():
+    people = range(2700, 3000)
+    both = calibrate([joined(*(seen(people, camera, grey=grey) for camera in "ab")) for grey in (False, True)])
+    assert Calibration.from_json(json.loads(json.dumps(asdict(both)))) == both
+    judge = Judge(both, seen([0, 1], "a", grey=True))
+    assert share(judge.decide(asking(seen([0, 1] * 50, "b", grey=True))), "known") > 0.8
+    assert share(judge.decide(asking(seen(STRANGERS, "b", grey=True))), "known") < 0.08
+
+
+def test_more_pictures_of_a_query_help():
+    judge, found = Judge(calibrated(noise=1.3), seen(range(200), "a", noise=1.3)), []
+    for frames in (1, 5, 50):
+        people = np.repeat([*range(200), *STRANGERS[:300]], frames)
+        verdicts = judge.decide(asking(seen(people, "b", noise=1.3), groups=people))
+        found.append(share(verdicts[:200], "known"))
+        assert share(verdicts[200:], "known") < 0.08
+    assert found[0] + 0.15 < found[1] < found[2]
+
+
+@pytest.mark.parametrize("scale", [0.5, 1.2])
+def test_a_scene_that_scales_all_distances_changes_little(any_calibration, scale):
+    def scaled(sightings):
+        return replace(sightings, vectors=scale * sightings.vectors)
+
+    judge = Judge(any_calibration, scaled(seen(range(100), "a")))
+    assert share(judge.decide(asking(scaled(seen(STRANGERS, "b")))), "known") < 0.08
+    assert share(judge.decide(asking(scaled(seen(range(100), "b")))), "known") > 0.9
+
+
+def test_one_individual_under_two_names_is_mostly_unsure_and_both_are_named(calibration):
+    twin = replace(seen([7], "a", seed=5), identities=np.array(["twin"]))
+    verdicts = Judge(calibration, joined(seen(range(50), "a"), twin)).decide(asking(seen([7] * 40, "b")))
+    assert share(verdicts, "unsure") > 0.5
+    assert all({one.identity, *one.rivals} - {None} == {"7", "twin"} for one in verdicts)
+
+
+def test_unnamed_pictures_of_one_individual_are_not_its_rivals(calibration):
+    gallery = seen(np.repeat(range(10), 20), "a")
+    judge = Judge(calibration, Sightings.of(gallery.vectors, None, "a", None, gallery.facts))
+    assert {(one.verdict, one.identity) for one in judge.decide(asking(seen(range(10), "b")))} == {("known", "")}
+
+
+def test_a_gallery_calibrates_a_model_that_has_no_calibration_only_from_trusted_labels():
+    gallery, queries = seen(range(100), "a"), asking(seen([*range(100), *STRANGERS], "b"))
+    verdicts = Judge(None, gallery).decide(queries)
+    assert share(verdicts[:100], "known") > 0.9 > 0.08 > share(verdicts[100:], "known")
+    assert {(one.verdict, one.cutoff) for one in Judge(None, gallery, False).decide(queries)} == {("unsure", None)}
+
+
+def test_a_format_1_model_calls_nobody_new_until_the_gallery_shows_individuals_across_cameras(calibration):
+    old, strangers = replace(calibration, own_log_distances=()), asking(seen(STRANGERS, "b"))
+    assert share(Judge(old, seen(np.repeat(range(30), 2), "a")).decide(strangers), "new") == 0
+    assert share(Judge(old, joined(seen(range(30), "a"), seen(range(30), "b"))).decide(strangers), "new") > 0.8
+
+
+def test_the_shortlist_agrees_with_a_plain_ranking():
+    gallery, queries = seen(np.random.default_rng(0).integers(0, 14, 60), "a"), asking(seen(range(20), "b"))
+    distances = squared_distances(queries.vectors, gallery.vectors)
+    shortlist = Shortlist.of(queries, gallery, distances)
+    for row, names, nearest in zip(distances, shortlist.identities, shortlist.distances, strict=True):
+        assert names.tolist() == list(dict.fromkeys(gallery.identities[row.argsort()]))[:10]
+        assert nearest.tolist() == [row[gallery.identities == name].min() for name in names]
+
+
+def test_a_margin_is_a_high_quantile_of_the_leads_drawn_to_its_prior():
+    leads = np.linspace(0, 1, 3000)
+    assert Leads(leads, np.ones(3000), np.zeros((3000, 4))).margin(0.945) == pytest.approx(0.945, abs=1e-3)
+    assert Leads(leads, np.full(3000, 0.01), np.zeros((3000, 4))).margin(2) == pytest.approx(1.4725, abs=1e-3)
