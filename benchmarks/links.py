@@ -132,11 +132,11 @@ def cameras() -> None:
 
 
 def day() -> None:
-    """12,000 tracks of random vectors, each a newcomer's."""
+    """Tracks of random vectors, each a newcomer's. The memory is full after 4,000."""
     model, rng = crossview.load("person-fast"), np.random.default_rng(0)
     replay = Replay(crossview.Linker(model))
     row("Tracks", "MB in use", "CPU ms a crop")
-    for block in np.split(np.arange(12_000), 3):
+    for block in np.split(np.arange(6000), 6):
         started = time.process_time()
         for track in block.tolist():
             replay.passage(rng.normal(0, model.dimensions**-0.5, (1, model.dimensions)).astype("f4"), track, "door")

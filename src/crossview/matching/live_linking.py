@@ -47,7 +47,7 @@ class TrackMemory:
         rows = np.array([self._row(camera, id_, seconds) for id_ in ids], np.intp)
         self._seen[rows[rows >= 0]] = self._clock
         fresh = np.flatnonzero(rows < 0)
-        for box in fresh:
+        for box in fresh.tolist():
             self.forget(row := int(self._seen.argmin()))
             rows[box], self._rows[camera, ids[box]], self._keys[row] = row, row, (camera, ids[box])
             self._cameras[row], self._began[row], self._seen[row] = camera, self._clock, self._clock

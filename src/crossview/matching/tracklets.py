@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crossview.data.labels import Rows
-from crossview.evaluation.distances import squared_distances
 
 Floats = NDArray[np.float64]
 
@@ -75,7 +74,10 @@ class Tracklets:
 
     def separations(self, first: Rows, second: Rows) -> Separations:
         """Of each track in `first` from each in `second`, with shape (len(first), len(second))."""
-        between = squared_distances(self.means[first], self.means[second]).astype(float)
+        one, other = self.means[first], self.means[second]
+        # In float32: a live search has a few queries, so converting the whole memory would take most of its time.
+        norms = np.vecdot(one, one)[:, None] + np.vecdot(other, other)
+        between = np.maximum(norms - 2 * one @ other.T, 0).astype(float)
         return Separations(between, self.variances[first, None] + self.variances[second])
 
     def pair_separations(self, first: Rows, second: Rows) -> Separations:

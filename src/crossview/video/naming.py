@@ -65,7 +65,7 @@ class Names:
 
     def in_frame(self, rows: Rows) -> list[str]:
         """Distinct names for the tracks of one frame. Of two with a claim to one name, the better supported has it."""
-        claims, names = [self._claim(row) for row in rows], [self._number(row) for row in rows]
+        claims, names = [self._claim(row) for row in rows.tolist()], [self._number(row) for row in rows.tolist()]
         for box in sorted(range(len(rows)), key=lambda box: -claims[box][1]):
             if claims[box][0] and claims[box][0] not in names:
                 names[box] = claims[box][0]
@@ -74,7 +74,7 @@ class Names:
     def rows_of(self, name: str) -> Rows:
         """The remembered tracks that go by this name."""
         rows = np.flatnonzero(self._memory.individuals)
-        return rows[[name == (self._claim(row)[0] or self._number(row)) for row in rows]]
+        return rows[[name == (self._claim(row)[0] or self._number(row)) for row in rows.tolist()]]
 
     def _number(self, row: int) -> str:
         return f"{_STEM}{self._last_number + int(self._memory.individuals[row])}"
