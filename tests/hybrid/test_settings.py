@@ -21,6 +21,10 @@ import crossview
         ("learning_rate", math.nan),
         ("epochs", "3"),
         ("posterior_threshold", 2),
+        ("variance_floor", -1),
+        ("position_scale", 4.0),
+        ("hidden_scale", 0),
+        ("linear_start", True),
     ],
 )
 def test_a_setting_out_of_range_is_named(name, value, unseen):

@@ -25,6 +25,7 @@ _TARGET_MEAN, _TARGET_CONTRAST, _MIN_CONTRAST = 0.48, 0.22, 0.02
 
 PAPER_PATCH, PAPER_STEP = 32, 16
 _SIFT_CELLS, _SIFT_ORIENTATIONS, _SIFT_CLIP = 4, 8, 0.2
+_SIFT_BLUR = 2.0  # a standard deviation in pixels
 _HISTOGRAM_BINS, _HISTOGRAM_SCALES = 32, (0.5, 0.75, 1.0)
 
 
@@ -45,8 +46,8 @@ def balanced(rgb: Tensor) -> Tensor:
     return ((rgb - rgb.mean((2, 3), keepdim=True)) * (_TARGET_CONTRAST / contrast) + _TARGET_MEAN).clamp(0, 1)
 
 
-def _gradients(planes: Tensor) -> tuple[Tensor, Tensor]:
-    padded = functional.pad(planes, (1, 1, 1, 1), mode="replicate")
+def _gradients(planes: Tensor, border: str = "replicate") -> tuple[Tensor, Tensor]:
+    padded = functional.pad(planes, (1, 1, 1, 1), mode=border)
     return padded[..., 1:-1, 2:] - padded[..., 1:-1, :-2], padded[..., 2:, 1:-1] - padded[..., :-2, 1:-1]
 
 
@@ -92,31 +93,64 @@ def _cell_filter(length: int, like: Tensor) -> Tensor:
     return ((1 - (offsets * _SIFT_CELLS - cells).abs()).relu() * window).flatten(0, 1).to(like.dtype)
 
 
-def colour_sift(rgb: Tensor) -> Tensor:
-    """Per 32x32 patch at step 16: SIFT of L, a and b, 3 x 128 values."""
-    across, down = _gradients(lab(rgb))
+def _blur_filter(length: int, like: Tensor) -> Tensor:
+    """(length, length): each row is a Gaussian that sums to one."""
+    pixels = torch.arange(length, dtype=like.dtype, device=like.device)
+    weights = functional.threshold((-0.5 * ((pixels - pixels[:, None]) / _SIFT_BLUR) ** 2).exp(), MIN_LEVEL, 0.0)
+    return weights / weights.sum(1, keepdim=True)
+
+
+def _orientation_histograms(across: Tensor, down: Tensor) -> Tensor:
+    """Gradients (N, 3, H, W) to SIFT before its normalisation, (N, rows, columns, 3, 128)."""
     turns = torch.atan2(down, across + MIN_NORM)[:, :, None] * (_SIFT_ORIENTATIONS / (2 * math.pi))
-    bins = torch.arange(_SIFT_ORIENTATIONS, device=rgb.device)[:, None, None] - _SIFT_ORIENTATIONS // 2
-    apart = (turns - bins).abs()
-    votes = (1 - torch.minimum(apart, _SIFT_ORIENTATIONS - apart)).relu() * (across**2 + down**2).sqrt()[:, :, None]
-    cells = _cell_filter(rgb.shape[2], rgb) @ (votes @ _cell_filter(rgb.shape[3], rgb).T)
+    magnitudes, below = (across**2 + down**2).sqrt()[:, :, None], turns.floor()
+    bins, upper_votes = below.long() + _SIFT_ORIENTATIONS // 2, (turns - below) * magnitudes
+    votes = across.new_zeros(*across.shape[:2], _SIFT_ORIENTATIONS, *across.shape[2:])
+    votes.scatter_(2, bins % _SIFT_ORIENTATIONS, magnitudes - upper_votes)
+    votes.scatter_(2, (bins + 1) % _SIFT_ORIENTATIONS, upper_votes)
+    cells = _cell_filter(across.shape[2], across) @ (votes @ _cell_filter(across.shape[3], across).T)
     cells = cells.unflatten(4, (-1, _SIFT_CELLS)).unflatten(3, (-1, _SIFT_CELLS))
-    return _unit(_unit(cells.permute(0, 3, 5, 1, 4, 6, 2).flatten(4)).clamp(max=_SIFT_CLIP)).flatten(3)
+    return cells.permute(0, 3, 5, 1, 4, 6, 2).flatten(4)
 
 
-def lab_histograms(rgb: Tensor) -> Tensor:
-    """Per 32x32 patch at step 16: 32-bin histograms of L, a and b at three scales, 288 values."""
+def colour_sift(rgb: Tensor) -> Tensor:
+    """Per 32x32 patch at step 16: SIFT of L, a and b, 3 x 128 values, with Lowe's normalisation."""
+    return _unit(_unit(_orientation_histograms(*_gradients(lab(rgb)))).clamp(max=_SIFT_CLIP)).flatten(3)
+
+
+def root_sift(rgb: Tensor) -> Tensor:
+    """The same patches of the blurred image, normalised as in RootSIFT.
+
+    Outside the image each channel is zero, as in the dense SIFT that the paper cites. So a patch at the border also
+    measures its texture against its mean level.
+    """
+    blurred = _blur_filter(rgb.shape[2], rgb) @ lab(rgb) @ _blur_filter(rgb.shape[3], rgb).T
+    return _unit(_orientation_histograms(*_gradients(blurred, "constant")).sqrt()).flatten(3)
+
+
+def _colour_counts(rgb: Tensor) -> Tensor:
+    """(N, rows, columns, scales * 3, bins): the share of a patch's pixels in each bin."""
     channels, parts = lab(rgb), []
     rows, columns = ((side - PAPER_PATCH) // PAPER_STEP + 1 for side in rgb.shape[2:])
     channels = channels[..., : (rows + 1) * PAPER_STEP, : (columns + 1) * PAPER_STEP]
-    bins = torch.arange(_HISTOGRAM_BINS, device=rgb.device)[:, None, None]
     for scale in _HISTOGRAM_SCALES:
         step = int(PAPER_STEP * scale)
         small = functional.interpolate(channels, ((rows + 1) * step, (columns + 1) * step), mode="bilinear")
-        members = (small * _HISTOGRAM_BINS).floor().clamp(0, _HISTOGRAM_BINS - 1)[:, :, None] == bins
-        counts = functional.avg_pool2d(functional.avg_pool2d(members.flatten(1, 2).to(rgb.dtype), step), 2, 1)
-        parts.append(_unit(counts.permute(0, 2, 3, 1).unflatten(3, (3, _HISTOGRAM_BINS))).flatten(3))
-    return torch.cat(parts, 3)
+        bins = (small * _HISTOGRAM_BINS).long().clamp(0, _HISTOGRAM_BINS - 1)
+        patches = bins.unfold(2, 2 * step, step).unfold(3, 2 * step, step).flatten(4)
+        counts = rgb.new_zeros(*patches.shape[:4], _HISTOGRAM_BINS)
+        parts.append(counts.scatter_add_(4, patches, rgb.new_ones(()).expand_as(patches)) / patches.shape[4])
+    return torch.cat(parts, 1).permute(0, 2, 3, 1, 4)
+
+
+def lab_histograms(rgb: Tensor) -> Tensor:
+    """Per 32x32 patch at step 16: 32-bin histograms of L, a and b at three scales, each of unit length. 288 values."""
+    return _unit(_colour_counts(rgb)).flatten(3)
+
+
+def root_histograms(rgb: Tensor) -> Tensor:
+    """The same histograms, made unit vectors by the square root of their shares."""
+    return _colour_counts(rgb).sqrt().flatten(3)
 
 
 @dataclass(frozen=True)
@@ -147,6 +181,8 @@ def _gaussians(compute: Callable[[Tensor], Tensor]) -> Descriptor:
 DESCRIPTORS = {
     "sift": Descriptor(colour_sift, 384, PAPER_PATCH, PAPER_STEP),
     "histograms": Descriptor(lab_histograms, 288, PAPER_PATCH, PAPER_STEP),
+    "root-sift": Descriptor(root_sift, 384, PAPER_PATCH, PAPER_STEP),
+    "root-histograms": Descriptor(root_histograms, 288, PAPER_PATCH, PAPER_STEP),
     "gaussians-lab": _gaussians(lambda rgb: patch_gaussians(rgb, lab)),
     "gaussians-hsv": _gaussians(lambda rgb: patch_gaussians(rgb, hsv)),
     "gaussians-balanced": _gaussians(lambda rgb: patch_gaussians(balanced(rgb), lab)),

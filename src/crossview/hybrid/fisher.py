@@ -76,7 +76,8 @@ class FisherEncoder(nn.Module):
 
         y, x = torch.meshgrid(*((torch.arange(n) - (n - 1) / 2) / n for n in (rows, columns)), indexing="ij")
         # All patches have one size, so their log scale is zero.
-        self.register_buffer("positions", self._in_bands(torch.stack([x, y, 0 * x], -1)[None]), persistent=False)
+        positions = torch.stack([x * settings.position_scale[0], y * settings.position_scale[1], 0 * x], -1)
+        self.register_buffer("positions", self._in_bands(positions[None]), persistent=False)
         self.pooling = nn.ParameterDict(
             {
                 "places": nn.Parameter(-0.5 * (4 * x) ** 2 * settings.centre_weight),
@@ -109,8 +110,8 @@ class FisherEncoder(nn.Module):
 
     @torch.no_grad()
     def start(self, descriptors: Tensor, samples: int) -> None:
-        """Initialise the projection by whitened PCA and the mixture by EM, on up to `samples` of the descriptors."""
-        real = self._patch_weights()[0] > 0
+        """Initialise the projection by PCA and the mixture by EM, on up to `samples` of the descriptors."""
+        real, whiten, floor = self._patch_weights()[0] > 0, self.settings.whiten, self.settings.variance_floor
         chosen = torch.randperm(len(descriptors) * int(real.sum()))[:samples]
         sample = descriptors[:, real].flatten(0, 1)[chosen].double()
         variances, axes = torch.linalg.eigh(torch.cov(sample.T, correction=0))
@@ -118,13 +119,13 @@ class FisherEncoder(nn.Module):
         dimensions = self.projection.shape[1]
         variances = variances[-dimensions:].clamp(min=float(_MIN_RELATIVE_VARIANCE * variances[-1] + MIN_LEVEL))
         self.centre.copy_(sample.mean(0))
-        self.projection.copy_(axes[:, -dimensions:] * variances.rsqrt() * self.scale)
+        self.projection.copy_(axes[:, -dimensions:] * (variances if whiten else variances.sum()).rsqrt() * self.scale)
         spread = torch.ones_like(self.mixture.means[0])
         spread[:dimensions] = (variances / variances[-1]).sqrt()
         self.pooling["dimensions"].copy_(2 * self.settings.variance_power * spread.log())
         projected = self._project(descriptors, slice(None), False)[:, real].flatten(0, 1)[chosen]
-        self.mixture.start_by_kmeans(projected, spread)
-        self.mixture.run_em(projected, _EM_ITERATIONS)
+        self.mixture.start_by_kmeans(projected, spread if whiten else 1.0, floor)
+        self.mixture.run_em(projected, _EM_ITERATIONS, floor)
 
     def forward(self, descriptors: Tensor, kept: slice = slice(None), mirrored: Tensor | bool = False) -> Tensor:
         """Encode `descriptors` (N, bands, patches, length) as (N, self.length). Each stripe is normalised separately.

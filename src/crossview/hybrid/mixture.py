@@ -22,6 +22,11 @@ def with_squares(descriptors: Tensor) -> Tensor:
     return torch.cat([descriptors, descriptors * descriptors], -1)
 
 
+def _variance_floors(descriptors: Tensor, floor: float) -> Tensor:
+    """(D,) the smallest variances for a mixture of `descriptors` (n, D). None is under `floor`."""
+    return (VARIANCE_FLOOR * descriptors.var(0, correction=0)).clamp(min=max(floor, MIN_VARIANCE))
+
+
 class Mixture(nn.Module):
     """Parameterised by log weights and log variances, so that any gradient step leaves it valid."""
 
@@ -62,7 +67,7 @@ class Mixture(nn.Module):
         return posteriors.sum(-1, keepdim=True), posteriors @ expanded
 
     @torch.no_grad()
-    def start_by_kmeans(self, descriptors: Tensor, spread: Tensor | float = 1.0) -> None:
+    def start_by_kmeans(self, descriptors: Tensor, spread: Tensor | float = 1.0, floor: float = 0.0) -> None:
         """Initialise by k-means on `descriptors` (n, D), from random rows. `spread` (D,) scales each dimension."""
         scaled, components = descriptors * spread, len(self.means)
         centres = scaled[torch.randperm(max(len(scaled), components))[:components] % len(scaled)]
@@ -70,22 +75,21 @@ class Mixture(nn.Module):
             nearest = torch.addmm(centres.square().sum(1), scaled, centres.T, alpha=-2).argmin(1)
             members = nn.functional.one_hot(nearest, components).to(scaled.dtype)
             centres = members.T @ scaled / (members.sum(0)[:, None] + MIN_COUNT)
-        self._maximise(members.sum(0), members.T @ with_squares(descriptors), descriptors.var(0, correction=0))
+        self._maximise(members.sum(0), members.T @ with_squares(descriptors), _variance_floors(descriptors, floor))
 
     @torch.no_grad()
-    def run_em(self, descriptors: Tensor, iterations: int) -> None:
-        """Expectation maximisation on (n, D), from the present parameters."""
-        padding, overall = -len(descriptors) % _EM_GROUP, descriptors.var(0, correction=0)
+    def run_em(self, descriptors: Tensor, iterations: int, floor: float = 0.0) -> None:
+        """Expectation maximisation on (n, D), from the present parameters. No variance falls under `floor`."""
+        padding, floors = -len(descriptors) % _EM_GROUP, _variance_floors(descriptors, floor)
         groups = nn.functional.pad(descriptors, (0, 0, 0, padding)).unflatten(0, (-1, _EM_GROUP))
         real = nn.functional.pad(torch.ones_like(descriptors[:, 0]), (0, padding)).view(-1, _EM_GROUP)
         for _ in range(iterations):
             counts, sums = self.statistics(groups, real)
-            self._maximise(counts.sum(0)[:, 0], sums.sum(0), overall)
+            self._maximise(counts.sum(0)[:, 0], sums.sum(0), floors)
 
-    def _maximise(self, counts: Tensor, sums: Tensor, overall_variance: Tensor) -> None:
+    def _maximise(self, counts: Tensor, sums: Tensor, floors: Tensor) -> None:
         counts = counts + MIN_COUNT
         means, squares = (sums / counts[:, None]).chunk(2, 1)
-        floor = (VARIANCE_FLOOR * overall_variance).clamp(min=MIN_VARIANCE)
         self.log_weights.copy_((counts / counts.sum()).log())
         self.means.copy_(means)
-        self.log_variances.copy_(torch.maximum(squares - means**2, floor).log())
+        self.log_variances.copy_(torch.maximum(squares - means**2, floors).log())

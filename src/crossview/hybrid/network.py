@@ -15,6 +15,9 @@ from crossview.metric.span import linear_span
 from crossview.runtime.errors import InputError
 from crossview.runtime.floors import MIN_NORM
 
+#: A linear start puts the last layer's biases this many standard deviations above zero, where ReLU changes nothing.
+_LINEAR_BIAS = 3.0
+
 
 def images_at_once(device: torch.device) -> int:
     """The batch size for computing descriptors. On the CPU it is small, so that intermediate results stay in cache."""
@@ -35,7 +38,7 @@ class SupervisedLayers(nn.Module):
 
     def __init__(self, length: int, settings: HybridSettings) -> None:
         super().__init__()
-        self.residual, size = settings.residual, settings.fisher_components
+        self.residual, self.linear_start, size = settings.residual, settings.linear_start, settings.fisher_components
         self.register_buffer("mean", torch.zeros(length))
         self.register_buffer("axes", torch.zeros(length, size))
         self.register_buffer("scale", torch.ones(()))
@@ -53,13 +56,34 @@ class SupervisedLayers(nn.Module):
 
     @torch.no_grad()
     def start(self, vectors: Tensor) -> None:
-        """Initialise the PCA from Fisher `vectors` (n, length)."""
+        """Initialise the PCA, and any linear start, from Fisher `vectors` (n, length)."""
         span = linear_span(vectors.cpu().numpy(), self.axes.shape[1])
         found = span.projection(np.eye(span.coordinates.shape[1]))
         self.mean.copy_(torch.as_tensor(found.mean))
         self.axes[:, : found.matrix.shape[1]] = nn.functional.normalize(torch.as_tensor(found.matrix), dim=0)
-        if self.residual:
-            self.scale.copy_((self.reduce(vectors).square().mean() + MIN_NORM).sqrt())
+        if self.residual or self.linear_start:
+            reduced = self.reduce(vectors)
+            self.scale.copy_((reduced.square().mean() + MIN_NORM).sqrt())
+            if self.linear_start:
+                self._start_linear(reduced / self.scale)
+
+    def _start_linear(self, reduced: Tensor) -> None:
+        """Make the layers a random rotation of their input, of which `reduced` (n, components) is a sample.
+
+        An inner layer holds each value beside its negative, and the next one recovers it as relu(x) - relu(-x). The
+        last layer has no next one, so its biases keep it positive instead.
+        """
+        layers = [layer for layer in self.hidden.modules() if isinstance(layer, nn.Linear)]
+        recover = torch.eye(reduced.shape[1])  # from a layer's input back to the principal components
+        for layer in layers:
+            last = layer is layers[-1]
+            rotation = nn.init.orthogonal_(torch.empty(layer.out_features // (1 if last else 2), reduced.shape[1]))
+            if not last:  # an odd width leaves one unit unused
+                rotation = nn.functional.pad(torch.cat([rotation, -rotation]), (0, 0, 0, layer.out_features % 2))
+            layer.weight.copy_(rotation @ recover)
+            layer.bias.zero_()
+            recover = rotation.T
+        layers[-1].bias.copy_(_LINEAR_BIAS * (reduced @ recover.to(reduced.device)).square().mean(0).sqrt())
 
     def reduce(self, vectors: Tensor) -> Tensor:
         return (vectors - self.mean) @ self.axes / self.scale

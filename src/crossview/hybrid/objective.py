@@ -32,7 +32,7 @@ class Objective(nn.Module):
     def forward(self, hidden: Tensor, labels: Tensor) -> Tensor:
         settings = self.settings
         if settings.objective == "lda":
-            return self.lda(hidden, labels)
+            return self.lda(hidden * settings.hidden_scale, labels)
         if settings.objective == "cross-entropy":
             return nn.functional.cross_entropy(self.classifier(hidden), labels)
         cosines = whitened_cosines(hidden, int(_SUPPORT_SHARE * len(hidden) / 2), _SUPPORT_RIDGE)

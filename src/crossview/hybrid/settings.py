@@ -12,7 +12,7 @@ from crossview.runtime.errors import InputError
 #: Numeric settings must be finite and at least zero. These tables give other minimums, and exclusive maximums.
 _LOWEST = {
     "variance_power": -10,
-    **dict.fromkeys(("temperature", "lda_ridge", "lda_margin"), 1e-12),
+    **dict.fromkeys(("temperature", "lda_ridge", "lda_margin", "hidden_scale"), 1e-12),
     **dict.fromkeys(("dimensions", "components", "fisher_components", "layers"), 1),
     **dict.fromkeys(("halve_every", "steps_per_epoch", "pool_megabytes", "subsampling"), 1),
     "batch_identities": 2,
@@ -36,7 +36,8 @@ class HybridSettings:
     incidental: ClassVar[tuple[str, ...]] = (
         "centre_weight", "variance_power", "dropout", "objective", "matching_weight", "eigenvalue_weight", "lda_ridge",
         "lda_margin", "learn", "alternate_every", "optimizer", "learning_rate", "halve_every", "weight_decay", "epochs",
-        "passes", "steps_per_epoch", "pool_megabytes", "batch_identities", "subsampling",
+        "passes", "steps_per_epoch", "pool_megabytes", "batch_identities", "subsampling", "whiten", "variance_floor",
+        "linear_start", "hidden_scale", "cosine",
     )  # fmt: skip
 
     #: The descriptor types, and the number of PCA dimensions kept of each. Each type has its own mixture.
@@ -99,6 +100,19 @@ class HybridSettings:
     #: Gradients use only one descriptor in this many.
     subsampling: int = 4
 
+    #: Give each PCA dimension of a descriptor variance 1. If False, they keep their proportions and sum to 1.
+    whiten: bool = True
+    #: The smallest variance that EM leaves a Gaussian in any dimension. A larger one softens the posteriors.
+    variance_floor: float = 0.0
+    #: The lengths that the image's width and height have in a descriptor's `position`.
+    position_scale: tuple[float, float] = (1.0, 1.0)
+    #: Start layers that are not `residual` as a rotation of their input, instead of from random weights.
+    linear_start: bool = False
+    #: Multiplies the hidden layer in the "lda" objective. The smaller it is, the more `lda_ridge` counts.
+    hidden_scale: float = 1.0
+    #: Scale the final LDA's output to unit length, so that distances rank as the cosine does.
+    cosine: bool = False
+
     def __post_init__(self) -> None:
         # A model file holds the settings as JSON, which has neither NumPy's numbers nor infinity.
         for name, given in vars(self).items():
@@ -115,6 +129,8 @@ class HybridSettings:
             "learn within projection, mixture, pooling, layers": set(self.learn) <= set(HybridSettings.learn),
             "layers, in order to alternate": not self.alternate_every or (bool(self.layers) and "layers" in self.learn),
             "two bounds in steps_per_epoch": len(self.steps_per_epoch) == 2,
+            "a width and a height in position_scale": len(self.position_scale) == 2,
+            "residual=False, for linear_start or cosine": not (self.residual and (self.linear_start or self.cosine)),
         }
         for rule, holds in rules.items():
             if not holds:
@@ -135,9 +151,10 @@ class HybridSettings:
 HYBRID = HybridSettings()
 #: The hybrid as one branch of a fusion. It keeps the shortest schedule, however large the training set.
 BRANCH = HybridSettings(steps_per_epoch=(10, 10), pool_megabytes=800)
-#: As Wu, Shen and van den Hengel describe it. They do not state the PCA size, the epochs or the rounds of Algorithm 1.
+#: As Wu, Shen and van den Hengel describe it. What they leave open was chosen on validation identities, and is
+#: listed in docs/hybrid.md.
 PAPER = HybridSettings(
-    descriptors=("sift", "histograms"),
+    descriptors=("root-sift", "root-histograms"),
     dimensions=(77, 45),
     position=True,
     components=256,
@@ -148,18 +165,24 @@ PAPER = HybridSettings(
     variance_power=0.0,
     root_floor=1e-10,
     mirror=False,
-    fisher_components=256,
+    fisher_components=512,
     layers=(4096, 1024, 1024),
     residual=False,
     objective="lda",
     learn=("mixture", "layers"),
-    alternate_every=10,
+    alternate_every=5,
     optimizer="sgd",
     learning_rate=0.05,
     weight_decay=1e-4,
-    epochs=50,
+    epochs=30,
     passes=1.0,
     steps_per_epoch=(1, 1000),
     batch_identities=64,
     subsampling=10,
+    whiten=False,
+    variance_floor=0.1,
+    position_scale=(0.4, 14.0),
+    linear_start=True,
+    hidden_scale=0.007,
+    cosine=True,
 )

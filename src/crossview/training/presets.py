@@ -7,7 +7,7 @@ from crossview.features.backbone import FAMILIES, BackboneExtractor
 from crossview.features.base import PEDESTRIAN_SIZE, RawPixels, Setup
 from crossview.features.extract_step import Extract
 from crossview.hybrid.settings import BRANCH, HYBRID, PAPER, HybridSettings
-from crossview.steps.scaling import Temper
+from crossview.steps.scaling import NormaliseRows, Temper
 from crossview.training.few_labels import blend_if_few, drop_if_few
 from crossview.training.inputs import named_extractor, normalised
 from crossview.training.recipe import BranchRecipe, Chain
@@ -32,7 +32,7 @@ def hybrid_branch(settings: HybridSettings, setup: Setup) -> BranchRecipe:
     network = Extract(pixels), TrainHybrid(settings, pixels)
     if settings.residual:
         return _xqda_branch("hybrid", (*network, Centre()), ridges=())
-    return BranchRecipe("hybrid", network, Learn("lda"))
+    return BranchRecipe("hybrid", network, Learn("lda"), (NormaliseRows(),) if settings.cosine else ())
 
 
 def hybrid(setup: Setup) -> Branches:
