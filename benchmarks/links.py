@@ -136,7 +136,7 @@ def day() -> None:
     model, rng = crossview.load("person-fast"), np.random.default_rng(0)
     replay = Replay(crossview.Linker(model))
     row("Tracks", "MB in use", "CPU ms a crop")
-    for block in np.split(np.arange(6000), 6):
+    for block in np.split(np.arange(5000), 5):
         started = time.process_time()
         for track in block.tolist():
             replay.passage(rng.normal(0, model.dimensions**-0.5, (1, model.dimensions)).astype("f4"), track, "door")
