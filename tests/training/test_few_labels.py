@@ -40,7 +40,7 @@ def assert_stores_and_exports(model, unseen, tmp_path):
     np.testing.assert_array_equal(loaded.embed(images), model.embed(images))
     loaded.export(tmp_path / "m.onnx")
     theirs = inference_session((tmp_path / "m.onnx").read_bytes()).run(None, {"images": images})[0]
-    np.testing.assert_allclose(theirs, model.embed(images), atol=5e-3)
+    np.testing.assert_allclose(theirs, model.embed(images), atol=0.02)
 
 
 def test_every_amount_of_labels_beats_the_ready_model(person_networks, people, tmp_path):

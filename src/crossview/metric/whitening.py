@@ -18,8 +18,6 @@ from crossview.steps.scaling import ROW_SQUARED_NORM, lengths, onnx_columns, onn
 if TYPE_CHECKING:
     from crossview.runtime.onnx_graph import Value
 
-#: The ridge, as a multiple of the mean eigenvalue. It is large, so only the strongest nuisance directions are damped.
-_RIDGE = 3.0
 _MAX_IMAGES = 2000
 
 
@@ -41,7 +39,10 @@ class StripeWhitening(Step):
     contrast: float = 0.0
 
     @classmethod
-    def fit(cls, vectors: Matrix, identities: Codes, widths: Sequence[int], contrast: float = 0.0) -> Self:
+    def fit(
+        cls, vectors: Matrix, identities: Codes, widths: Sequence[int], contrast: float = 0.0, ridge: float = 3.0
+    ) -> Self:
+        """`ridge` is a multiple of the mean eigenvalue. A large one damps only the strongest nuisance directions."""
         # Pair each image with another of its identity: the one halfway round that identity's list of images.
         order = np.argsort(people := codes(identities), kind="stable")
         sizes, sorted_people = np.bincount(people), people[order]
@@ -52,7 +53,7 @@ class StripeWhitening(Step):
         for level in _levels(vectors, widths):
             changes = (level[order[kept]] - level[partners[kept]]).reshape(-1, level.shape[2])
             values, axes = np.linalg.eigh(changes.T @ changes)
-            matrices.append(axes * (values / max(values.mean(), MIN_NORM) + _RIDGE) ** -0.5)
+            matrices.append(axes * (values / max(values.mean(), MIN_NORM) + ridge) ** -0.5)
         return cls(tuple(matrices), vectors.shape[1] // sum(widths), contrast)
 
     @property

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.spatial.distance import pdist
+from numpy.typing import NDArray
 
+from crossview.data.labels import codes
+from crossview.evaluation.distances import squared_distances
 from crossview.features.base import Vectors
 from crossview.matching.calibration import Calibration
 from crossview.model.encoder import Encoder
@@ -12,11 +14,13 @@ from crossview.runtime.floors import MIN_DISTANCE
 from crossview.training.examples import Examples
 from crossview.training.fitting import fit_inputs
 from crossview.training.recipe import Recipe
-from crossview.training.validation import Choice, Fold, untrained_embeddings
+from crossview.training.validation import Choice, Fold
 
 #: The shares of all pairs at which the two models' distances are matched. Thresholds lie among the near pairs.
-_SHARES = np.geomspace(0.01, 0.5, 12)
-_MAX_IMAGES, _MIN_PAIRS = 600, 100
+_SHARES = np.geomspace(0.02, 0.5, 12)
+#: Training moves near pairs apart less than most pairs, so a low quantile of the pairs' growth stands for theirs.
+_CAUTIOUS = 0.2
+_MAX_IMAGES, _STEADY_INDIVIDUALS = 600, 24
 
 
 def has_ready_calibration(recipe: Recipe) -> bool:
@@ -28,25 +32,28 @@ def carried_over(
 ) -> Calibration:
     """The ready model's calibration, with each distance moved to where the same share of pairs lies after training.
 
-    That needs no labels. It is measured on the folds' held-out images, or without folds on the training images, which
-    have then taught the model very little.
+    That needs no labels, since guessed identities tell the pairs of strangers well enough at these shares. Among few
+    individuals the shares are unsteady, so there the ready model's distances for the same pairs are the reference.
     """
     assert recipe.baseline is not None and recipe.baseline.ready_calibration is not None
+    ready = recipe.baseline.ready_calibration
     if choice.embeddings:
-        before = untrained_embeddings(recipe.baseline, folds)
-        after = [vectors * variance**0.5 for vectors in choice.embeddings]
-    else:
-        sample = examples.sample(_MAX_IMAGES)
-        before, after = [fit_inputs(recipe.baseline, sample)[1]], [sample.embed(encoder)]
-    old, new = _log_distances(before), _log_distances(after)
-    slope, offset = 1.0, 0.0
-    if len(old) >= _MIN_PAIRS and np.ptp(np.quantile(old, _SHARES)) > 0:
-        slope, offset = np.polyfit(np.quantile(old, _SHARES), np.quantile(new, _SHARES), 1)
-    elif len(old):
-        offset = np.median(new - old)
-    return recipe.baseline.ready_calibration.moved(float(slope), float(offset))
+        parts = [
+            (vectors * variance**0.5, fold.validation) for vectors, fold in zip(choice.embeddings, folds, strict=True)
+        ]
+    else:  # so few individuals have taught the model little, and its training images can stand for unseen ones
+        parts = [((sample := examples.sample(_MAX_IMAGES)).embed(encoder), sample)]
+    new = np.concatenate([_log_distances(*part) for part in parts])
+    if len(set(examples.identities)) >= _STEADY_INDIVIDUALS and len(new):
+        slope, offset = np.polyfit(ready.log_distance(_SHARES), np.quantile(new, _SHARES), 1)
+        if slope > 0:
+            return ready.moved(float(slope), float(offset))
+    old = np.concatenate([_log_distances(fit_inputs(recipe.baseline, rows)[1], rows) for _, rows in parts])
+    return ready.moved(1.0, float(np.quantile(new - old, _CAUTIOUS))) if len(new) else ready
 
 
-def _log_distances(samples: Sequence[Vectors]) -> np.ndarray:
-    distances = [pdist(vectors[:_MAX_IMAGES], "sqeuclidean") for vectors in samples]
-    return np.log(np.maximum(np.concatenate(distances), MIN_DISTANCE))
+def _log_distances(vectors: Vectors, examples: Examples) -> NDArray[np.float32]:
+    """Between the rows of different identities."""
+    people = codes(examples.identities)
+    distances = squared_distances(vectors, vectors)[people[:, None] < people]
+    return np.log(np.maximum(distances, MIN_DISTANCE))

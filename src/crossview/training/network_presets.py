@@ -13,7 +13,7 @@ from crossview.training.presets import XQDA, Branches, brief_hybrid
 from crossview.training.recipe import BranchRecipe, Chain
 from crossview.training.unfitted import Centre, Learn, Tempered, WhitenStripes
 
-_RIDGE, _CONTRAST, _HYBRID_WEIGHT = 2e-3, 0.2, 0.4
+_RIDGE, _WHITENING_RIDGE, _HYBRID_WEIGHT = 2e-3, 0.5, 0.4
 
 
 def _embedding_branch(network: Extractor, ready_name: str) -> BranchRecipe:
@@ -34,7 +34,7 @@ def _adapted(name: str, setup: Setup) -> Branches:
     inputs: Chain = stripes, SignedRoot(), Centre(stripes.block_lengths)
     maps = [(width, len(list(run))) for width, run in groupby(stripes.block_lengths)]
     if len({count for _, count in maps}) == 1:  # the whitening needs the same number of stripes in each map
-        inputs += (WhitenStripes(tuple(width for width, _ in maps), _CONTRAST),)
+        inputs += (WhitenStripes(tuple(width for width, _ in maps), ridge=_WHITENING_RIDGE),)
     return _embedding_branch(network, name), _stripes_branch(inputs)
 
 
@@ -57,6 +57,6 @@ def animal(setup: Setup) -> Branches:
     hybrid = BranchRecipe("hybrid", brief_hybrid(setup).inputs, Tempered(XQDA), weight=_HYBRID_WEIGHT)
     return (
         _embedding_branch(network, "animal" if setup.backbone is None else ""),
-        _stripes_branch((*stripes, WhitenStripes(network.widths, 0.0))),
+        _stripes_branch((*stripes, WhitenStripes(network.widths, ridge=_WHITENING_RIDGE))),
         replace(hybrid, adjust=only_if_many),
     )

@@ -45,10 +45,11 @@ class WhitenStripes(Unfitted):
     """Learns a `StripeWhitening` for a backbone whose levels have these numbers of channels."""
 
     widths: tuple[int, ...]
-    contrast: float
+    contrast: float = 0.0
+    ridge: float = 3.0
 
     def fit(self, values: Matrix, examples: Examples) -> Steps:
-        return (StripeWhitening.fit(values, codes(examples.identities), self.widths, self.contrast),)
+        return (StripeWhitening.fit(values, codes(examples.identities), self.widths, self.contrast, self.ridge),)
 
 
 @dataclass(frozen=True)

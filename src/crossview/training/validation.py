@@ -178,14 +178,10 @@ def accuracy(recipe: Recipe, choice: Choice, folds: Sequence[Fold], copies: Code
     trained = _accuracy(choice.embeddings, folds, copies)
     if trained is None or recipe.baseline is None:
         return trained
-    untrained = _accuracy(untrained_embeddings(recipe.baseline, folds), folds, copies)
+    plain = [apply_steps(fit_inputs(recipe.baseline, fold.train)[0], fold.validation.batch) for fold in folds]
+    untrained = _accuracy(plain, folds, copies)
     assert untrained is not None
     return replace(trained, untrained_rank1=untrained.rank1, untrained_mean_ap=untrained.mean_ap)
-
-
-def untrained_embeddings(baseline: BranchRecipe, folds: Sequence[Fold]) -> list[Vectors]:
-    """Per fold, the validation images under the untrained model."""
-    return [apply_steps(fit_inputs(baseline, fold.train)[0], fold.validation.batch) for fold in folds]
 
 
 def _accuracy(embeddings: Sequence[Vectors], folds: Sequence[Fold], copies: Codes) -> Accuracy | None:
