@@ -101,11 +101,11 @@ def test_a_removal_edits_the_index_and_leaves_no_centroid_of_the_individual(quic
 
     def largest_centroid():
         (file,) = gallery.folder.glob("*.faiss")
-        index = crossview.gallery.index._faiss().read_index(str(file))
+        index = crossview.gallery.inverted_lists.load_faiss().read_index(str(file))
         return index.ntotal, round(index.quantizer.reconstruct_n(0, index.nlist).max() / 30)
 
     assert largest_centroid() == (125, 1)
-    monkeypatch.delattr("crossview.gallery.index._trained_index")
+    monkeypatch.delattr("crossview.gallery.inverted_lists._trained_index")
     gallery.remove("Ada")
     assert largest_centroid() == (115, 0)
     assert_finds(gallery, vectors, paths)

@@ -101,10 +101,12 @@ def test_removal_leaves_no_byte(gallery, people, small_index):
     entries, old_index = gallery.images("Secret Name"), next(gallery.folder.glob("*.faiss"))
     with gallery._read() as record:
         ((_, vectors),) = record.vectors(among=np.array([entry.id for entry in entries]))
-    index = crossview.gallery.index._faiss().read_index(str(old_index))
+    index = crossview.gallery.inverted_lists.load_faiss().read_index(str(old_index))
     # A vector that is alone in its list is its centroid, and has the same code as every other such vector.
     alone = index.sa_encode(index.quantizer.reconstruct_n(0, 1))[0, 8:40]
-    codes = [code for code in index.sa_encode(crossview.gallery.index._padded(vectors)) if any(code[8:40] != alone)]
+    codes = [
+        code for code in index.sa_encode(crossview.gallery.inverted_lists.padded(vectors)) if any(code[8:40] != alone)
+    ]
     traces = [b"Secret Name", b"Earlier Name", b"person_0007", *(row.tobytes()[8:40] for row in (*vectors, *codes))]
     traces += [read(entry.id)[700:740] for entry in entries for read in (gallery.thumbnail, gallery.crop)]
     crossview.FeatureCache().put(

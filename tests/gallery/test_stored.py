@@ -44,3 +44,11 @@ def test_a_gallery_with_an_index_opens_whole(tmp_path):
     vectors = np.random.default_rng(0).normal(size=(300, 2))
     assert [answer.results[0].path for answer in gallery.search_vectors(vectors)] == [f"{n}.png" for n in range(300)]
     assert gallery.info()["identities"] == 100
+
+
+def test_a_gallery_of_format_2_opens_whole(tmp_path):
+    gallery = crossview.Gallery(shutil.copytree(STORED.with_name("format-2") / "gallery", tmp_path / "gallery"))
+    assert (gallery.check().problems, gallery.answers()) == ((), [(1, 3, "different")])
+    assert [hit.id for hit in gallery.search(STORED / "query.png")[0].results] == [1, 3]
+    assert [gallery.undo().kind for _ in range(2)] == ["unusable", "split"]
+    assert [(entry.identity, entry.decided_by) for entry in gallery.entries([3])] == [("person_0100", "model")]

@@ -2,7 +2,7 @@
 
 import io
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, get_args
@@ -11,26 +11,20 @@ import numpy as np
 
 from crossview.data.dataset import Dataset
 from crossview.data.images import ImageLike
-from crossview.data.names import clean_name, identity_name
 from crossview.data.survey import Survey
-from crossview.data.times import moment, standard_time, standard_times
 from crossview.gallery import history
-from crossview.gallery.changes import Decider, check_decider, decider
+from crossview.gallery.changes import Decider, check_decider
 from crossview.gallery.exporting import exported_crop
 from crossview.gallery.folder import Folder
-from crossview.gallery.names import names_in_use, spellings
-from crossview.gallery.paths import source_exists, source_file, source_photo, stored_path
-from crossview.gallery.record import Entry, NameColumn, Record
-from crossview.gallery.tables import Restored
+from crossview.gallery.given_labels import GivenLabels, missing_labels
+from crossview.gallery.paths import source_exists, source_file, stored_path
+from crossview.gallery.record import Entry, Record
 from crossview.model.batch import EmbeddedBatch, embed_batch
 from crossview.runtime.errors import InputError
 from crossview.runtime.progress import counted, log, task
 from crossview.runtime.resources import batches
 from crossview.runtime.text import printable
 
-_NAME_COLUMNS: tuple[NameColumn, ...] = ("identity", "camera")
-#: Looking up this many names one by one is quicker than listing all the names of a large gallery.
-_FEW_NAMES = 100
 _KNOWN_AT_A_TIME = 20_000
 
 
@@ -56,69 +50,18 @@ class Addition:
         check_decider(decided_by)
         self._folder, self._decided_by = folder, decided_by
         self._change: int | None = None
-        self._restored = Restored.of(dataset)
-        times = list(set(dataset.times.tolist()) - {""})
-        #: For each column, the cleaned form of each text that the dataset has in it.
-        self._cleaned = {
-            "identity": {text: identity_name(text) for text in set(dataset.identities.tolist())},
-            "camera": {text: clean_name(text) for text in set(dataset.cameras.tolist())},
-            "track": {text: clean_name(text) for text in set(dataset.tracks.tolist())},
-            "time": dict(zip(times, map(standard_time, standard_times(times)), strict=True)),
-        }
-        self._spellings: dict[str, dict[str, str]] = {}
-        self._checked_revision: int | None = None
+        self._labels = GivenLabels(dataset, decided_by)
         #: The hash of the picture that this add found at each path.
         self._found_at: dict[str, str] = {}
         self._conflicts: dict[str, list[str]] = defaultdict(list)
         self._added = self._already_there = self._updated = self._unlabelled = 0
         with folder.read() as record:
-            self._check(record)
+            self._labels.check(record)
             self._last_id_before = record.last_id()
-
-    def _check(self, record: Record) -> None:
-        """Check the names, which another writer may have changed since the last batch."""
-        if record.revision == self._checked_revision:
-            return
-        for column in _NAME_COLUMNS:
-            names = sorted(set(self._cleaned[column].values()) - {""})
-            all_in_use = len(names) <= _FEW_NAMES and all(record.has_name(column, name) for name in names)
-            self._spellings[column] = {} if all_in_use else spellings(names, names_in_use(record, column), column)
-        self._checked_revision = record.revision
-
-    def _rows(self, labels: Dataset, photo_times: Sequence[str]) -> Iterator[dict[str, Any]]:
-        """The fields to store for each row. A photo's own time stands in where the row has none."""
-        columns = {
-            "identity": labels.identities,
-            "camera": labels.cameras,
-            "track": labels.tracks,
-            "time": labels.times,
-        }
-        texts, spans = {name: values.tolist() for name, values in columns.items()}, labels.spans.tolist()
-        for row, path in enumerate(labels.paths.tolist()):
-            fields: dict[str, Any] = {
-                name: self._cleaned[name].get(texts[name][row], texts[name][row]) for name in texts
-            }
-            for column in _NAME_COLUMNS:
-                fields[column] = self._spellings[column].get(fields[column], fields[column])
-            time = fields["time"] or (photo_times[row] if photo_times else "")
-            yield (
-                fields
-                | {
-                    "path": stored_path(path),
-                    "time": time,
-                    "moment": moment(time) if time else None,
-                    "span": spans[row],
-                    "photo": source_photo(stored_path(path)),
-                    "decided_by": decider(fields["identity"], self._decided_by),
-                    "waiting": self._decided_by == "model" and not fields["identity"],
-                    "unusable": False,
-                }
-                | self._restored.fields.get(path, {})
-            )
 
     def store_files(self, found: Survey) -> None:
         """Store surveyed files. Only those that are not stored yet are embedded."""
-        if restored := self._restored.fields:
+        if restored := self._labels.restored.fields:
             pairs = zip(found.dataset.paths.tolist(), found.hashes.tolist(), strict=True)
             found = replace(found, hashes=np.array([restored.get(path, {}).get("hash", own) for path, own in pairs]))
         with self._folder.read() as record:
@@ -170,13 +113,13 @@ class Addition:
         with self._folder.write() as record:
             if batch.rows:
                 self._folder.check_fingerprint(record, batch.fingerprint)
-            self._check(record)
+            self._labels.check(record)
             if self._change is not None and not history.exists(record, self._change):  # undone or cleared meanwhile
                 self._change = None
             before = self._added + self._updated
-            for row, fields in enumerate(self._rows(new := labels.subset(batch.rows), batch.times)):
+            for row, fields in enumerate(self._labels.rows(new := labels.subset(batch.rows), batch.times)):
                 self._write_image(record, str(new.paths[row]), fields, batch, row)
-            rows = self._rows(known, [time for _, time in batch.known.values()])
+            rows = self._labels.rows(known, [time for _, time in batch.known.values()])
             for fields, image_hash in zip(rows, known_hashes, strict=True):
                 if not (stored := record.entry_with_hash(image_hash)):
                     raise InputError(f"{fields['path']} was removed from the gallery during this add. Run it again.")
@@ -185,7 +128,7 @@ class Addition:
                 record.mark_changed(vectors=bool(batch.rows))
                 if self._change is not None:
                     history.describe(record, self._change, f"Filed {counted(self._added + self._updated, 'image')}")
-            self._checked_revision = record.revision
+            self._labels.checked_revision = record.revision
 
     def _write_image(self, record: Record, path: str, fields: dict[str, Any], batch: EmbeddedBatch, row: int) -> None:
         vector, crop = batch.vectors[row], batch.crops[row] if batch.crops else b""
@@ -207,7 +150,7 @@ class Addition:
         """Store an export's answers, except on pairs that have one already."""
         with self._folder.write() as record:
             answered = {answer[:2] for answer in history.answers(record)}
-            for *hashes, answer in self._restored.answers:
+            for *hashes, answer in self._labels.restored.answers:
                 pair = tuple(sorted(entry.id for entry in map(record.entry_with_hash, hashes) if entry))
                 if len(pair) == 2 and pair not in answered and answer in get_args(history.Reply):
                     record.insert_row("answers", first=pair[0], second=pair[1], answer=answer, change=self._change or 0)
@@ -217,27 +160,10 @@ class Addition:
         self, record: Record, stored: Entry, image_hash: str, given: dict[str, Any], gains_crop: bool = False
     ) -> None:
         """Fill in what a stored image lacks. Where its labels disagree with those given, they stay."""
-        changes: dict[str, Any] = {}
-        for column in ("identity", "camera", "track", "time"):
-            old, new = getattr(stored, column), given[column]
-            if not new or new == old:
-                continue
-            if column == "identity" and self._decided_by == "model" and (old or stored.waiting or stored.unusable):
-                continue  # a rerun must not settle what was left for a person, nor dispute what one decided
-            if not (meaning := _meaning(column, old)):
-                changes[column] = new
-            elif meaning != _meaning(column, new):
-                self._conflicts[column].append(f"{given['path']} (image {stored.id} has {old!r}, not {new!r})")
-        if "time" in changes:
-            changes["moment"] = given["moment"]
-        if "track" in changes and given["span"]:
-            changes["span"] = given["span"]
-        if "identity" in changes or (
-            given["decided_by"] == "person" != stored.decided_by and given["identity"] == stored.identity
-        ):
-            changes |= {"decided_by": given["decided_by"], "waiting": False}
-        elif given["waiting"] and not (stored.identity or stored.waiting or stored.unusable):
-            changes["waiting"] = True
+        changes, conflicts = missing_labels(stored, given, is_guess=self._decided_by == "model")
+        for column in conflicts:
+            example = f"{given['path']} (image {stored.id} has {getattr(stored, column)!r}, not {given[column]!r})"
+            self._conflicts[column].append(example)
         if given["path"] != stored.path and source_exists(given["path"]):
             is_still_there = source_exists(stored.path) and self._found_at.get(stored.path, image_hash) == image_hash
             if not is_still_there:
@@ -250,7 +176,7 @@ class Addition:
 
     def finish(self) -> Added:
         """Store what comes last, log what the user should know, and return the counts."""
-        if self._restored.answers:
+        if self._labels.restored.answers:
             self._restore_answers()
         notes = [
             f"The {column} stored first stays for {counted(len(examples), 'image')} given again with another, such as "
@@ -274,13 +200,3 @@ class Addition:
                 counted(self._unlabelled, "image"),
             )
         return Added(self._added, self._already_there, self._updated, tuple(notes))
-
-
-def _meaning(column: str, text: str) -> str:
-    """Equal for two spellings of one label. It is "" for a label that says nothing, or that cannot be read."""
-    try:
-        if column == "time":
-            return text and repr(moment(text))
-        return identity_name(text) if column == "identity" else clean_name(text)
-    except InputError:
-        return "" if column == "time" else text

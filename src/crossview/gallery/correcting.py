@@ -18,7 +18,7 @@ from crossview.runtime.progress import counted
 def chosen_ids(record: Record, ids: Iterable[int], paths: Iterable[StrPath]) -> list[int]:
     """The images with these ids, and those that were added from these files or folders."""
     chosen = [entry.id for entry in existing(record, ids)]
-    for path in map(os.fspath, paths):
+    for path in (os.fspath(given) for given in paths):
         if not path.strip():  # as an unset shell variable gives; it would mean the working folder
             raise InputError("A path is empty, so nothing was changed.")
         if not (found := _added_from(record, path)):

@@ -16,41 +16,21 @@ from filelock import Timeout
 
 from crossview.features.base import Vectors
 from crossview.gallery.folder import Folder, file_stamp
+from crossview.gallery.inverted_lists import erase, filled, load_faiss, mapped, padded
 from crossview.gallery.memory import Neighbours
-from crossview.gallery.record import Ids, IndexFile, Record
-from crossview.runtime.errors import require
-from crossview.runtime.progress import log, task
+from crossview.gallery.record import Ids, Record
+from crossview.gallery.rows import IndexFile
+from crossview.runtime.progress import log
 
 #: Up to this many images a search is exact. A tenth of it may gather behind the index before it is extended.
 EXACT_LIMIT = 50_000
 _MEMORY_BYTES = 2**30  # more vectors than this are read from the record for each search
-_LISTS_PER_ROOT, _SAMPLES_PER_LIST = 4, 20
-_TUNING_QUERIES, _TUNING_TOP, _TUNING_RECALL = 100, 10, 0.99
-#: A stored vector finds its neighbours in a list or two. A new picture's neighbours are spread over many more.
-_MIN_PROBES = 24
-_PADDED_TO = 32  # FAISS scans codes of other lengths without SIMD, ten times as slowly
 SPARE_CANDIDATES = 8  # 8-bit codes can swap near neighbours; exact distances then settle the order
-
-
-def _faiss() -> Any:
-    return require("faiss", "gallery")
-
-
-def _padded(vectors: Vectors) -> Vectors:
-    return np.hstack([vectors, np.zeros((len(vectors), -vectors.shape[1] % _PADDED_TO), np.float32)])
 
 
 def _in_order(*found: Neighbours) -> Ids:
     distances, ids = map(np.hstack, zip(*found, strict=True))
     return np.take_along_axis(ids, np.argsort(distances, axis=1), 1)
-
-
-def _map(file: Path) -> Any:
-    faiss = _faiss()
-    index = faiss.read_index(str(file), faiss.IO_FLAG_MMAP | faiss.IO_FLAG_READ_ONLY)
-    # FAISS would start a thread per list to read ahead, which takes longer than the search.
-    faiss.downcast_InvertedLists(index.invlists).prefetch_nthread = 0
-    return index
 
 
 def _checksum(file: Path) -> int:
@@ -78,7 +58,7 @@ class Index:
         with suppress(OSError, RuntimeError):  # FAISS raises the second when it cannot open a file
             key = expected, file_stamp(file)
             if (checked := self._checked) is None or checked[0] != key:
-                checked = self._checked = key, _map(file) if _checksum(file) == expected.checksum else None
+                checked = self._checked = key, mapped(file) if _checksum(file) == expected.checksum else None
             if checked[1] is not None:
                 return checked[1], expected.last_id
         return None, 0
@@ -127,7 +107,7 @@ class Index:
 
         For any m up to `count`, the first m + `SPARE_CANDIDATES` include the m nearest.
         """
-        faiss = _faiss()
+        faiss = load_faiss()
         index, covered = self._mapped(record) if among is None or len(among) > EXACT_LIMIT else (None, 0)
         count += SPARE_CANDIDATES
         unusable = record.ids("unusable") if among is None else np.empty(0, np.int64)  # a filter leaves them out
@@ -140,7 +120,7 @@ class Index:
         share = 1.0 if among is None else len(among) / index.ntotal
         probes = max(index.nprobe, 4 * count * index.nlist / index.ntotal) / min(share, 1.0)
         options = faiss.SearchParametersIVF(sel=selector, nprobe=min(math.ceil(probes), index.nlist))
-        return _in_order(exact, Neighbours(*index.search(_padded(queries), count, params=options)))
+        return _in_order(exact, Neighbours(*index.search(padded(queries), count, params=options)))
 
     def vectors(self, record: Record, ids: Ids) -> Iterable[tuple[Ids, Vectors]]:
         """Blocks of those ids and their exact vectors."""
@@ -155,10 +135,10 @@ class Index:
             rows = record.count(after)
         if rows <= EXACT_LIMIT and 4 * rows * record.dimensions <= _MEMORY_BYTES:
             return self._folder.vectors.of(record, after).nearest(queries, count, among, left_out)
-        best = _faiss().ResultHeap(len(queries), count)
+        best = load_faiss().ResultHeap(len(queries), count)
         for ids, vectors in record.vectors(after, among):
             if (usable := ~np.isin(ids, left_out)).any():
-                distances, found = _faiss().knn(queries, vectors[usable], min(count, int(usable.sum())))
+                distances, found = load_faiss().knn(queries, vectors[usable], min(count, int(usable.sum())))
                 best.add_result(distances, ids[usable][found])
         best.finalize()
         return Neighbours(best.D, best.I)
@@ -171,7 +151,9 @@ class Index:
                 return self._folder.delete_indexes(keep=current.name)
             if not self.is_needed(record):
                 return self.discard()
-            index = self._filled(record, current)
+            index = filled(
+                record, self._folder.path / current.name if current else None, current.last_id if current else 0
+            )
             built = IndexFile(record.removals, record.last_id(), checksum=0)
         return self._save(index, built)
 
@@ -183,8 +165,8 @@ class Index:
         with self._folder.read() as record:
             if not self.is_needed(record) or len(ids) > EXACT_LIMIT // 10:
                 return
-            index = _faiss().read_index(str(self._folder.path / earlier.name))
-            _erase(index, record, np.array(ids, np.int64))
+            index = load_faiss().read_index(str(self._folder.path / earlier.name))
+            erase(index, record, np.array(ids, np.int64))
             built = earlier._replace(removals=record.removals)
         self._save(index, built)
 
@@ -192,78 +174,8 @@ class Index:
         self._checked = None
         with self._folder.replacing(self._folder.path / built.name) as temporary:
             with temporary.open("wb") as out:
-                _faiss().write_index(index, _faiss().PyCallbackIOWriter(out.write))
+                load_faiss().write_index(index, load_faiss().PyCallbackIOWriter(out.write))
             built = built._replace(checksum=_checksum(temporary))
         with self._folder.write() as record:
             record.set_index_file(built)
         return self._folder.delete_indexes(keep=built.name)
-
-    def _filled(self, record: Record, current: IndexFile | None) -> Any:
-        """A FAISS index of every vector: `current` extended if it is still suitable, or else a new one."""
-        total = record.count()
-        index, covered = None, 0
-        if current is not None:
-            index, covered = _faiss().read_index(str(self._folder.path / current.name)), current.last_id
-        with task("Indexing", total) as advance:
-            # The lists have grown too long once the gallery is four times the size that they were made for.
-            if index is None or total > 4 * (index.nlist / _LISTS_PER_ROOT) ** 2:
-                index, covered = _trained_index(record, total), 0
-            for ids, vectors in record.vectors(covered):
-                index.add_with_ids(_padded(vectors), ids)
-                advance(len(ids))
-            _tune_probes(index, _sample(record, _TUNING_QUERIES))
-        return index
-
-
-def _erase(index: Any, record: Record, ids: Ids) -> None:
-    """Take `ids` out of the index. Their lists get new centroids, since a centroid can be one individual's mean."""
-    faiss, lists = _faiss(), index.invlists
-    members = [
-        faiss.rev_swig_ptr(lists.get_ids(number), size).copy() if (size := lists.list_size(number)) else ids[:0]
-        for number in range(index.nlist)
-    ]
-    sizes = np.array(list(map(len, members)))
-    holding = np.repeat(np.arange(index.nlist), sizes)[np.isin(np.concatenate(members), ids)]
-    centroids, others = index.quantizer.reconstruct_n(0, index.nlist), []
-    for number in np.union1d(holding, np.flatnonzero(sizes == 0)).tolist():
-        blocks = [(kept, _padded(vectors)) for kept, vectors in record.vectors(among=members[number])]
-        centroids[number] = np.concatenate([vectors for _, vectors in blocks]).mean(0) if blocks else 0
-        lists.resize(number, 0)
-        index.ntotal -= len(members[number])
-        others += blocks
-    index.quantizer.reset()
-    index.quantizer.add(centroids)
-    if others:
-        index.add_with_ids(
-            np.concatenate([vectors for _, vectors in others]), np.concatenate([kept for kept, _ in others])
-        )
-
-
-def _sample(record: Record, count: int) -> Vectors:
-    chosen = np.random.default_rng(0).permutation(record.ids())[:count]
-    return _padded(np.concatenate([vectors for _, vectors in record.vectors(among=chosen)]))
-
-
-def _trained_index(record: Record, total: int) -> Any:
-    lists = _LISTS_PER_ROOT * math.isqrt(total)
-    sample = _sample(record, _SAMPLES_PER_LIST * lists)
-    index = _faiss().index_factory(sample.shape[1], f"IVF{lists},SQ8")
-    index.cp.min_points_per_centroid = 1  # only silences a warning
-    index.train(sample)
-    return index
-
-
-def _tune_probes(index: Any, queries: Vectors) -> None:
-    """Set how many lists a search visits: twice the fewest that give `queries` the recall wanted.
-
-    The margin is needed because these queries are stored vectors, and new pictures lie further from their neighbours.
-    """
-    index.nprobe = index.nlist
-    truth = index.search(queries, _TUNING_TOP + 1)[0]
-    index.nprobe = _MIN_PROBES // 2
-    while (
-        index.nprobe < index.nlist
-        and (index.search(queries, _TUNING_TOP + 1)[0] <= truth[:, -1:]).mean() < _TUNING_RECALL
-    ):
-        index.nprobe *= 2
-    index.nprobe = min(2 * index.nprobe, index.nlist)
