@@ -19,9 +19,7 @@ from crossview.matching.conditions import ALTERATIONS, facts_of
 from crossview.matching.evidence import calibrate
 
 PEOPLE = ("viper", "cuhk01", "cuhk03-pair1")
-SETS = {"person": PEOPLE, "person-fast": PEOPLE, "animal": ("mpdd",)}
-#: Ordinary images of each set; and grey, dark and blurred copies of the first set's.
-IMAGES, ALTERED_IMAGES = 640, 240
+IMAGES = 640
 
 
 def sample(model, name, count, alter=np.asarray):
@@ -34,17 +32,29 @@ def sample(model, name, count, alter=np.asarray):
     return crossview.Sightings.of(vectors, chosen.identities, chosen.cameras, chosen.tracks, facts_of(pictures))
 
 
-def constants():
-    found = {}
-    for name, sets in SETS.items():
-        model = crossview.load(name)
-        samples = [sample(model, one, IMAGES) for one in sets]
-        samples += [sample(model, sets[0], ALTERED_IMAGES, alter) for alter in ALTERATIONS.values()]
-        found[name] = asdict(calibrate(samples))
-    rounded = json.loads(json.dumps(found), parse_float=lambda number: float(f"{float(number):.5g}"))
-    lines = ",\n".join(f"{json.dumps(name)}: {json.dumps(one)}" for name, one in rounded.items())
-    (files("crossview.model") / "ready_calibration.json").write_text(f"{{\n{lines}\n}}\n")
+def measure(name, sets, altered_images):
+    """On ordinary images of each set, and on grey, dark and blurred copies of some of the first set's."""
+    model, file = crossview.load(name), files("crossview.model") / "ready_calibration.json"
+    samples = [sample(model, one, IMAGES) for one in sets]
+    samples += [sample(model, sets[0], altered_images, alter) for alter in ALTERATIONS.values()]
+    rounded = json.loads(json.dumps(asdict(calibrate(samples))), parse_float=lambda text: float(f"{float(text):.5g}"))
+    constants = json.loads(file.read_text()) | {name: rounded}
+    lines = ",\n".join(f"{json.dumps(key)}: {json.dumps(one)}" for key, one in constants.items())
+    file.write_text(f"{{\n{lines}\n}}\n")
+    print(rounded["margins"], [kind["facts"] for kind in rounded["other_kinds"]], flush=True)
+
+
+def person():
+    measure("person", PEOPLE, 240)
+
+
+def person_fast():
+    measure("person-fast", PEOPLE, 240)
+
+
+def animal():
+    measure("animal", ("mpdd",), 140)
 
 
 if __name__ == "__main__":
-    run(__doc__, constants)
+    run(__doc__, person, person_fast, animal)

@@ -87,7 +87,9 @@ class KindRule:
         same, other = (np.maximum(margin, least) for margin in self.calibration.margins)
         if self._leads:
             within, across = self._leads
-            other = across.margin(other * within.margin(same, queries.facts, BULK) / same, queries.facts)
+            # What one camera shows carries over to others, and counts twice if it calls for more care.
+            change = within.margin(same, queries.facts, BULK) / same
+            other = across.margin(other * change * np.maximum(change, 1), queries.facts)
             same = within.margin(same, queries.facts)
         return np.where(shortlist.other_camera[:, 0], other, same)
 
@@ -103,7 +105,7 @@ class KindRule:
         rounding = _SAME_PICTURE * np.exp(self.calibration.log_distance(0.5))
         known = np.maximum(np.where(judged, found.distance(found.known_below(false_alarm, margins)), 0), rounding)
         new = found.new_above(self._own) if len(self._own) else np.inf
-        clear = found.distance(found.levels[:, 0] + margins * found.margin(false_alarm))
+        clear = found.distance(found.levels[:, 0] + margins * found.margin(false_alarm) / 2)
         tie = np.maximum(clear, shortlist.distances[:, 0] + rounding)
         extrapolated = self.calibration.is_extrapolated(found.pair_rate(false_alarm))
         extrapolated |= ~(calibrated & like_nearest) | (found.shift < _STRANGE_SCENE)

@@ -26,9 +26,7 @@ _MOST_PAIRS = 0.1
 #: A pooled query's distances to strangers vary less, by its share of variance left after pooling, to this power.
 _POOLING_POWER, _MIN_VARIANCE_LEFT = 0.4, 0.25
 #: The share of enrolled individuals who may be called new, and the number of distances tried to find that.
-MISS_RATE, _STEPS = 0.06, 60
-#: Far out, false matches depend on one another more: n comparisons count as n to this power.
-_FAR_POWER = 0.9
+MISS_RATE, _STEPS = 0.055, 60
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,7 +136,7 @@ class Comparison:
         shares = np.linspace(OWN_RATES[0], OWN_RATES[-1], _STEPS)
         levels = np.interp(shares, OWN_RATES, own) - np.log(self._ratios[:, :1])
         # They find nobody if their own picture is too far, and so is every stranger's.
-        nobody = (1 - shares) * (1 - self.calibration.rate(levels)) ** (self.comparisons**_FAR_POWER)
+        nobody = (1 - shares) * (1 - self.calibration.rate(levels)) ** self.comparisons
         level = levels[np.arange(len(levels)), (nobody > MISS_RATE).sum(1)]
-        # Near rivals say less about the query's own pictures than about strangers', so they count for half.
-        return self.distance(level + np.maximum(self.shift, self.shift / 2))
+        # Far rivals suggest that its own pictures are far too. Near rivals are no promise that they are near.
+        return self.distance(level + np.maximum(self.shift, 0))
