@@ -5,11 +5,13 @@ import sqlite3
 import threading
 from contextlib import closing
 
+import numpy as np
 import pytest
 from helpers import noise, write_images
 
 from crossview import Dataset, Gallery, InputError
 from crossview.data.names import is_made_up, made_up_name
+from crossview.gallery.memory import StoredVectors
 
 GROUP = made_up_name("individual_001", b"")
 
@@ -142,6 +144,14 @@ def test_vectors_in_memory_follow_other_writers(catalogue):
     assert catalogue.search(noise(0))[0].results[0].id == 13
     other.remove(ids=[13])
     assert len(catalogue.search(noise(0), 99)[0].results) == 12
+
+
+@pytest.mark.parametrize("length", [3, 50, 1000, 1007])
+def test_the_nearest_in_memory_are_those_of_a_full_sort(length):
+    vectors = np.random.default_rng(length).normal(size=(length, 4)).astype(np.float32)
+    stored, queries = StoredVectors(np.arange(length), vectors, np.square(vectors).sum(1)), vectors[-3:] + 0.01
+    expected = np.square(queries[:, None] - vectors).sum(2).argsort(1)[:, :7]
+    np.testing.assert_array_equal(np.sort(stored.nearest(queries, 7, None, np.arange(0)).ids), np.sort(expected))
 
 
 def test_erasure_reaches_history_lent_crops_and_the_kept_model(catalogue, quick_models):

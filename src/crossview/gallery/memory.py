@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from crossview.features.base import Vectors
 from crossview.gallery.record import Ids, Record
 
+_GROUP = 16
+
 
 class Neighbours(NamedTuple):
     """For each query, rough squared `distances` (n, k) and `ids` (n, k), in no order. An id of -1 is padding."""
@@ -32,12 +34,25 @@ class StoredVectors(NamedTuple):
             distances[:, ~np.isin(self.ids, among)] = np.inf
         elif len(left_out):
             distances[:, np.isin(self.ids, left_out)] = np.inf
-        if count < len(self.ids):
-            rows = np.argpartition(distances, count, axis=1)[:, :count]
-        else:
-            rows = np.broadcast_to(np.arange(len(self.ids)), distances.shape)
+        rows = _smallest(distances, count)
         found = np.take_along_axis(distances, rows, 1) + np.square(queries).sum(1, keepdims=True)
         return Neighbours(found, np.where(found < np.inf, self.ids[rows], -1))
+
+
+def _smallest(values: NDArray[np.float32], count: int) -> NDArray[np.intp]:
+    """The columns (n, k) of the `count` smallest `values` (n, m) in each row, in no order."""
+    rows, length = values.shape
+    if count >= length:
+        return np.broadcast_to(np.arange(length), values.shape)
+    if (groups := length // _GROUP) <= 2 * count:
+        return np.argpartition(values, count, axis=1)[:, :count]
+    # The smallest values lie in the groups with the smallest minima, and minima are far cheaper than a partition.
+    minima = values[:, : groups * _GROUP].reshape(rows, _GROUP, groups).min(1)
+    members = np.argpartition(minima, count, axis=1)[:, :count, None] + groups * np.arange(_GROUP)
+    ungrouped = np.broadcast_to(np.arange(groups * _GROUP, length), (rows, length % _GROUP))
+    columns = np.hstack([members.reshape(rows, count * _GROUP), ungrouped])
+    best = np.argpartition(np.take_along_axis(values, columns, 1), count, axis=1)[:, :count]
+    return np.take_along_axis(columns, best, 1)
 
 
 class VectorCache:

@@ -74,8 +74,10 @@ class Search:
     def answers(self, names: list[str], queries: Queries) -> list[Answer]:
         """One answer per query."""
         answers = []
+        # Where individuals have several images each, the first look would always fall short.
+        images_each = 4 if self.scope.available >= 4 * len(self.scope.rule.census.sizes) else 1
         for part in batches(len(queries)):
-            found = self._nearest(queries[part], max(self.top, shortlist.LENGTH) + 1)
+            found = self._nearest(queries[part], max(self.top, images_each * shortlist.LENGTH) + 1)
             if not all(one.shown for one in found):
                 raise InputError(
                     "No other image is in the gallery, or passes the filters, so there is nothing to search."
