@@ -17,7 +17,7 @@ from crossview.data.splits import choose_protocol, make_trials
 from crossview.data.survey import survey
 from crossview.features.extraction import extract
 
-REPEATS = 20
+REPEATS = 10
 
 
 @cache
@@ -41,15 +41,17 @@ def report(title, people, found):
 
 
 def accuracy():
-    """In cuhk03-pair1, a person's five images on one camera are one track."""
+    """Three piles of 100 CUHK03 people, whose five images on one camera are one track. All test dogs."""
     row("pile", "images", "count", "precision", "recall", "F1")
-    for name, model in (("cuhk03-pair1", "person"), ("viper", "person"), ("mpdd", "animal")):
-        vectors, people, cameras, calibration = unseen(name, model)
-        known = {"nothing": {}, "cameras": {"cameras": cameras}}
-        if name == "cuhk03-pair1":
-            known["cameras and tracks"] = {"cameras": cameras, "tracks": people}
-        for title, labels in known.items():
-            report(f"{name}, {title} known", people, crossview.group_vectors(vectors, calibration, **labels))
+    vectors, people, cameras, calibration = unseen("cuhk03-pair1", "person")
+    for title, known in (("cameras", {"cameras": cameras}), ("tracks too", {"cameras": cameras, "tracks": people})):
+        for pile in range(3):
+            rows = people // 100 == pile
+            labels = {name: column[rows] for name, column in known.items()}
+            report(title, codes(people[rows]), crossview.group_vectors(vectors[rows], calibration, **labels))
+    vectors, dogs, cameras, calibration = unseen("mpdd", "animal")
+    report("dogs", dogs, crossview.group_vectors(vectors, calibration))
+    report("dogs, cameras", dogs, crossview.group_vectors(vectors, calibration, cameras=cameras))
 
 
 def small():

@@ -54,6 +54,8 @@ _WEAKEST_SHARE = 0.35
 #: The evidence counts in full from the last number of tracks.
 _PARTNERED, _EVIDENCE, _STEADY_EVIDENCE = (0.5, 0.85), (1.2, 1.6), 30
 _LEFTOVER_BONUS, _LOOK_ALIKE_PENALTY = 0.02, 0.1
+#: The final adaptation is fitted on the groups that remain this many margins above the cut.
+_SURE_MARGINS = 2
 #: How far the right cut may be from the chosen one: in cosine, and as a share of a calibrated distance.
 _COSINE_MARGIN, _DISTANCE_MARGIN = 0.06, 0.15
 
@@ -94,14 +96,20 @@ def cut_pile(
     strangers = _stranger_similarity(points, known, calibration, vectors)
     rough = _calibrated_cut(points, known, strangers, defaults.MERGE_RATE)
     groups = rough.groups()
-    centred = vectors - camera_means(vectors[sample], cameras[sample], groups, cameras.max() + 1)[cameras]
     distinct = rough.tree.cut(strangers(_CLEARLY_APART))
+
+    def centred(groups: Codes, rows: Rows | slice = slice(None)) -> Floats:
+        return vectors[rows] - camera_means(vectors[sample], cameras[sample], groups, cameras.max() + 1)[cameras[rows]]
+
     if _effective_count(distinct) >= _ENOUGH_GROUPS or _effective_count(groups) >= _ENOUGH_ALIKE_GROUPS:
-        return _adapted_cut(whitened(centred, sample, groups), cameras, constraints, false_alarm)
+        # A calibration that does not suit the pile lumps look-alikes together, which would hide what they share.
+        trial = whitened(centred(groups, sample), np.arange(len(sample)), groups)
+        groups = _cosine_cut(trial, cameras[sample], known, defaults.MERGE_RATE).groups(_SURE_MARGINS)
+        return _adapted_cut(whitened(centred(groups), sample, groups), cameras, constraints, false_alarm)
     reach = -rough.similarity
     inside = 2 * float(np.median(spreads[spreads > 0])) if spreads.any() else reach
     penalty = reach - float(np.clip(_TRACK_SPREADS * inside, _SAME_CAMERA_SHARE * reach, reach))
-    points = with_camera_penalty(_distance_points(centred, spreads), cameras, penalty)
+    points = with_camera_penalty(_distance_points(centred(groups), spreads), cameras, penalty)
     return _calibrated_cut(points, constraints, strangers, false_alarm)
 
 
@@ -198,7 +206,12 @@ def _chance_cosine(rate: float, length: int) -> float:
 
 
 def _cosine_cut(
-    vectors: Floats, cameras: Codes, constraints: Constraints, false_alarm: float, bonus: float, nearest: Rows
+    vectors: Floats,
+    cameras: Codes,
+    constraints: Constraints,
+    false_alarm: float,
+    bonus: float = 0.0,
+    nearest: Rows | None = None,
 ) -> Cut:
     points, length = cosine_points(vectors, cameras), vectors.shape[1]
 
