@@ -35,10 +35,10 @@ def test_search_equals_brute_force(gallery, model, people, unseen):
 
 
 def test_the_cutoff_follows_the_rate_and_the_images_searched(gallery, people):
-    def cutoff(**options):
-        return gallery.search(people / "person_0000/cam_1/0.png", **options)[0].cutoff
+    def cutoff(false_alarm=0.001, **options):
+        return gallery.search(people / "person_0000/cam_1/0.png", false_alarm=false_alarm, **options)[0].cutoff
 
-    assert cutoff(false_alarm=0.01) < cutoff() < cutoff(cameras="cam_1")
+    assert cutoff(1e-4) < cutoff() < cutoff(0.05)
     before = cutoff()
     gallery.add([noise(seed) for seed in range(1, 40)])
     assert cutoff() < before

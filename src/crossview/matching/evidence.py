@@ -19,7 +19,7 @@ from crossview.matching.thresholds import RIVALS, Comparison, Floats
 _FALSE_ALARM = 0.05
 #: The lead that 5% of strangers reach is taken as the mean between two quantiles, times a factor, which is steadier.
 #: `BULK` is the rougher guess. One individual under two names hardly moves it, so it says more about other cameras.
-TAIL, BULK = (0.9, 0.975, 1.0), (0.8, 0.92, 1.27)
+TAIL, BULK = (0.9, 0.975, 1.0), (0.8, 0.92, 1.3)
 #: A prior margin counts as much as this many identities' leads.
 PRIOR_IDENTITIES = 30
 _CAMERA_RATE, _MIN_CAMERA_PAIRS = 0.02, 500

@@ -87,10 +87,11 @@ class KindRule:
         same, other = (np.maximum(margin, least) for margin in self.calibration.margins)
         if self._leads:
             within, across = self._leads
+            facts = np.where(shortlist.alike[:, :1], queries.facts, np.nan)  # across kinds, all evidence counts
             # What one camera shows carries over to others, and counts twice if it calls for more care.
-            change = within.margin(same, queries.facts, BULK) / same
-            other = across.margin(other * change * np.maximum(change, 1), queries.facts)
-            same = within.margin(same, queries.facts)
+            change = within.margin(same, facts, BULK) / same
+            other = across.margin(other * change * np.maximum(change, 1), facts)
+            same = within.margin(same, facts)
         return np.where(shortlist.other_camera[:, 0], other, same)
 
     def limits(

@@ -24,7 +24,7 @@ _UNCHECKED_SHARE = 0.5
 #: However far the rivals are, a match must be nearer than this share of the pairs of different identities.
 _MOST_PAIRS = 0.1
 #: A pooled query's distances to strangers vary less, by its share of variance left after pooling, to this power.
-_POOLING_POWER, _MIN_VARIANCE_LEFT = 0.4, 0.25
+_POOLING_POWER, _MIN_VARIANCE_LEFT = 0.35, 0.25
 #: The share of enrolled individuals who may be called new, and the number of distances tried to find that.
 MISS_RATE, _STEPS = 0.055, 60
 
