@@ -54,6 +54,13 @@ def events(record: Record, limit: int = -1) -> list[Event]:
     return [Event(*row) for row in record.run(query, (limit,))]
 
 
+def identity_changes(record: Record) -> list[tuple[str, bool]]:
+    """The kind of each change, oldest first, and whether it gave a stored image another identity."""
+    changed = """SELECT 1 FROM earlier_labels WHERE change = history.id AND instr(labels, '"identity":')"""
+    rows = record.run(f"SELECT kind, EXISTS ({changed}) FROM history ORDER BY id")
+    return [(kind, bool(found)) for kind, found in rows]
+
+
 def kept_models(record: Record) -> set[str]:
     """The fingerprints of the models that undoing could go back to."""
     return {model for (model,) in record.run("SELECT earlier_model FROM history WHERE earlier_model > ''")}

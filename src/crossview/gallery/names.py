@@ -3,13 +3,15 @@
 Crossview 0.1 stored names that `clean_name` would change or refuse, and twins that differ only by case.
 """
 
+import re
 from collections.abc import Collection, Iterable
 
-from crossview.data.names import clean_name, refuse_case_twins, visible_form
+from crossview.data.names import clean_name, made_up_name, refuse_case_twins, visible_form
 from crossview.gallery.record import NameColumn, Record
 from crossview.runtime.errors import InputError
 
 _MOST_LISTED = 10
+_NUMBERED = re.compile(r"individual_([0-9]{1,9})~")
 
 
 def listed(names: Iterable[str]) -> str:
@@ -52,3 +54,14 @@ def spellings(names: Collection[str], in_use: dict[str, str], column: NameColumn
     known = {cleaned: stored for stored, cleaned in in_use.items()} | {name: name for name in in_use}
     refuse_case_twins([name for name in names if name not in known], in_use.values(), column)
     return {name: known.get(name, name) for name in names}
+
+
+def new_names(record: Record | None, contents: Iterable[bytes]) -> list[str]:
+    """A made-up name for each new individual, whose pictures one of the `contents` identifies.
+
+    They are numbered on from the highest number in use. The suffix keeps them from any name that is no longer in use.
+    """
+    query = "SELECT DISTINCT identity FROM images WHERE identity GLOB 'individual_*'"
+    found = (_NUMBERED.match(name) for (name,) in (record.run(query) if record else ()))
+    last = max((int(match[1]) for match in found if match), default=0)
+    return [made_up_name(f"individual_{number:03}", content) for number, content in enumerate(contents, last + 1)]

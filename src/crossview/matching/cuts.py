@@ -8,7 +8,7 @@ from statistics import NormalDist
 import numpy as np
 from scipy.special import stdtrit
 
-from crossview.data.labels import Codes, Rows
+from crossview.data.labels import Codes, Rows, codes
 from crossview.evaluation.distances import group_sums
 from crossview.matching.adapting import (
     camera_means,
@@ -28,6 +28,8 @@ from crossview.steps.scaling import squared_norms
 
 #: The most tracks that the adaptation is fitted on, and the most whose pairs are measured.
 _FITTED, _MEASURED = 3000, 500
+#: Grouping this many tracks takes about a second.
+_REGROUPED = 1500
 #: The pile is adapted to if it has in effect this many groups that are farther apart than this share of strangers.
 #: Or it has the last number of groups at the usual cut, which is more than one individual's pictures fall into.
 _ENOUGH_GROUPS, _CLEARLY_APART, _ENOUGH_ALIKE_GROUPS = 5, 0.1, 15
@@ -199,6 +201,34 @@ def _single_bonus(sure_groups: Codes, neighbours: Neighbours) -> float:
     return float(_LEFTOVER_BONUS * most_recur - _LOOK_ALIKE_PENALTY * none_recur)
 
 
+def likeness_points(
+    vectors: Floats,
+    spreads: Floats,
+    cameras: Codes,
+    constraints: Constraints,
+    calibration: Calibration | None,
+    groups: Codes,
+) -> Points:
+    """Points whose similarity is `Grouping.likeness`, for tracks that are in `groups` (n,) already.
+
+    The arguments are those of `cut_pile`. A large pile is not grouped again: it is only whitened, with those groups.
+    """
+    if len(vectors) <= _REGROUPED:
+        cut = cut_pile(vectors, spreads, cameras, constraints, calibration, defaults.MERGE_RATE)
+        points, similarity, margin = cut.points, cut.similarity, cut.margin
+    else:
+        sample = _sample(len(vectors), _FITTED)
+        own = codes(groups[sample])
+        centred = vectors - camera_means(vectors[sample], cameras[sample], own, cameras.max() + 1)[cameras]
+        points, margin = cosine_points(whitened(centred, sample, own), cameras), _COSINE_MARGIN
+        similarity = _stranger_cosine(defaults.MERGE_RATE / max(groups.max(), _ENOUGH_GROUPS))
+    return Points(points.vectors / margin**0.5, points.signs, (points.offsets - similarity / 2) / margin)
+
+
+def _stranger_cosine(rate: float) -> float:
+    return -_TAIL * math.log(_TAIL_START * rate)
+
+
 def _chance_cosine(rate: float, length: int) -> float:
     """The cosine that this share of pairs of random directions exceeds, in so many dimensions."""
     score = -stdtrit(freedom := max(length - 1, 1), rate)
@@ -222,7 +252,7 @@ def _cosine_cut(
         shrinkage = float((squared_norms(group_sums(vectors, groups)) / np.bincount(groups) ** 2).mean())
         lowest = shrinkage * (_chance_cosine(rate, length) - 1 / others)
         highest = shrinkage * _HEAVIEST_TAIL * _chance_cosine(rate, min(length, _USUAL_LENGTH))
-        return float(np.clip(-_TAIL * math.log(_TAIL_START * rate), lowest, highest))
+        return float(np.clip(_stranger_cosine(rate), lowest, highest))
 
     tree = average_linkage(points, constraints, _LOWEST_COSINE, bonus, nearest)
     similarity = _settled(tree, cut_for)
