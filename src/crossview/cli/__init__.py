@@ -8,7 +8,7 @@ import sys
 
 import typer
 
-from crossview.cli import corrections, galleries, models, pipelines, searching, video
+from crossview.cli import corrections, galleries, models, pipelines, reviewing, searching, video
 from crossview.runtime.errors import InputError, MissingExtraError, explained
 from crossview.runtime.progress import show_progress
 from crossview.runtime.text import printable_lines
@@ -21,9 +21,10 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+galleries.gallery_commands.add_typer(reviewing.gallery_commands)
 galleries.gallery_commands.add_typer(corrections.commands)
-for commands in (models.commands, searching.commands, galleries.commands, video.commands, pipelines.commands):
-    app.add_typer(commands)
+for module in (models, searching, reviewing, galleries, video, pipelines):
+    app.add_typer(module.commands)
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -10,9 +10,12 @@ from numpy.typing import ArrayLike
 
 from crossview.data.dataset import Dataset
 from crossview.data.survey import survey
-from crossview.gallery.catalogue import Catalogue
+from crossview.gallery.curation import Curation
+from crossview.gallery.filing import Filing, read_batch
 from crossview.gallery.filters import Filter
 from crossview.gallery.folder import file_stamp
+from crossview.gallery.identified_files import write_identified
+from crossview.gallery.identifying import Identified
 from crossview.gallery.queries import embed_queries, read_queries
 from crossview.gallery.scope import Scope
 from crossview.gallery.searching import MAX_TOP, Answer, Search
@@ -28,7 +31,7 @@ from crossview.runtime.progress import counted, log
 _MANY_QUERIES = 10
 
 
-class Gallery(Catalogue):
+class Gallery(Curation):
     """Open the gallery in `folder`. With a `model`, create it if need be, or restore its lost copy of that model.
 
     Any number of threads and processes may use one gallery at once.
@@ -79,6 +82,29 @@ class Gallery(Catalogue):
             return self.search_vectors(queries, top, names=names, fingerprint=model.fingerprint, **options)
 
         return self._with_own_model(ask)
+
+    def identify(
+        self,
+        images: Images,
+        out: StrPath | None = None,
+        *,
+        enrol: bool = False,
+        camera: str | None = None,
+        false_alarm: float = defaults.FALSE_ALARM,
+        skip_unreadable: bool = False,
+        overwrite: bool = False,
+    ) -> list[Identified]:
+        """Say who each picture is. `out` gets a table, and the same name with `.html` a contact sheet.
+
+        Nothing changes without `enrol`. With it, known pictures are filed, new individuals are grouped and named, and
+        unsure pictures wait for review. All that counts as the model's guess, and one `undo` takes it back.
+        `camera` took all the pictures. Otherwise their cameras come from their manifest or layout.
+        """
+        pictures = read_batch(images, out, camera, false_alarm, skip_unreadable, overwrite)
+        rows = self._with_own_model(Filing(self, self._files, pictures, enrol, false_alarm).run)
+        if out is not None:
+            write_identified(rows, pictures.images, self.thumbnail, out, enrol, overwrite)
+        return rows
 
     def search_from(self, image_id: int, top: int = defaults.TOP, **options: Any) -> Answer:
         """Search with a stored image, which is left out of its own answer."""

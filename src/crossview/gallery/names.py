@@ -56,12 +56,12 @@ def spellings(names: Collection[str], in_use: dict[str, str], column: NameColumn
     return {name: known.get(name, name) for name in names}
 
 
-def new_names(record: Record | None, contents: Iterable[bytes]) -> list[str]:
+def new_names(record: Record, contents: Iterable[bytes]) -> list[str]:
     """A made-up name for each new individual, whose pictures one of the `contents` identifies.
 
     They are numbered on from the highest number in use. The suffix keeps them from any name that is no longer in use.
     """
     query = "SELECT DISTINCT identity FROM images WHERE identity GLOB 'individual_*'"
-    found = (_NUMBERED.match(name) for (name,) in (record.run(query) if record else ()))
+    found = (_NUMBERED.match(name) for (name,) in record.run(query))
     last = max((int(match[1]) for match in found if match), default=0)
     return [made_up_name(f"individual_{number:03}", content) for number, content in enumerate(contents, last + 1)]

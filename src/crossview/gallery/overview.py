@@ -36,7 +36,7 @@ def _circumstances(entry: Entry) -> object:
 
 
 def _seen(entries: list[Entry]) -> Sightings:
-    """A gallery does not know which times came from EXIF, where a burst shares a second. So only tracks' times count."""
+    """A gallery does not know which times came from EXIF, where a burst shares a second. So only tracks' count."""
     dataset = as_dataset(entries, [entry.path for entry in entries], [""] * len(entries))
     return sightings(dataset, dataset.tracks == "")._replace(photos=np.array([entry.photo for entry in entries]))
 

@@ -176,7 +176,7 @@ def _join(change: Change, overview: Overview, subject: int, others: list[int]) -
     sides = [record.entries_of([side[0].identity]) if side[0].identity else side for side in sides]
     names = sorted(filter(None, (side[0].identity for side in sides)), key=is_made_up)
     name = names[0] if names else _new_name(change, sides[0])
-    moved = sum(_move(change, side, name) for side in sides)
+    moved = _move(change, list(dict.fromkeys([*sides[0], *sides[1]])), name)
     change.answer(subject, others[0], "same")
     # That two guesses show one individual does not show that it is the one whom a person named.
     if is_made_up(name) or any(entry.decided_by == "person" for entry in record.entries_by_id(ids).values()):

@@ -96,6 +96,8 @@ class Grouped:
             return goes
         parts = np.unique(chains, return_inverse=True)[1]
         near_leaving = self.likeness_to(tracks, tracks[goes])
-        moved = goes | (free & (np.bincount(parts, near_leaving - self.likeness_to(tracks, np.array([staying]))) > 0)[parts])
+        moved = goes | (
+            free & (np.bincount(parts, near_leaving - self.likeness_to(tracks, np.array([staying]))) > 0)[parts]
+        )
         lead = self.likeness_to(tracks, tracks[moved]) - self.likeness_to(tracks, tracks[~moved])
         return goes | (free & (np.bincount(parts, lead) > 0)[parts])

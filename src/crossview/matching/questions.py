@@ -105,12 +105,12 @@ def choose(state: Grouped, neighbourhood: Neighbourhood) -> Choice:
     while True:
         is_complete = neighbourhood.scan(state)
         best, chances, nameless = _merges(state, neighbourhood.pairs(state))
-        worthwhile = int((chances >= WORTHWHILE).sum()) + sum(one.chance >= WORTHWHILE for one in options)
+        worthwhile = int((np.r_[chances, [one.chance for one in options]] >= WORTHWHILE).sum())
         if worthwhile or is_complete:
             break
     hopeful = [one for one in (*options, *best) if one.chance >= _HOPELESS]
     chosen = max(hopeful, key=lambda one: (one.chance >= WORTHWHILE, one.gain), default=None)
-    return Choice(chosen and chosen.proposal, worthwhile, nameless + sum(one.gain == np.inf for one in options))
+    return Choice(chosen and chosen.proposal, worthwhile, nameless + sum(bool(np.isinf(one.gain)) for one in options))
 
 
 def _merges(state: Grouped, pairs: Rows) -> tuple[list[_Option], NDArray[np.float64], int]:
@@ -208,6 +208,6 @@ def _doubtful_replies(state: Grouped) -> Iterator[_Option]:
         if left := [pair for pair in conflict if replies.times[pair] < _MOST_ASKED and pair not in skipped]:
             yield again(min(left, key=lambda pair: (replies.times[pair], support[pair])), np.inf, 1.0)
     for pair, odds_for in support.items():
-        if replies.times[pair] == 1 and odds_for + _TRUST < 0:
+        if replies.times[pair] == 1 and odds_for + _TRUST < 0 and np.equal(*replies.chains[list(pair)]):
             chance, (one, other) = float(expit(-odds_for - _TRUST)), state.pictures[state.groups[list(pair)]]
             yield again(pair, chance * one * other / (4 if np.equal(*state.groups[list(pair)]) else 1), chance)

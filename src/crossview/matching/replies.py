@@ -21,7 +21,7 @@ def ordered(first: int, second: int) -> Pair:
 
 @dataclass(frozen=True)
 class Replies:
-    """The latest reply on each pair of tracks, as (m, 2) arrays. A track that was skipped alone is paired with itself."""
+    """The latest reply on each pair of tracks, as (m, 2) arrays. A track skipped alone is paired with itself."""
 
     same: Rows
     different: Rows

@@ -1,7 +1,7 @@
 """Progress bars and notes. The library is silent until a caller enters `show_progress`."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Protocol
@@ -15,6 +15,9 @@ log = logging.getLogger("crossview")
 _display: ContextVar["Progress | None"] = ContextVar("display", default=None)
 _is_logged = ContextVar("is_logged", default=True)
 log.addFilter(lambda _: _is_logged.get())
+#: Called with what is being done, the steps of it that are done, and their total or None.
+Listener = Callable[[str, int, int | None], object]
+_listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
 
 class Advance(Protocol):
@@ -37,8 +40,34 @@ def is_shown() -> bool:
 
 
 @contextmanager
+def reporting_to(listener: Listener | None) -> Iterator[None]:
+    """Tell `listener` of the tasks that this thread begins in the block. An exception from it stops the work."""
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
+
+
+@contextmanager
 def task(description: str, total: int | None) -> Iterator[Advance]:
     """One bar. Yields a function that advances it and can set the text beside it."""
+    listener, done = _listener.get(), 0
+    with _bar(description, total) as move_bar:
+
+        def advance(steps: int = 1, status: str | None = None) -> None:
+            nonlocal done
+            done += steps
+            move_bar(steps, status)
+            if listener:
+                listener(description, done, total)
+
+        advance(0)
+        yield advance
+
+
+@contextmanager
+def _bar(description: str, total: int | None) -> Iterator[Advance]:
     display = _display.get()
     if display is None:
         yield lambda steps=1, status=None: None

@@ -33,6 +33,8 @@ class Examples:
     validation_rows: Rows | None = None
     #: (len(dataset),) True where the identity is only training's own guess. None if there are no such rows.
     guessed: NDArray[np.bool_] | None = None
+    #: (m, 2) rows of the dataset that are known to show two individuals, or None.
+    different: Rows | None = None
 
     def __len__(self) -> int:
         return len(self.rows)

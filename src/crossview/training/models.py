@@ -35,15 +35,18 @@ def fit_models(
     *,
     assess: bool = True,
     checkpoints: StrPath | None = None,
+    different: Rows | None = None,
 ) -> Iterator[Model]:
     """One model per recipe, fitted on these `rows` of `images` and `features`. Equal branches are fitted once.
 
     With `assess`, cross-validation also gives each model an accuracy and a calibration.
+    `different` (m, 2) are rows that the grouping of unlabelled images must keep apart.
     """
     copies = np.full(len(images.dataset), -1)
     copies[rows] = near_copy_codes(images.subset(rows), across_cameras=True)
     dataset = replace(images.dataset, tracks=_with_bursts(images.dataset.tracks, copies))
-    given = Examples(features, dataset, rows, seed, None if checkpoints is None else real_path(checkpoints))
+    folder = None if checkpoints is None else real_path(checkpoints)
+    given = Examples(features, dataset, rows, seed, folder, different=different)
     guess, fold, validate, fit = map(cache, (with_guesses, make_folds, validate_branch, fit_branch))
     for recipe in recipes:
         examples, learnt_from = guess(recipe.baseline, given)

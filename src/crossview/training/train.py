@@ -1,5 +1,7 @@
 """`train`: from images on disk to a model."""
 
+import os
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +9,7 @@ import numpy as np
 from crossview.data.copies import without_conflicts
 from crossview.data.dataset import Dataset
 from crossview.data.images import Size
+from crossview.data.labels import Rows
 from crossview.data.reading import read_dataset
 from crossview.data.survey import survey
 from crossview.features.extraction import extract
@@ -76,6 +79,25 @@ def _point_to_presets(recipe: Recipe, dataset: Dataset) -> None:
         )
 
 
+def _known_pairs(pairs: Iterable[tuple[StrPath, StrPath]], dataset: Dataset) -> list[tuple[str, str]]:
+    """The `pairs` of paths as the dataset spells them."""
+    if not (pairs := list(pairs)):
+        return []
+    spellings = dict(zip(dataset.with_absolute_paths().paths.tolist(), dataset.paths.tolist(), strict=True))
+    try:
+        return [(spellings[os.path.abspath(one)], spellings[os.path.abspath(other)]) for one, other in pairs]  # noqa: PTH100
+    except KeyError as error:
+        raise InputError(f"`different` names {error}, which is not in the data. Give paths of its images.") from None
+
+
+def _rows_of(pairs: list[tuple[str, str]], dataset: Dataset) -> Rows:
+    """(m, 2) for those of the `pairs` of paths that are still in the dataset."""
+    rows = {path: row for row, path in enumerate(dataset.paths.tolist())}
+    return np.array([(rows[one], rows[other]) for one, other in pairs if {one, other} <= rows.keys()], np.intp).reshape(
+        -1, 2
+    )
+
+
 def train(
     data: StrPath | Dataset,
     method: Method = defaults.METHOD,
@@ -85,6 +107,7 @@ def train(
     backbone: StrPath | None = None,
     preprocessing: Preprocessing | None = None,
     input_size: Size | None = None,
+    different: Iterable[tuple[StrPath, StrPath]] = (),
     protocol: str | None = None,
     skip_unreadable: bool = False,
     checkpoints: StrPath | None = None,
@@ -106,6 +129,7 @@ def train(
     backbone : a hub name or local folder, in place of the method's own DINOv2 or ResNet. For "network", an ONNX file.
     preprocessing, input_size : for "network", how it wants its pixels if not as torchreid's do, and its
         (height, width) if its graph leaves them free.
+    different : pairs of paths of images that show two individuals. Unlabelled ones are then never grouped together.
     protocol : for CUHK03, which boxes to read.
     checkpoints : a folder in which an interrupted run leaves its progress. It is emptied once the model is saved.
     out : where to save the model. An existing file that is no model needs `overwrite`.
@@ -125,6 +149,7 @@ def train(
     if features is not None and not takes_features(method):
         raise InputError("This method brings its own features. Leave out `features`, or give only a learner.")
     dataset = read_dataset(data, protocol)
+    apart = _known_pairs(different, dataset)
     check_outputs([(out, MODEL_FILE)], dataset.files, overwrite)
     if checkpoints is not None:
         check_folder(Path(checkpoints))
@@ -142,7 +167,8 @@ def train(
     _point_to_presets(recipe, images.dataset)
     log.info("Training %s on %s", recipe.name, counted(len(rows), "image"))
     extracted = extract(recipe.extractors, images.images, images.hashes.tolist())
-    (model,) = fit_models([recipe], images, extracted, rows, seed, checkpoints=checkpoints)
+    pairs = _rows_of(apart, images.dataset)
+    (model,) = fit_models([recipe], images, extracted, rows, seed, checkpoints=checkpoints, different=pairs)
     if model.calibration is None:
         log.warning("Without cross-validation the model ranks, but cannot tell strangers until it is calibrated.")
     if out is not None:

@@ -84,12 +84,19 @@ def _guess(baseline: BranchRecipe, examples: Examples) -> NDArray[np.object_]:
     values = fit_inputs(baseline, examples)[1]
     matcher = SelfTrainedWhitening(_MATCHING_LENGTH, random_state=examples.seed).fit(values, *examples.labels)
     firsts = np.unique(matcher.groups_, return_index=True)[1]
+    pairs = np.empty((0, 2), np.intp) if examples.different is None else examples.different
+    places = np.full(len(examples.dataset), -1)
+    places[examples.rows] = np.arange(len(examples))
+    apart = places[pairs][(places[pairs] >= 0).all(1)]
+    refuted = matcher.groups_[apart[np.equal(*matcher.groups_[apart].T), 0]]
+    matched = np.flatnonzero(~np.isin(matcher.groups_, refuted))
     groups = group_vectors(
         matcher.transform(values),
         cameras=cameras,
         tracks=np.where(tracks == "", "", track_codes(identities, cameras, tracks).astype(str)),
         identities=np.where(identities == "", "", codes(identities).astype(str)),
-        must_link=np.stack([np.arange(len(values)), firsts[matcher.groups_]], 1),
+        must_link=np.stack([matched, firsts[matcher.groups_[matched]]], 1),
+        cannot_link=apart,
     ).groups
     names = np.array([made_up_name(f"guess {group}", b"") for group in range(groups.max() + 1)], object)
     names[groups[identities != ""]] = identities[identities != ""]
