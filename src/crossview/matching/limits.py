@@ -88,9 +88,9 @@ class KindRule:
         if self._leads:
             within, across = self._leads
             facts = np.where(shortlist.alike[:, :1], queries.facts, np.nan)  # across kinds, all evidence counts
-            # What one camera shows carries over to others, and counts twice if it calls for more care.
+            # One camera says something about others: twice over if it calls for more care, and by half if less.
             change = within.margin(same, facts, BULK) / same
-            other = across.margin(other * change * np.maximum(change, 1), facts)
+            other = across.margin(other * change ** np.where(change > 1, 2, 0.5), facts)
             same = within.margin(same, facts)
         return np.where(shortlist.other_camera[:, 0], other, same)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,7 +37,7 @@ class Rates:
         )
 
 
-def _mean(rates: Sequence[Rates]) -> dict[str, float | None]:
+def _mean(rates: Sequence[Rates]) -> dict[str, Any]:
     columns = {one.name: [x for row in rates if (x := getattr(row, one.name)) is not None] for one in fields(Rates)}
     return {name: float(np.mean(values)) if values else None for name, values in columns.items()}
 
@@ -57,11 +57,11 @@ class OpenSetScores(Rates):
         """The means over some trials."""
         names = dict.fromkeys(name for trial in trials for name in trial.conditions)
         conditions = {
-            name: Rates(**_mean([trial.conditions[name] for trial in trials if name in trial.conditions]))  # type: ignore[arg-type]
+            name: Rates(**_mean([trial.conditions[name] for trial in trials if name in trial.conditions]))
             for name in names
         }
         asked, extrapolated = trials[0].asked_false_alarm, any(trial.extrapolated for trial in trials)
-        return cls(**_mean(trials), asked_false_alarm=asked, extrapolated=extrapolated, conditions=conditions)  # type: ignore[arg-type]
+        return cls(**_mean(trials), asked_false_alarm=asked, extrapolated=extrapolated, conditions=conditions)
 
     def table(self) -> list[list[str]]:
         """A header, and a row of percentages for each condition."""

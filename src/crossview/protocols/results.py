@@ -159,7 +159,7 @@ def notes(results: Sequence[Result]) -> list[str]:
     for result in results:
         if scores := result.open_set:
             lines.append(
-                f"{result.method}, with half of the identities as strangers and a false-alarm rate of "
+                f"{result.label}, with half of the identities as strangers and a false-alarm rate of "
                 f"{scores.asked_false_alarm:.1%} asked for{' (cut-off extrapolated)' * scores.extrapolated}: "
                 f"{scores.false_alarm:.1%} of strangers got a match, {scores.found:.1%} of the known were found, "
                 f"and {scores.unsure:.1%} of all were unsure."

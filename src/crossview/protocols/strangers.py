@@ -22,7 +22,8 @@ _ENROLMENTS, _MIN_DRAWS, _MAX_DRAWS = 200, 5, 40
 _MAX_QUERIES = 1000
 #: Where every image is both a query and in the gallery, each draw takes this share of them out as its queries.
 _QUERY_SHARE = 0.2
-_GALLERY_SIZES, _MIN_STRANGERS = (5, 50, 300), 10
+#: A gallery size is tried if that leaves half as many identities as strangers.
+_GALLERY_SIZES = (5, 50, 300)
 _TRACK_LENGTHS = (2, 5, 50)
 #: How many altered pictures are enrolled, and how many are searched with.
 _ALTERED_ENROLLED, _ALTERED_QUERIES = (0, 1, 3, 30), 150
@@ -87,7 +88,7 @@ class OpenSetTask:
         if not np.isin(cameras[self.query], cameras[self.gallery]).any():
             yield "same camera", Condition(same_camera=True)
         for size in _GALLERY_SIZES:
-            if size + _MIN_STRANGERS <= len(self._people):
+            if 1.5 * size <= len(self._people):
                 yield f"gallery of {size}", Condition(identities=size)
         if np.bincount(people[self.gallery]).max() > 1:
             yield "one image each", Condition(one_image=True)
