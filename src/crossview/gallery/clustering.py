@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -82,9 +83,10 @@ def cluster(
         photos=seen.photos,
         false_alarm=false_alarm,
     )
-    columns = {column.name: getattr(dataset, column.name) for column in fields(Dataset)}
+    columns: dict[str, Any] = {column.name: getattr(dataset, column.name) for column in fields(Dataset)}
     columns |= {"identities": _group_names(grouping, found.hashes)[grouping.groups], "splits": np.full(len(given), "")}
-    result = Clusters(**columns | {"layout": "clusters", "benchmark": None}, fewest=grouping.fewest, most=grouping.most)
+    columns |= {"layout": "clusters", "benchmark": None}
+    result = Clusters(**columns, fewest=grouping.fewest, most=grouping.most)
     if outputs:
         check_outputs(outputs, overwrite=overwrite)  # someone may have edited them meanwhile
         write_manifest(result.subset(np.argsort(grouping.groups, kind="stable")), outputs[0][0], MANIFEST)

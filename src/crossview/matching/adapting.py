@@ -7,7 +7,8 @@ from crossview.data.labels import Codes, Rows, codes
 from crossview.evaluation.distances import group_sums
 from crossview.matching.linkage import Floats, Points
 from crossview.matching.neighbours import Neighbours, corrected, mutual_pairs, without_camera_means
-from crossview.steps.scaling import lengths
+from crossview.steps.compact import Damp
+from crossview.steps.scaling import NormaliseRows
 
 #: The ridge of the whitening, as a share of the total variance: a constant, plus this much over the number of
 #: individuals. With few of them, the strong directions are the individuals themselves, and must be left alone.
@@ -21,10 +22,7 @@ _PENALISED_CAMERAS = 64
 #: Self-training's ridge, which doubles at this many pairs; about the most pairs that it uses; and its folds.
 _SELF_RIDGE, _SELF_GROWTH, _SELF_PAIRS, _SELF_FOLDS = 1.5, 200, 2000, 5
 
-
-def unit_rows(vectors: Floats) -> Floats:
-    """`vectors` (n, length) at length one."""
-    return vectors / lengths(vectors)
+unit_rows = NormaliseRows()
 
 
 def camera_means(vectors: Floats, cameras: Codes, groups: Codes, camera_count: int) -> Floats:
@@ -45,7 +43,7 @@ def damped(vectors: Floats, changes: Floats, ridge: float) -> Floats:
     wide = len(changes) < changes.shape[1]
     strengths, axes = linalg.eigh(changes @ changes.T if wide else changes.T @ changes, driver="evd")
     axes = unit_rows(axes.T @ changes).T if wide else axes
-    return unit_rows(vectors - ((vectors @ axes) * (1 - (1 + strengths.clip(0) / ridge) ** -0.5)) @ axes.T)
+    return unit_rows(Damp.whitening(axes, strengths.clip(0) / ridge)(vectors))
 
 
 def whitened(centred: Floats, sample: Rows, groups: Codes) -> Floats:

@@ -67,8 +67,7 @@ class Changes:
 
     def damping(self, ridge: float, mean: Matrix | None = None) -> Damp:
         """The map from x to (I + D'D / ridge)^(-1/2) (x - mean)."""
-        mean = np.zeros(len(self.axes), self.axes.dtype) if mean is None else mean
-        return Damp(mean, np.ascontiguousarray(self.axes), 1 - (1 + self.strengths / ridge) ** -0.5)
+        return Damp.whitening(self.axes, self.strengths / ridge, mean)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Scoring a saved model, and training and scoring methods over a protocol's trials."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
@@ -210,6 +210,7 @@ def benchmark(
     with task("Trials", len(runs) * len(recipes) * len(budgets)) as advance:
         for (number, trial), (budget, row) in product(enumerate(runs), zip(budgets, results, strict=True)):
             told, train = budget.apply(images, trial.train, seed + number)
+            models: Iterator[Model]
             if budget.labels == READY:
                 models = (untrained_model(recipe, Examples(extracted, told.dataset, train)) for recipe in recipes)
             else:

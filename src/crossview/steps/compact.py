@@ -1,7 +1,7 @@
 """Linear maps of long vectors that are stored in far less than a whole matrix."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -20,6 +20,12 @@ class Damp(Step):
     mean: Matrix  # (length,)
     axes: Matrix  # (length, k)
     shares: Matrix  # (k,)
+
+    @classmethod
+    def whitening(cls, axes: Matrix, strengths: Matrix, mean: Matrix | None = None) -> Self:
+        """The map from x to (I + S)^(-1/2) (x - mean), where S has these eigenvectors and eigenvalues."""
+        mean = np.zeros(len(axes), axes.dtype) if mean is None else mean
+        return cls(mean, np.ascontiguousarray(axes), 1 - (1 + strengths) ** -0.5)
 
     def __call__(self, values: Matrix) -> Matrix:
         centred = values - self.mean

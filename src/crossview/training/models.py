@@ -23,6 +23,7 @@ from crossview.training.recipe import Recipe
 from crossview.training.unlabelled import individuals, with_guesses
 from crossview.training.validation import Choice, accuracy, cross_validate, make_folds, validate_branch
 
+#: Fewer labelled identities than this calibrate worse than the ready model's own calibration, carried over.
 _ENOUGH_TO_CALIBRATE = 60
 
 
@@ -47,11 +48,10 @@ def fit_models(
     dataset = replace(images.dataset, tracks=_with_bursts(images.dataset.tracks, copies))
     folder = None if checkpoints is None else real_path(checkpoints)
     given = Examples(features, dataset, rows, seed, folder, different=different)
-    guess, fold, validate, fit = map(cache, (with_guesses, make_folds, validate_branch, fit_branch))
+    guess, fold, validate, fit = cache(with_guesses), cache(make_folds), cache(validate_branch), cache(fit_branch)
     for recipe in recipes:
         examples, learnt_from = guess(recipe.baseline, given)
         recipe = recipe.for_individuals(individuals(examples))
-        # A few labelled identities calibrate worse than the ready model's own calibration, carried over.
         carries_over = learnt_from.identities < _ENOUGH_TO_CALIBRATE and has_ready_calibration(recipe)
         folds = fold(examples, assess, carries_over and examples.guessed is not None)
         choice, failure = Choice.default(recipe), None
