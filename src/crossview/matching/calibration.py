@@ -121,7 +121,8 @@ class Calibration:
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
         """The reverse of `dataclasses.asdict`."""
-        return cls(**fields | {"other_kinds": [cls.from_json(kind) for kind in fields.get("other_kinds", ())]})
+        kinds: dict[str, Any] = {"other_kinds": [cls.from_json(kind) for kind in fields.get("other_kinds", ())]}
+        return cls(**fields | kinds)
 
     @classmethod
     def fit(cls, samples: Sequence[Sample], half_samples: Sequence[Sample] = (), extrapolation: float = 0.0) -> Self:
@@ -158,7 +159,7 @@ class Calibration:
 
     def rate(self, log_distances: ArrayLike) -> NDArray[np.float64]:
         """The reverse of `log_distance`."""
-        return ndtr(np.interp(log_distances, self.log_distances, ndtri(self.rates)))
+        return ndtr(np.interp(np.asarray(log_distances), self.log_distances, ndtri(self.rates)))
 
     def is_extrapolated(self, rates: ArrayLike) -> NDArray[np.bool_]:
         """Whether the calibration had too few pairs to measure these rates."""

@@ -69,6 +69,7 @@ class Rule:
                 Verdict(verdict="unsure", reason=reason, rivals=_names(row[:RIVALS])) for row in shortlist.identities
             ]
         fits = alike(queries.facts[:, None], [kind.calibration.facts for kind in self.kinds])
+        fits[:, 1:] &= shortlist.alike[:, :1]  # the rarer kinds are calibrated only for pairs within the kind
         chosen, limits = fits.argmax(1), dict[int, Limits]()
         for number, kind in enumerate(self.kinds):
             if (rows := np.flatnonzero(chosen == number)).size:

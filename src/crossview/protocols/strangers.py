@@ -62,7 +62,7 @@ class OpenSetTask:
     @cached_property
     def _people(self) -> Rows:
         """The identities that are searched for and could be enrolled."""
-        return np.intersect1d(*(self.rules.identities[rows] for rows in (self.query, self.gallery)))
+        return np.intersect1d(self.rules.identities[self.query], self.rules.identities[self.gallery])
 
     @cached_property
     def rows_to_alter(self) -> tuple[Rows, Rows]:
