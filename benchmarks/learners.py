@@ -1,10 +1,10 @@
 """The papers' comparison learners on VIPeR's first three trials, each beside its untrained start."""
 
 import time
+from functools import cache
 
 import numpy as np
 from common import data, mean_and_error, row, run
-from scipy.spatial.distance import cdist
 
 import crossview
 from crossview.data.splits import make_trials
@@ -17,6 +17,7 @@ from crossview.training.ensembles import metric_ensembles
 TRIALS = 3
 
 
+@cache
 def viper():
     dataset = crossview.read_dataset(data("viper"))
     return dataset, make_trials(dataset, "viper", TRIALS)
@@ -47,17 +48,24 @@ def measure(name, learner, vectors, untrained):
 def on_lomo():
     vectors = crossview.LOMO().transform(viper()[0].paths)
 
-    def after_pca(metric):
+    @cache
+    def pca(rows):
+        return linear_span(vectors[list(rows)], 100).projection(np.eye(100))
+
+    def after_pca(trial, queries, gallery):
+        return crossview.squared_distances(*map(pca(tuple(trial.train)), (queries, gallery)))
+
+    def at_start(learner):
         def distances(trial, queries, gallery):
-            span = linear_span(vectors[trial.train], 100)
-            return cdist(*map(span.projection(np.eye(100)), (queries, gallery)), metric)
+            learner.coef_ = learner._start(100)
+            return learner.distances(queries, gallery)
 
         return distances
 
     row("learner", "untrained", "rank-1", "loss before", "loss after", "CPU seconds")
     for name in ("lmnn", "itml", "ldml", "prdc", "pcca", "ladf", "ranksvm"):
         learner = registry.resolve(registry.LEARNERS[name])()
-        measure(name, learner, vectors, after_pca("cityblock" if name == "ranksvm" else "sqeuclidean"))
+        measure(name, learner, vectors, at_start(learner) if hasattr(learner, "distances") else after_pca)
 
 
 def ensembles():

@@ -15,7 +15,10 @@ _IMAGES_AT_ONCE = 16
 
 @dataclass(frozen=True)
 class PatchExtractor(Extractor):
-    """One of `DESCRIPTORS` on every patch: 14 of them at 128x48."""
+    """One of `DESCRIPTORS` on every patch: 14 of them at 128x48.
+
+    They are histograms, so their square roots are taken. Euclidean distance then behaves like the chi-squared one.
+    """
 
     descriptor: ClassVar[str]
 
@@ -37,7 +40,7 @@ class PatchExtractor(Extractor):
         out = np.empty((len(images), self.length), np.float32)
         for part in batches(len(images), _IMAGES_AT_ONCE):
             rgb = torch.tensor(images[part], device=torch_device()).permute(0, 3, 1, 2) / 255
-            out[part] = DESCRIPTORS[self.descriptor].compute(rgb).flatten(1).cpu().numpy()
+            out[part] = DESCRIPTORS[self.descriptor].compute(rgb).flatten(1).sqrt().cpu().numpy()
         return out
 
 

@@ -99,11 +99,15 @@ class DescentLearner(Learner):
 
     def _directions(self, span: Span, pairs: Pairs) -> Matrix:
         scale = max(pairs.mean_squared_distance(span.coordinates), MIN_NORM) ** -0.5
+        return scale * self._descend(span.coordinates * scale, pairs)
+
+    def _descend(self, rows: Matrix, pairs: Pairs) -> Matrix:
+        """Run `_solve` on `rows` (n, k), and keep its losses."""
         with task(f"Fitting {type(self).__name__}", None):
-            directions, losses = self._solve(pair_batches(span.coordinates * scale, pairs, self.random_state))
+            solution, losses = self._solve(pair_batches(rows, pairs, self.random_state))
         self.initial_loss_, self.loss_history_ = losses[0], np.array(losses[1:] or losses)
         self.n_iter_ = len(self.loss_history_)
-        return directions * scale
+        return solution
 
     def _solve(self, batches: Sequence[PairBatch]) -> tuple[Matrix, list[float]]:
         """The directions (k, r), the most useful first, and the loss at the start and after each iteration."""

@@ -45,7 +45,7 @@ class LADF(Comparator):
     Attributes
     ----------
     projection_ : Projection
-        The PCA, from (n_samples, n_features) to (n_samples, k).
+        The whitening PCA, from (n_samples, n_features) to (n_samples, k).
     coef_ : ndarray of shape (2 k^2 + k + 1,)
         The values of A, B, c and b, in that order.
     n_features_in_ : int
@@ -65,6 +65,8 @@ class LADF(Comparator):
     >>> crossview.LADF().fit(X, y, cameras=np.arange(80) % 2).distances(X[:3], X).shape
     (3, 80)
     """
+
+    _WHITENING = 0.5
 
     def __init__(
         self,

@@ -40,7 +40,7 @@ class RankSVM(Comparator):
     Attributes
     ----------
     projection_ : Projection
-        The PCA, from (n_samples, n_features) to (n_samples, k).
+        The whitening PCA, from (n_samples, n_features) to (n_samples, k).
     coef_ : ndarray of shape (k,)
         The weights w.
     n_features_in_ : int
@@ -60,6 +60,8 @@ class RankSVM(Comparator):
     >>> crossview.RankSVM().fit(X, y, cameras=np.arange(80) % 2).distances(X[:3], X).shape
     (3, 80)
     """
+
+    _WHITENING = 0.25
 
     def __init__(
         self,

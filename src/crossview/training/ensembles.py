@@ -1,4 +1,4 @@
-"""The preset `metric-ensembles`, as the hybrid's paper runs its rival: kLFDA on SIFT and on LAB histograms."""
+"""The preset `metric-ensembles`, the hybrid paper's strongest rival: kLFDA on SIFT and on LAB histograms."""
 
 from crossview.features.base import Setup
 from crossview.features.extract_step import Extract
@@ -9,10 +9,14 @@ from crossview.steps.base import Concatenate
 from crossview.training.estimators import FitEstimator
 from crossview.training.recipe import BranchRecipe
 
+_KERNEL_WIDTH = 1.0  # chosen on validation identities
+
 
 def metric_ensembles(setup: Setup) -> tuple[BranchRecipe, ...]:
     """One branch, since the ensemble learns its own weights."""
     extractors = SiftExtractor(setup.size), LabExtractor(setup.size)
     descriptors = Concatenate(tuple((Extract(extractor),) for extractor in extractors))
-    ensemble = MetricEnsemble(tuple(extractor.length for extractor in extractors), KLFDA(), random_state=None)
+    ensemble = MetricEnsemble(
+        tuple(extractor.length for extractor in extractors), KLFDA(kernel_width=_KERNEL_WIDTH), random_state=None
+    )
     return (BranchRecipe("metric-ensembles", (descriptors,), FitEstimator(ensemble)),)
