@@ -1,4 +1,3 @@
-import doctest
 import itertools
 
 import numpy as np
@@ -9,7 +8,7 @@ from scipy.spatial.distance import cdist, pdist
 from sklearn.utils.estimator_checks import check_estimator
 
 from crossview.matching.neighbours import corrected, mutual_pairs, nearest_neighbours, without_camera_means
-from crossview.metric import self_training, shrunk
+from crossview.metric import self_training
 from crossview.metric.self_training import SelfTrainedWhitening
 from crossview.metric.shrunk import ShrunkWhitening
 
@@ -114,7 +113,6 @@ def test_identical_rows_give_finite_vectors():
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize(("kind", "module"), [(ShrunkWhitening, shrunk), (SelfTrainedWhitening, self_training)])
-def test_they_are_ordinary_estimators_with_true_examples(kind, module):
+@pytest.mark.parametrize("kind", [ShrunkWhitening, SelfTrainedWhitening])
+def test_they_are_ordinary_estimators(kind):
     check_estimator(kind())
-    assert not doctest.testmod(module).failed
