@@ -36,10 +36,11 @@ def tracks():
     """Synthetic people under `lomo+xqda`: one image of 50 is enrolled, and 100 come by another camera."""
     with tempfile.TemporaryDirectory() as folder:
         model = crossview.train(write_people(f"{folder}/train", range(100), cameras=2), "lomo+xqda")
-        enrolled = write_people(f"{folder}/enrolled", range(100, 200), cameras=2)
-        gallery = sightings_of(model, crossview.read_dataset(enrolled))
-        asking = sightings_of(model, crossview.read_dataset(write_people(f"{folder}/in", range(100, 200), 1, 50)))
-    gallery, rng = gallery[gallery.cameras == "cam_2"], np.random.default_rng(0)
+        dataset = crossview.read_dataset(write_people(f"{folder}/unseen", range(100, 200), cameras=2, shots=50))
+        is_enrolled = np.char.endswith(dataset.paths, "cam_2/0.png")
+        gallery = sightings_of(model, dataset.subset(is_enrolled))
+        asking = sightings_of(model, dataset.subset(dataset.cameras == "cam_1"))
+    rng = np.random.default_rng(0)
     halves = [gallery[rng.permutation(100)[:50]] for _ in range(4 * DRAWS)]
     row("Frames", "False alarms", "Known found", "Enrolled called new", "Strangers called new", "Unsure")
     for frames in (1, 2, 5, 15, 50):
