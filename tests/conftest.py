@@ -7,6 +7,7 @@ from hypothesis import settings
 import crossview
 from crossview.cli import main
 from crossview.data.synthetic import write_people
+from crossview.gallery import faiss_lists
 
 settings.register_profile("quick", max_examples=30, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
@@ -25,6 +26,14 @@ def person_networks():
     """For tests of Intel's real networks, which must not download them."""
     if not os.environ.get("CROSSVIEW_NETWORKS"):
         pytest.skip("CROSSVIEW_NETWORKS is not set")
+
+
+@pytest.fixture
+def faiss():
+    """For tests that use FAISS themselves."""
+    if faiss_lists.ISOLATE:
+        pytest.skip("FAISS cannot share a process with PyTorch here")
+    return pytest.importorskip("faiss")
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -92,7 +92,7 @@ def test_vectors_without_clusters_get_enough_probes(model, tmp_path):
     assert np.mean(found) >= 0.98
 
 
-def test_a_removal_edits_the_index_and_leaves_no_centroid_of_the_individual(quick_models, tmp_path, monkeypatch):
+def test_a_removal_edits_the_index_and_leaves_no_centroid_of_the_individual(quick_models, faiss, tmp_path, monkeypatch):
     vectors, paths = add_random(gallery := Gallery(tmp_path / "g", quick_models[0]), 0, 95)
     apart = 30 + np.random.default_rng(1).normal(size=(10, 8))
     labels = Dataset.from_columns(range(10), ["Ada"] * 10)
@@ -101,7 +101,7 @@ def test_a_removal_edits_the_index_and_leaves_no_centroid_of_the_individual(quic
 
     def largest_centroid():
         (file,) = gallery.folder.glob("*.faiss")
-        index = crossview.gallery.inverted_lists.load_faiss().read_index(str(file))
+        index = faiss.read_index(str(file))
         return index.ntotal, round(index.quantizer.reconstruct_n(0, index.nlist).max() / 30)
 
     assert largest_centroid() == (125, 1)

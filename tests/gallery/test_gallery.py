@@ -11,6 +11,7 @@ import crossview
 from crossview import Dataset, Gallery, InputError
 from crossview.data.images import content_hash, read_image
 from crossview.features.gog import GogExtractor
+from crossview.gallery.faiss_lists import padded
 
 
 def test_adding_again_changes_no_byte_and_a_moved_gallery_works(gallery, unseen, tmp_path):
@@ -92,7 +93,7 @@ def test_awkward_names_read_back_unchanged(model, tmp_path):
     assert [file.name for file in tmp_path.iterdir()] == ["g"]
 
 
-def test_removal_leaves_no_byte(gallery, people, small_index):
+def test_removal_leaves_no_byte(gallery, people, faiss, small_index):
     files = sorted((people / "person_0007").rglob("*.png"))
     gallery.add(files, identity="Earlier Name")
     gallery.add([noise(seed) for seed in range(60)])
@@ -101,12 +102,10 @@ def test_removal_leaves_no_byte(gallery, people, small_index):
     entries, old_index = gallery.images("Secret Name"), next(gallery.folder.glob("*.faiss"))
     with gallery._read() as record:
         ((_, vectors),) = record.vectors(among=np.array([entry.id for entry in entries]))
-    index = crossview.gallery.inverted_lists.load_faiss().read_index(str(old_index))
+    index = faiss.read_index(str(old_index))
     # A vector that is alone in its list is its centroid, and has the same code as every other such vector.
     alone = index.sa_encode(index.quantizer.reconstruct_n(0, 1))[0, 8:40]
-    codes = [
-        code for code in index.sa_encode(crossview.gallery.inverted_lists.padded(vectors)) if any(code[8:40] != alone)
-    ]
+    codes = [code for code in index.sa_encode(padded(vectors)) if any(code[8:40] != alone)]
     traces = [b"Secret Name", b"Earlier Name", b"person_0007", *(row.tobytes()[8:40] for row in (*vectors, *codes))]
     traces += [read(entry.id)[700:740] for entry in entries for read in (gallery.thumbnail, gallery.crop)]
     crossview.FeatureCache().put(

@@ -2,6 +2,8 @@ import os
 import shutil
 import signal
 import socket
+import subprocess
+import sys
 
 import numpy as np
 import pyarrow.parquet
@@ -103,6 +105,30 @@ def test_an_address_without_a_cluster_is_an_error(model, unseen, tmp_path):
         held.bind(("127.0.0.1", 0))
         with pytest.raises(crossview.InputError, match="Cannot reach a Ray cluster"):
             crossview.embed_on_ray(model, unseen, tmp_path, f"127.0.0.1:{held.getsockname()[1]}")
+
+
+def test_a_ray_client_address_is_refused_with_the_way_to_run_it(model, unseen, tmp_path):
+    with pytest.raises(crossview.InputError, match="--ray auto"):
+        crossview.embed_on_ray(model, unseen, tmp_path, "ray://127.0.0.1:0")
+
+
+def test_a_missing_token_is_named(address, model_file, unseen, tmp_path):
+    pytest.importorskip("ray", "2.61")
+    command = [
+        sys.executable,
+        "-m",
+        "crossview",
+        "embed",
+        model_file,
+        unseen,
+        "--out",
+        tmp_path / "out",
+        "--ray",
+        address,
+    ]
+    others = {name: value for name, value in os.environ.items() if not name.startswith("RAY_AUTH")}
+    done = subprocess.run(command, env=others | {"HOME": str(tmp_path)}, capture_output=True, text=True)
+    assert (done.returncode, "needs its token" in done.stderr) == (1, True), done.stderr
 
 
 def test_a_gallery_gets_what_one_process_would_add(address, gallery, model, people, unseen, monkeypatch):

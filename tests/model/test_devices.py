@@ -97,7 +97,7 @@ def test_distances_stay_on_the_device_that_holds_their_gallery(monkeypatch):
     assert to_gallery([[3.0, 0.0]]).tolist() == [[9, 16]]
 
 
-def test_jobs_reaches_libraries_loaded_before_and_after():
+def test_jobs_reaches_libraries_loaded_before_and_after(faiss):
     program = (
         "import numpy, crossview; crossview.configure(jobs=1); import torch, faiss, scipy.linalg, threadpoolctl;"
         "pools = [pool['num_threads'] for pool in threadpoolctl.threadpool_info()];"

@@ -149,10 +149,17 @@ def write_manifest(dataset: Dataset, path: StrPath, kind: Kind) -> None:
     folder = real_path(path).parent
     table = {names[0]: getattr(dataset, column).tolist() for column, names in _HEADERS.items() if column != "dates"}
     boxed = [split_box(image) for image in table["path"]]
-    table["path"] = [Path(os.path.relpath(real_path(photo), folder)).as_posix() for photo, _ in boxed]
+    table["path"] = [_relative(real_path(photo), folder).as_posix() for photo, _ in boxed]
     table["bbox"] = [box_text(box) for _, box in boxed]
     table = {name: values for name, values in table.items() if name in ("path", "identity") or any(values)}
     write_table(table, path, kind)
+
+
+def _relative(file: Path, folder: Path) -> Path:
+    try:
+        return Path(os.path.relpath(file, folder))
+    except ValueError:  # on Windows, no relative path leads to another drive
+        return file
 
 
 def write_table(table: dict[str, list[str]], path: StrPath, kind: Kind) -> None:

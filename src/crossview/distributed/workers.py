@@ -38,19 +38,30 @@ class _Worker:
 
 @contextmanager
 def _connected(address: str) -> Iterator[Any]:
+    if address.startswith("ray://"):
+        raise InputError(
+            f"Ray Data does not work through Ray Client, as in {address}. Run this on a node of the cluster, "
+            "or through `ray job submit`, with --ray auto."
+        )
+    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"  # for the address "local", which starts a cluster
     ray = require("ray", "ray")
     if ray.is_initialized():
         yield ray
         return
-    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     try:
         # Ray itself would retry a wrong address for many minutes.
-        if port := (place := urlsplit(f"//{address.removeprefix('ray://')}")).port:
+        if port := (place := urlsplit(f"//{address}")).port:
             socket.create_connection((place.hostname, port), _CONNECT_SECONDS).close()
         ray.init(address, log_to_driver=False, logging_level="error")
+    except getattr(ray.exceptions, "AuthenticationError", ()) as error:  # Ray has had tokens since 2.52
+        raise InputError(
+            f"The Ray cluster at {address} needs its token, and this machine has none or another. Copy the head node's "
+            "~/.ray/auth_token here, or set RAY_AUTH_TOKEN. RAY_AUTH_MODE must also be the same as on the cluster."
+        ) from error
     except (OSError, ValueError) as error:
         raise InputError(
-            f"Cannot reach a Ray cluster at {address}. Start one with `ray start --head`, or check the address."
+            f"Cannot reach a Ray cluster at {address}. Check the address, or start one: "
+            "ray get-auth-token --generate, then ray start --head --disable-usage-stats"
         ) from error
     try:
         yield ray

@@ -15,15 +15,14 @@ from safetensors import deserialize
 
 from crossview.data.images import TALL, Pixels, Size, shape_like
 from crossview.features.base import Extractor, Setup, Vectors
-from crossview.runtime.errors import InputError, require
+from crossview.features.hub import LOCATION_VARIABLE, pretrained_folder
+from crossview.runtime.errors import InputError
 from crossview.runtime.resources import torch_device
 
 if TYPE_CHECKING:
     from crossview.features.pooling import PooledBackbone
     from crossview.runtime.onnx_graph import Value
 
-#: Where a model's backbone is now, if it is no longer where training found it.
-LOCATION_VARIABLE = "CROSSVIEW_BACKBONE"
 _TRANSFORMER_LEVELS = 6
 # The input size in tokens (rows, columns). Upright people are well aligned, so thin stripes suit them, and more tokens
 # gain nothing. Animals do better with more tokens and thicker stripes.
@@ -76,27 +75,6 @@ def _family_of(folder: Path, allowed: Iterable[str] = FAMILIES) -> tuple[Family,
         if config.get("model_type") in FAMILIES[name].model_types:
             return FAMILIES[name], config
     raise InputError(f"{folder} is a {config.get('model_type')} model. Give a {' or '.join(allowed)} one.")
-
-
-def pretrained_folder(backbone: str) -> Path:
-    """The folder with the network's files: `backbone` itself, or the hub model of that name, downloaded once."""
-    require("transformers", "pretrained")
-    from huggingface_hub import snapshot_download, try_to_load_from_cache
-
-    if Path(backbone).is_dir():
-        return Path(backbone)
-    try:
-        # Once the files are cached, the hub is not contacted again.
-        cached = [try_to_load_from_cache(backbone, name) for name in ("config.json", "model.safetensors")]
-        if all(isinstance(file, str) for file in cached):
-            return Path(str(cached[0])).parent
-        return Path(snapshot_download(backbone, allow_patterns=["config.json", "model*.safetensors*"]))
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"{backbone} is not a folder here, and the Hugging Face hub did not provide it "
-            f"({type(error).__name__}). Check the name and the connection, or give a local folder. "
-            f"A saved model looks for its backbone in {LOCATION_VARIABLE} first."
-        ) from error
 
 
 def _weights_hash(folder: Path) -> str:

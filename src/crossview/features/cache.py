@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
-from platformdirs import user_cache_path
 
 from crossview.features.base import Extractor, Vectors
+from crossview.runtime.caches import cache_root
 from crossview.runtime.errors import InputError
 
 #: Part of every cache key. Increase it when an extractor's output changes.
@@ -20,7 +20,7 @@ DEFAULT_GIGABYTES = 4
 
 
 def _default_folder() -> Path:
-    return Path(os.environ.get("CROSSVIEW_CACHE") or user_cache_path("crossview")) / "crossview-features"
+    return cache_root() / "crossview-features"
 
 
 def _default_limit() -> float:

@@ -9,6 +9,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -18,7 +19,7 @@ from crossview.gallery.memory import VectorCache
 from crossview.gallery.record import Record, transaction
 from crossview.model.model import Model, load
 from crossview.runtime.errors import InputError
-from crossview.runtime.files import atomic_path, remove_leftovers
+from crossview.runtime.files import atomic_path, remove_leftovers, when_unused
 from crossview.runtime.outputs import GALLERY_LOCK, GALLERY_MODEL, GALLERY_RECORD
 from crossview.runtime.progress import log
 
@@ -247,7 +248,7 @@ class Folder:
         """Delete every index but the one named `keep`. The caller holds the lock."""
         for file in self.path.iterdir():
             if _INDEX.fullmatch(file.name) and file.name != keep:
-                file.unlink(missing_ok=True)
+                when_unused(partial(file.unlink, missing_ok=True))
 
     def delete_leftovers(self) -> None:
         """Delete what killed runs left behind. The caller holds the lock."""

@@ -1,23 +1,22 @@
-"""Nearest neighbours through FAISS: exact while a gallery is small, by inverted lists when it is large.
+"""Nearest neighbours: exact while a gallery is small, and by FAISS's inverted lists when it is large.
 
 An index file covers the images up to some id. Later images are scanned exactly, so a small add does not rebuild it.
 The record holds the name and checksum of its own index, and no other file is ever opened as one.
 """
 
-import math
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from filelock import Timeout
 
 from crossview.features.base import Vectors
+from crossview.gallery.faiss_lists import Lists, open_lists
 from crossview.gallery.folder import Folder, file_stamp
-from crossview.gallery.inverted_lists import erase, filled, load_faiss, mapped, padded
-from crossview.gallery.memory import Neighbours
+from crossview.gallery.inverted_lists import erased, filled
+from crossview.gallery.memory import Neighbours, StoredVectors
 from crossview.gallery.record import Ids, Record
 from crossview.gallery.rows import IndexFile
 from crossview.runtime.progress import log
@@ -28,9 +27,10 @@ _MEMORY_BYTES = 2**30  # more vectors than this are read from the record for eac
 SPARE_CANDIDATES = 8  # 8-bit codes can swap near neighbours; exact distances then settle the order
 
 
-def _in_order(*found: Neighbours) -> Ids:
+def _in_order(*found: Neighbours) -> Neighbours:
     distances, ids = map(np.hstack, zip(*found, strict=True))
-    return np.take_along_axis(ids, np.argsort(distances, axis=1), 1)
+    order = np.argsort(distances, axis=1)
+    return Neighbours(np.take_along_axis(distances, order, 1), np.take_along_axis(ids, order, 1))
 
 
 def _checksum(file: Path) -> int:
@@ -46,19 +46,22 @@ class Index:
 
     def __init__(self, folder: Folder) -> None:
         self._folder = folder
-        #: The file that was last checked, and its FAISS index, which is None if it failed the check.
-        self._checked: tuple[object, Any] | None = None
+        #: The file that was last checked, and its lists, or None if it failed the check.
+        self._checked: tuple[object, Lists | None] | None = None
         self._can_repair = True
 
-    def _mapped(self, record: Record) -> tuple[Any, int]:
+    def _mapped(self, record: Record) -> tuple[Lists | None, int]:
         """The index and the last id in it, or (None, 0) if the record's own index is not there, whole."""
         if (expected := record.index_file) is None:
             return None, 0
         file = self._folder.path / expected.name
         with suppress(OSError, RuntimeError):  # FAISS raises the second when it cannot open a file
             key = expected, file_stamp(file)
-            if (checked := self._checked) is None or checked[0] != key:
-                checked = self._checked = key, mapped(file) if _checksum(file) == expected.checksum else None
+            checked = self._checked
+            # Lists in another process are false once it has stopped.
+            if checked is None or checked[0] != key or (checked[1] is not None and not checked[1]):
+                is_whole = _checksum(file) == expected.checksum
+                checked = self._checked = key, open_lists(Lists.for_search, file) if is_whole else None
             if checked[1] is not None:
                 return checked[1], expected.last_id
         return None, 0
@@ -107,20 +110,12 @@ class Index:
 
         For any m up to `count`, the first m + `SPARE_CANDIDATES` include the m nearest.
         """
-        faiss = load_faiss()
-        index, covered = self._mapped(record) if among is None or len(among) > EXACT_LIMIT else (None, 0)
+        lists, covered = self._mapped(record) if among is None or len(among) > EXACT_LIMIT else (None, 0)
         count += SPARE_CANDIDATES
         unusable = record.ids("unusable") if among is None else np.empty(0, np.int64)  # a filter leaves them out
         exact = self._scan(record, queries, count, covered, among, unusable)
-        if index is None:
-            return _in_order(exact)
-        listed = faiss.IDSelectorBatch(unusable if among is None else among)
-        selector = listed if among is not None else faiss.IDSelectorNot(listed) if len(unusable) else None
-        # A filter thins every list, and a long answer needs more of them.
-        share = 1.0 if among is None else len(among) / index.ntotal
-        probes = max(index.nprobe, 4 * count * index.nlist / index.ntotal) / min(share, 1.0)
-        options = faiss.SearchParametersIVF(sel=selector, nprobe=min(math.ceil(probes), index.nlist))
-        return _in_order(exact, Neighbours(*index.search(padded(queries), count, params=options)))
+        indexed = [] if lists is None else [Neighbours(*lists.search(queries, count, among, unusable))]
+        return _in_order(exact, *indexed).ids
 
     def vectors(self, record: Record, ids: Ids) -> Iterable[tuple[Ids, Vectors]]:
         """Blocks of those ids and their exact vectors."""
@@ -135,13 +130,12 @@ class Index:
             rows = record.count(after)
         if rows <= EXACT_LIMIT and 4 * rows * record.dimensions <= _MEMORY_BYTES:
             return self._folder.vectors.of(record, after).nearest(queries, count, among, left_out)
-        best = load_faiss().ResultHeap(len(queries), count)
+        best = Neighbours(np.empty((len(queries), 0), np.float32), np.empty((len(queries), 0), np.int64))
         for ids, vectors in record.vectors(after, among):
-            if (usable := ~np.isin(ids, left_out)).any():
-                distances, found = load_faiss().knn(queries, vectors[usable], min(count, int(usable.sum())))
-                best.add_result(distances, ids[usable][found])
-        best.finalize()
-        return Neighbours(best.D, best.I)
+            block = StoredVectors(ids, vectors, np.einsum("ij,ij->i", vectors, vectors))
+            both = _in_order(best, block.nearest(queries, count, None, left_out))
+            best = Neighbours(both.distances[:, :count], both.ids[:, :count])
+        return best
 
     def update(self) -> None:
         """Build, extend or delete the index as the record needs. The caller holds the folder's lock."""
@@ -151,11 +145,11 @@ class Index:
                 return self._folder.delete_indexes(keep=current.name)
             if not self.is_needed(record):
                 return self.discard()
-            index = filled(
+            lists = filled(
                 record, self._folder.path / current.name if current else None, current.last_id if current else 0
             )
             built = IndexFile(record.removals, record.last_id(), checksum=0)
-        return self._save(index, built)
+        return self._save(lists, built)
 
     def forget(self, earlier: IndexFile, ids: Sequence[int]) -> None:
         """Derive the index from the one that was usable before `ids` were removed. The caller holds the folder's lock.
@@ -165,16 +159,14 @@ class Index:
         with self._folder.read() as record:
             if not self.is_needed(record) or len(ids) > EXACT_LIMIT // 10:
                 return
-            index = load_faiss().read_index(str(self._folder.path / earlier.name))
-            erase(index, record, np.array(ids, np.int64))
+            lists = erased(record, self._folder.path / earlier.name, np.array(ids, np.int64))
             built = earlier._replace(removals=record.removals)
-        self._save(index, built)
+        self._save(lists, built)
 
-    def _save(self, index: Any, built: IndexFile) -> None:
+    def _save(self, lists: Lists, built: IndexFile) -> None:
         self._checked = None
         with self._folder.replacing(self._folder.path / built.name) as temporary:
-            with temporary.open("wb") as out:
-                load_faiss().write_index(index, load_faiss().PyCallbackIOWriter(out.write))
+            lists.save(temporary)
             built = built._replace(checksum=_checksum(temporary))
         with self._folder.write() as record:
             record.set_index_file(built)

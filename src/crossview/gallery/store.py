@@ -25,7 +25,7 @@ from crossview.gallery.record import Entry, Record
 from crossview.gallery.wiping import wipe_unused_bytes
 from crossview.model.batch import EmbeddedBatch
 from crossview.model.model import Model, as_model, is_ready_name
-from crossview.runtime.errors import InputError, require
+from crossview.runtime.errors import InputError, check_installed
 from crossview.runtime.files import StrPath
 from crossview.runtime.resources import batches
 
@@ -40,7 +40,7 @@ class Store:
     """Stored images with their vectors and labels."""
 
     def __init__(self, folder: StrPath, model: Model | StrPath | None = None) -> None:
-        require("faiss", "gallery")
+        check_installed("faiss", "gallery")
         self.folder = Path(folder)
         self._files = Folder(self.folder, None if model is None or self._began_as(model) else as_model(model))
         self._index = Index(self._files)

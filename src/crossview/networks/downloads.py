@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from platformdirs import user_cache_path
-
+from crossview.runtime.caches import cache_root
 from crossview.runtime.errors import InputError
 from crossview.runtime.progress import Advance, task
 
@@ -70,7 +69,7 @@ PERSON_NETWORKS = {
 
 def cache_folder() -> Path:
     """Where downloaded networks are kept. Clearing the feature cache leaves it alone."""
-    return Path(os.environ.get("CROSSVIEW_CACHE") or user_cache_path("crossview")) / "crossview-networks"
+    return cache_root() / "crossview-networks"
 
 
 def network_files(network: str) -> tuple[Path, Path]:

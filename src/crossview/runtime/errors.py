@@ -2,7 +2,13 @@
 
 import errno
 import importlib
+import importlib.util
 from types import ModuleType
+
+WITHOUT_TORCH = (
+    "This needs PyTorch 2.11 or later, which is not installed, and is not made for Intel Macs. "
+    "The methods person, person-fast and lomo+xqda work without it."
+)
 
 
 class InputError(ValueError):
@@ -22,9 +28,18 @@ def require(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
-        raise MissingExtraError(
-            f"This needs {error.name}. In crossview's source folder, run: pip install '.[{extra}]'"
-        ) from error
+        raise _missing(error.name, extra) from error
+
+
+def check_installed(package: str, extra: str) -> None:
+    """As `require`, without importing the package."""
+    if importlib.util.find_spec(package) is None:
+        raise _missing(package, extra)
+
+
+def _missing(module: str | None, extra: str) -> MissingExtraError:
+    # Double quotes work in every shell. Windows' cmd passes single ones on.
+    return MissingExtraError(f'This needs {module}. In crossview\'s source folder, run: pip install ".[{extra}]"')
 
 
 _ADVICE = {

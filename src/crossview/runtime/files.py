@@ -4,7 +4,8 @@ import os
 import secrets
 import stat
 import sys
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -17,6 +18,8 @@ StrPath = str | os.PathLike[str]
 
 _TEMPORARY = ".crossview-{}.tmp"
 _PRIVATE = 0o600
+#: Seconds between attempts on a file that is in use, which only Windows refuses to replace or delete.
+_PAUSES = (0.05, 0.2, 0.5, 1.0, 3.0) if sys.platform == "win32" else ()
 
 
 def real_path(path: StrPath) -> Path:
@@ -70,10 +73,20 @@ def atomic_path(path: StrPath, mode: int | None = None) -> Iterator[Path]:
             _copy_permissions(target, temporary, umask_mode if mode is None else mode)
             if sys.platform == "win32":
                 held.close()  # Windows cannot rename an open file
-            temporary.replace(target)
+            when_unused(lambda: temporary.replace(target))
         _sync_folder(target.parent)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def when_unused(change: Callable[[], object]) -> None:
+    """Replace or delete a file, waiting a little for any reader or virus scanner that is in the way."""
+    for pause in _PAUSES:
+        with suppress(PermissionError):
+            change()
+            return
+        time.sleep(pause)
+    change()
 
 
 def _copy_permissions(old: Path, new: Path, default_mode: int) -> None:

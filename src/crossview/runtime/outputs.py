@@ -8,7 +8,7 @@ is empty. To tell whether a person has edited an output, it is sealed: written w
 import hashlib
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -102,10 +102,11 @@ def check_not_inputs(outputs: Iterable[Path], inputs: Iterable[StrPath | None]) 
                 raise InputError(f"{existing[file]} is also an input, and would be overwritten. Choose another name.")
 
 
-def _file_id(path: StrPath) -> tuple[int, int] | None:
+def _file_id(path: StrPath) -> Hashable:
     """Equal for two names of one file."""
     try:
         status = os.stat(path)  # noqa: PTH116 (there may be millions of inputs, and Path is slow)
     except (OSError, ValueError):
         return None
-    return status.st_dev, status.st_ino
+    # Some network and cloud drives on Windows number every file 0.
+    return (status.st_dev, status.st_ino) if status.st_ino else os.path.normcase(real_path(path))

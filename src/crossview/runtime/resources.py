@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 from typing import TypeVar
 
+from crossview.runtime.cgroups import core_quota, memory_quota
 from crossview.runtime.errors import InputError
 
 Item = TypeVar("Item")
@@ -18,7 +18,6 @@ Result = TypeVar("Result")
 
 DEVICES = ("auto", "cpu", "cuda")
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
-_CGROUP_MEMORY_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 @dataclass
@@ -32,9 +31,9 @@ _settings = _Settings()
 
 @cache
 def _usable_cores() -> int:
-    from joblib import cpu_count  # honours CPU affinity and a container's quota
+    from joblib import cpu_count  # honours CPU affinity
 
-    return cpu_count()
+    return int(min(cpu_count(), core_quota()))
 
 
 def job_count() -> int:
@@ -105,11 +104,10 @@ def thread_map(function: Callable[[Item], Result], items: Sequence[Item]) -> lis
 
 
 def memory_limit() -> int:
-    """Bytes of memory in this machine, or in its container if that has less."""
+    """Bytes of memory in this machine, or what its container or job may use if that is less."""
     import psutil
 
-    texts = [Path(name).read_text().strip() for name in _CGROUP_MEMORY_LIMITS if Path(name).is_file()]
-    return min([psutil.virtual_memory().total, *(int(text) for text in texts if text.isdigit())])
+    return int(min(psutil.virtual_memory().total, memory_quota()))
 
 
 def release_memory() -> None:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from crossview.data.images import Pixels, resize
-from crossview.features.backbone import pretrained_folder
+from crossview.features.hub import pretrained_folder
 from crossview.runtime.errors import InputError, require
 from crossview.runtime.resources import torch_device
 from crossview.video.boxes import Floats, covered_shares
