@@ -68,14 +68,18 @@ def linear_span(vectors: Matrix, max_components: int, seed: int | None = 0) -> S
     if length <= exact:
         basis = signal_eigenpairs(centred.T @ centred)[1][:, :max_components]
     else:
-        # One step of subspace iteration, started from random rows, which already lie near the leading axes.
-        start = centred[np.random.default_rng(seed).choice(count, max_components, replace=False)]
-        sketch = linalg.qr(centred @ start.T, mode="economic", check_finite=False)[0].T @ centred
-        values, axes = signal_eigenpairs(sketch @ sketch.T)
-        basis = sketch.T @ (axes / np.sqrt(values))
+        basis = _leading_axes(centred, max_components, seed)
     return Span(
         centred @ basis, lambda directions: _linear(mean, basis @ (scale * directions).astype(basis.dtype)), variance
     )
+
+
+def _leading_axes(centred: Matrix, count: int, seed: int | None) -> Matrix:
+    """(n_features, count): one step of subspace iteration from random rows, which already lie near those axes."""
+    start = np.random.default_rng(seed).choice(len(centred), count, replace=False)
+    sketch = linalg.qr(centred @ centred[start].T, mode="economic", check_finite=False)[0].T @ centred
+    values, axes = signal_eigenpairs(sketch @ sketch.T)
+    return sketch.T @ (axes / np.sqrt(values))
 
 
 def _linear(mean: Matrix, matrix: Matrix) -> Projection:
