@@ -13,13 +13,13 @@ from PIL import Image
 
 import crossview
 
-HEAVY = ("torch", "numba", "sklearn", "matplotlib", "transformers")
+HEAVY = ("torch", "numba", "sklearn", "matplotlib", "transformers", "scipy.special", "scipy.sparse", "onnxruntime")
 
 
 def imported_by(*arguments):
     command = [sys.executable, "-X", "importtime", "-m", "crossview", *map(str, arguments)]
     lines = subprocess.run(command, capture_output=True, text=True, check=True).stderr.splitlines()
-    return {line.rpartition("|")[2].strip().partition(".")[0] for line in lines} & set(HEAVY)
+    return {line.rpartition("|")[2].strip() for line in lines} & set(HEAVY)
 
 
 def test_help_and_search_import_only_what_they_need(gallery, unseen):

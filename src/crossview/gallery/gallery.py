@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,11 +11,8 @@ from numpy.typing import ArrayLike
 from crossview.data.dataset import Dataset
 from crossview.data.survey import survey
 from crossview.gallery.curation import Curation
-from crossview.gallery.filing import Filing, read_batch
 from crossview.gallery.filters import Filter
 from crossview.gallery.folder import file_stamp
-from crossview.gallery.identified_files import write_identified
-from crossview.gallery.identifying import Identified
 from crossview.gallery.queries import embed_queries, read_queries
 from crossview.gallery.scope import Scope
 from crossview.gallery.searching import MAX_TOP, Answer, Search
@@ -27,6 +24,9 @@ from crossview.runtime import defaults
 from crossview.runtime.errors import InputError
 from crossview.runtime.files import StrPath
 from crossview.runtime.progress import counted, log
+
+if TYPE_CHECKING:
+    from crossview.gallery.identifying import Identified
 
 _MANY_QUERIES = 10
 
@@ -93,13 +93,16 @@ class Gallery(Curation):
         false_alarm: float = defaults.FALSE_ALARM,
         skip_unreadable: bool = False,
         overwrite: bool = False,
-    ) -> list[Identified]:
+    ) -> list["Identified"]:
         """Say who each picture is. `out` gets a table, and the same name with `.html` a contact sheet.
 
         Nothing changes without `enrol`. With it, known pictures are filed, new individuals are grouped and named, and
         unsure pictures wait for review. All that counts as the model's guess, and one `undo` takes it back.
         `camera` took all the pictures. Otherwise their cameras come from their manifest or layout.
         """
+        from crossview.gallery.filing import Filing, read_batch
+        from crossview.gallery.identified_files import write_identified
+
         pictures = read_batch(images, out, camera, false_alarm, skip_unreadable, overwrite)
         rows = self._with_own_model(Filing(self, self._files, pictures, enrol, false_alarm).run)
         if out is not None:

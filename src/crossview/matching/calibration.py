@@ -10,11 +10,11 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import ndtr, ndtri
 
 from crossview.data.labels import Codes
 from crossview.evaluation.distances import squared_distances
 from crossview.matching.conditions import ORDINARY
+from crossview.matching.normal import normal_score, normal_share
 from crossview.runtime.errors import InputError
 from crossview.runtime.floors import MIN_DISTANCE
 
@@ -57,8 +57,8 @@ def _log_quantiles(matrices: Sequence[NDArray[np.float32]]) -> tuple[NDArray[np.
     if len(logs) < 2:
         return np.full(len(_RATES), math.log(MIN_DISTANCE)), len(logs)
     tail = logs[: max(int(_RATES[1] * len(logs)), min(_PREFERRED_TAIL, int(_RATES[2] * len(logs))), _MIN_TAIL)]
-    line = np.polyfit(ndtri((np.arange(len(tail)) + 0.5) / len(logs)), tail, 1)
-    fitted = np.polyval(line, ndtri(_RATES))
+    line = np.polyfit(normal_score((np.arange(len(tail)) + 0.5) / len(logs)), tail, 1)
+    fitted = np.polyval(line, normal_score(_RATES))
     observed = np.where(np.array(_RATES) * len(logs) > len(tail) + 1, np.quantile(logs, _RATES), fitted)
     return observed, len(logs)
 
@@ -155,11 +155,13 @@ class Calibration:
 
     def log_distance(self, rates: ArrayLike) -> NDArray[np.float64]:
         """The log distances below which these fractions of different-identity pairs fall, in the shape of `rates`."""
-        return np.interp(ndtri(np.clip(rates, self.rates[0], self.rates[-1])), ndtri(self.rates), self.log_distances)
+        return np.interp(
+            normal_score(np.clip(rates, self.rates[0], self.rates[-1])), normal_score(self.rates), self.log_distances
+        )
 
     def rate(self, log_distances: ArrayLike) -> NDArray[np.float64]:
         """The reverse of `log_distance`."""
-        return ndtr(np.interp(np.asarray(log_distances), self.log_distances, ndtri(self.rates)))
+        return normal_share(np.interp(np.asarray(log_distances), self.log_distances, normal_score(self.rates)))
 
     def is_extrapolated(self, rates: ArrayLike) -> NDArray[np.bool_]:
         """Whether the calibration had too few pairs to measure these rates."""

@@ -6,16 +6,16 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import ndtri
 
 from crossview.matching.calibration import Calibration, check_false_alarm
+from crossview.matching.normal import normal_score
 from crossview.matching.tracklets import Floats, Separations
 from crossview.runtime.errors import InputError
 from crossview.runtime.floors import MIN_DISTANCE
 
 #: The shares of strangers' distances at which thresholds are tabulated. The last is the median.
 _RATES = np.geomspace(1e-8, 0.5, 32)
-_NORMAL_SCORES = ndtri(_RATES)
+_NORMAL_SCORES = normal_score(_RATES)
 #: With this many pairs of strangers, a log-normal is fitted through their median and their quantile `_LOW_RATE`.
 _ENOUGH_STRANGERS, _LOW_RATE = 20, 0.1
 #: Under one camera, two tracks of an individual are at most `_DRIFT` times as far apart as the crops of one track. They
@@ -58,7 +58,7 @@ class LinkThresholds:
         if count := len(strangers.between):
             distances = strangers.rescaled(max(float(np.median(strangers.average)), MIN_DISTANCE))
             low, median = np.log(np.maximum(np.quantile(distances, [_LOW_RATE, 0.5]), MIN_DISTANCE))
-            slope = (low - median) / ndtri(_LOW_RATE)
+            slope = (low - median) / normal_score(_LOW_RATE)
             logs = np.minimum(
                 logs, median + (slope * _NORMAL_SCORES if count >= _ENOUGH_STRANGERS else logs - logs[-1])
             )

@@ -3,10 +3,10 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import digamma
 
 from crossview.matching.calibration import OWN_RATES, Calibration
 from crossview.matching.shortlist import Shortlist
@@ -27,6 +27,11 @@ _MOST_PAIRS = 0.1
 _POOLING_POWER, _MIN_VARIANCE_LEFT = 0.35, 0.25
 #: The share of enrolled individuals who may be called new, and the number of distances tried to find that.
 MISS_RATE, _STEPS = 0.055, 60
+
+
+def _exp_digamma(values: NDArray[Any]) -> Floats:
+    """The start of its series, which is within about 0.1% from 2 on."""
+    return values - 0.5 + 1 / (24 * (values - 0.5))
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +97,7 @@ class Comparison:
         """The mean level that the calibration expects of a stranger's rivals."""
         ranks = np.arange(2, RIVALS + 2)
         # The mean log of the j-th smallest of n uniform numbers is digamma(j) - digamma(n + 1).
-        shares = np.exp(digamma(ranks) - digamma(self._peers[:, None] + 1)).clip(max=0.99)
+        shares = (_exp_digamma(ranks) / _exp_digamma(self._peers[:, None] + 1)).clip(max=0.99)
         levels = self.calibration.log_distance(-np.expm1(np.log1p(-shares) / self.comparisons_each))
         count = np.maximum(self.rivals, 1)
         return (levels * (ranks - 1 <= count[:, None])).sum(1) / count
