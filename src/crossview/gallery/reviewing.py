@@ -17,13 +17,14 @@ from crossview.gallery.history import Reply
 from crossview.gallery.names import new_names
 from crossview.gallery.overview import Overview
 from crossview.gallery.record import Entry, Record
-from crossview.matching.questions import MAX_CANDIDATES, Choice, Kind, choose
+from crossview.matching.proposals import Kind
+from crossview.matching.questions import MAX_CANDIDATES, Choice, choose
 from crossview.runtime.errors import InputError
 
 REVIEW = "review"
 _SHOWN = 6
 #: After this many answers in a row that change no identity, little is left, whatever the chances say.
-_FRUITLESS = 15
+_FRUITLESS = 20
 _TEXTS = {
     "same": "Are these the same individual?",
     "belongs": "Does this picture belong with the others?",

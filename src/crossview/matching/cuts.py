@@ -211,9 +211,9 @@ def likeness_points(
 ) -> Points:
     """Points whose similarity is `Grouping.likeness`, for tracks that are in `groups` (n,) already.
 
-    The arguments are those of `cut_pile`. A large pile is not grouped again: it is only whitened, with those groups.
+    The arguments are those of `cut_pile`. Only a pile of few individuals is grouped again. Others are just whitened.
     """
-    if len(vectors) <= _REGROUPED:
+    if len(vectors) <= _REGROUPED and _effective_count(groups) < _ENOUGH_ALIKE_GROUPS:
         cut = cut_pile(vectors, spreads, cameras, constraints, calibration, defaults.MERGE_RATE)
         points, similarity, margin = cut.points, cut.similarity, cut.margin
     else:

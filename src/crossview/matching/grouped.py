@@ -1,17 +1,22 @@
 """Tracks in their present groups: all that the choice of a question looks at."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from crossview.data.labels import Codes, Rows
+from crossview.matching.constraints import connected
 from crossview.matching.linkage import Floats, Points
 from crossview.matching.replies import Replies
 
 Mask = NDArray[np.bool_]
+
+#: The deviation of the log size of groups, in the data sets that the chances were fitted on.
+_USUAL_SPREAD = 0.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,34 +75,53 @@ class Grouped:
         replied = sparse.csr_array((np.ones(len(pairs)), tuple(pairs.T)), shape=shape)
         return sparse.csr_array(seen @ seen.T + replied + replied.T)
 
-    def mean_of(self, tracks: Rows) -> Points:
-        """One point for these tracks."""
-        points = self.points
-        return Points(points.vectors[tracks].mean(0)[None], points.signs, points.offsets[tracks].mean(keepdims=True))
+    def means_of(self, sets: Sequence[Rows]) -> Points:
+        """A point for each set of tracks."""
+        vectors, offsets = ([values[rows].mean(0) for rows in sets] for values in (self.points.vectors, self.points.offsets))
+        return Points(np.array(vectors), self.points.signs, np.array(offsets))
 
     def likeness_to(self, tracks: Rows, others: Rows) -> Floats:
         """(m,) the mean likeness of each of the `tracks` (m,) to the `others`."""
-        points, mean = self.points, self.mean_of(others)
-        return points.vectors[tracks] @ (mean.vectors[0] * points.signs) + points.offsets[tracks] + mean.offsets
+        vectors, offsets, weights = self.points.vectors, self.points.offsets, np.full(len(others), np.float32(1 / len(others)))
+        return vectors[tracks] @ (weights @ vectors[others] * self.points.signs) + offsets[tracks] + weights @ offsets[others]
+
+    def fit(self) -> Floats:
+        """(n_tracks,) each track's mean likeness to the others of its group, if it has any."""
+        points, means, counts = self.points, self.means, self.counts[self.groups]
+        with_all = np.einsum("ij,ij->i", points.vectors, (means.vectors * points.signs)[self.groups])
+        with_itself = np.einsum("ij,ij,j->i", points.vectors, points.vectors, points.signs) + points.offsets
+        return (counts * (with_all + means.offsets[self.groups]) - with_itself) / np.maximum(counts - 1, 1) + points.offsets
+
+    @cached_property
+    def _usual_size(self) -> tuple[float, float]:
+        sizes = np.log(self.counts)[self.groups]
+        return float(np.median(sizes)), max(float(sizes.std()) / _USUAL_SPREAD, 1)
+
+    def oversize(self, tracks: ArrayLike) -> NDArray[np.float64]:
+        """From 0 to 1: the log of how many times a group of so many tracks exceeds the usual one.
+
+        It counts for less where sizes vary widely, as they do when a few residents fill most pictures.
+        """
+        usual, spread = self._usual_size
+        return np.clip((np.log(tracks) - usual) / spread**2, 0, 1)
 
     def typical_first(self, tracks: Rows) -> Rows:
         """The `tracks`, confirmed ones first, and otherwise from the most typical to the least."""
         return tracks[np.lexsort((-self.likeness_to(tracks, tracks), ~self.confirmed[tracks]))]
 
     def divide(self, tracks: Rows, leaving: int, staying: int) -> Mask:
-        """(m,) which of the `tracks` (m,) go with `leaving` if it is not the individual that `staying` is.
+        """(m,) which of a group's `tracks` (m,) go with `leaving` if it is not the individual that `staying` is.
 
-        Tracks that replies join are not parted, and what a person filed stays unless it is so joined to `leaving`.
+        Tracks that other replies join are not parted, and a confirmed one goes only if they join it to `leaving`.
         """
-        chains = self.replies.chains[tracks]
-        goes = chains == self.replies.chains[leaving]
-        free = ~goes & (chains != self.replies.chains[staying]) & ~np.isin(chains, chains[self.confirmed[tracks]])
-        if not free.any():
-            return goes
-        parts = np.unique(chains, return_inverse=True)[1]
-        near_leaving = self.likeness_to(tracks, tracks[goes])
-        moved = goes | (
-            free & (np.bincount(parts, near_leaving - self.likeness_to(tracks, np.array([staying]))) > 0)[parts]
-        )
-        lead = self.likeness_to(tracks, tracks[moved]) - self.likeness_to(tracks, tracks[~moved])
-        return goes | (free & (np.bincount(parts, lead) > 0)[parts])
+        same, chains = self.replies.same, np.arange(len(tracks))
+        links = same[(self.groups[same] == self.groups[leaving]).all(1) & (same != sorted((leaving, staying))).any(1)]
+        if len(links):
+            chains = connected(len(tracks), np.searchsorted(tracks, links))
+        goes, stays = (chains == chains[tracks == track] for track in (leaving, staying))
+        free, moved = ~goes & ~stays & (np.bincount(chains, self.confirmed[tracks]) == 0)[chains], goes
+        for _ in range(2 * free.any()):  # as in k-means, from these two seeds
+            lead = self.likeness_to(tracks, tracks[moved]) - self.likeness_to(tracks, tracks[stays])
+            moved = goes | (free & (np.bincount(chains, lead) > 0)[chains])
+            stays = stays | ~moved
+        return moved

@@ -21,7 +21,7 @@ def ordered(first: int, second: int) -> Pair:
 
 @dataclass(frozen=True)
 class Replies:
-    """The latest reply on each pair of tracks, as (m, 2) arrays. A track skipped alone is paired with itself."""
+    """The latest reply on each pair of tracks, as (m, 2), oldest first. A track skipped alone is its own pair."""
 
     same: Rows
     different: Rows
@@ -40,6 +40,7 @@ class Replies:
             if reply == "skipped":
                 skipped.add(pair)
             elif first != second:
+                latest.pop(pair, None)
                 latest[pair] = reply
                 skipped.discard(pair)
         same, different = (_rows(pair for pair in latest if latest[pair] == kind) for kind in ("same", "different"))

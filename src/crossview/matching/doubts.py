@@ -1,0 +1,93 @@
+"""Questions about what is joined already: members that may not belong, and replies that may be wrong."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.special import expit
+
+from crossview.data.labels import Rows
+from crossview.matching.grouped import Grouped
+from crossview.matching.proposals import APART, TOGETHER, TRUST, Odds, Option, Proposal
+from crossview.matching.replies import Pair
+
+#: Groups are examined up to this number, or this many multiplications. So are this many of the latest merges.
+_EXAMINED, _PRODUCTS, _LATEST = 120, 4 * 10**8, 10
+#: After this many times, a reply stands even if it contradicts others.
+_MOST_ASKED = 3
+
+Sides = tuple[Rows, Rows]
+
+
+def _sides(state: Grouped, first: int, second: int) -> Sides:
+    """The two tracks, each followed by those that would go with it if they were two individuals."""
+    one, other = (state.members(group) for group in state.groups[[first, second]])
+    if state.groups[first] == state.groups[second]:
+        goes = state.divide(one, first, second)
+        one, other = one[goes], one[~goes]
+    return np.r_[first, one[one != first]], np.r_[second, other[other != second]]
+
+
+def _log_odds(state: Grouped, odds: Odds, pairs: list[Sides]) -> list[float]:
+    """By the pictures alone, that each pair of sides is one individual."""
+    if not pairs:
+        return []
+    sides = state.means_of([side for pair in pairs for side in pair])
+    rivals = (sides.vectors * sides.signs) @ state.means.vectors.T + state.means.offsets + sides.offsets[:, None]
+    own = state.groups[[(first[0], second[0]) for first, second in pairs]].repeat(2, 0)
+    np.put_along_axis(rivals, own, -np.inf, 1)
+    rows, tracks = 2 * np.arange(len(pairs)), [len(first) + len(second) for first, second in pairs]
+    return odds(state, sides.paired(rows, rows + 1), rivals.reshape(len(pairs), -1).max(1), tracks).tolist()
+
+
+def _pairs_between(state: Grouped, sides: Sides) -> float:
+    return float(state.sizes[sides[0]].sum() * state.sizes[sides[1]].sum())
+
+
+def misfits(state: Grouped) -> Iterator[Option]:
+    """For the most doubtful groups: does the least typical member, with those like it, belong?"""
+    groups, chains, skipped = state.groups, state.replies.chains, state.replies.skipped
+    lengths, counts = np.bincount(chains)[chains], state.counts[groups]
+    # A track that a "same" reply names has been looked at.
+    is_open = (counts > 1) & (lengths == 1) & ~state.nameless
+    is_open[skipped[np.equal(*groups[skipped].T)].ravel()] = False
+    if not len(rows := np.flatnonzero(is_open)):
+        return
+    trust = TRUST * (state.confirmed & state.named)
+    rows = rows[np.argsort((state.fit() + TOGETHER.oversize * state.oversize(counts) + trust)[rows], kind="stable")]
+    worst = rows[np.sort(np.unique(groups[rows], return_index=True)[1])]
+    pairs = []
+    for track in worst[: np.clip(_PRODUCTS // (2 * state.means.vectors.size), 1, _EXAMINED)]:
+        tracks = state.members(groups[track])
+        anchor = state.typical_first(tracks[tracks != track])[0]
+        is_only_anchor = state.confirmed[track] and not state.confirmed[anchor]
+        pairs.append(_sides(state, anchor, track) if is_only_anchor else _sides(state, track, anchor))
+    for sides, odds in zip(pairs, _log_odds(state, TOGETHER, pairs), strict=True):
+        same = float(expit(odds + trust[sides[0][0]]))
+        yield Option((1 - same) * _pairs_between(state, sides), 1 - same, Proposal("belongs", sides[0], [sides[1]], [same]))
+
+
+def contradictions(state: Grouped) -> Iterator[Option]:
+    """From each set of replies that contradict each other or the labels, the likeliest to be wrong."""
+    replies, skipped = state.replies, set(map(tuple, state.replies.skipped.tolist()))
+    same, different = replies.same, replies.different
+    joined = np.equal(*state.groups[different].T) & np.not_equal(*replies.chains[different].T)
+    disobeyed = np.concatenate([same[np.not_equal(*state.groups[same].T)], different[joined]]).tolist()
+
+    def standing(pair: Pair) -> tuple[int, float]:
+        likeness = float(state.points.paired(*np.array([pair]).T)[0])
+        return replies.times[pair], likeness if (same == pair).all(1).any() else -likeness
+
+    for conflict in [*replies.contradictions(), *([(first, second)] for first, second in disobeyed)]:
+        if left := [pair for pair in conflict if replies.times[pair] < _MOST_ASKED and pair not in skipped]:
+            sides = _sides(state, *min(left, key=standing))
+            same_chance = float(expit(_log_odds(state, APART, [sides])[0]))
+            yield Option(np.inf, 1.0, Proposal("again", sides[0], [sides[1]], [same_chance]))
+
+
+def unlikely_merges(state: Grouped) -> Iterator[Option]:
+    """Recent "same" replies that the pictures make more likely a slip than true. Each is asked again once."""
+    once = [pair for pair in state.replies.same[-_LATEST:].tolist() if state.replies.times[tuple(pair)] == 1]
+    pairs = [_sides(state, *pair) for pair in once]
+    for sides, odds in zip(pairs, _log_odds(state, APART, pairs), strict=True):
+        if (wrong := float(expit(-odds - TRUST))) > 0.5 and sides[1][0] not in sides[0]:
+            yield Option(wrong * _pairs_between(state, sides), wrong, Proposal("again", sides[0], [sides[1]], [1 - wrong]))

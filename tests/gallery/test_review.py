@@ -1,0 +1,197 @@
+"""Questions and answers, on vectors whose true individuals are known."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+import crossview
+from crossview import InputError
+from crossview.data.names import is_made_up, made_up_name
+from crossview.matching import questions
+
+PEOPLE, EACH = 24, 4
+TRUTH = np.arange(PEOPLE * EACH) // EACH
+
+
+def guess(number):
+    return made_up_name(f"individual_{number:03}", b"")
+
+
+def names_for(changed=()):
+    """The true groups under made-up names, except for the ids that are `changed`."""
+    return [dict(changed).get(row + 1, guess(person)) for row, person in enumerate(TRUTH)]
+
+
+@pytest.fixture(scope="module")
+def wide_model(people):
+    return crossview.train(people, crossview.XQDA(32), features="pixels")
+
+
+@pytest.fixture
+def build(wide_model, tmp_path):
+    def gallery(names, noise=0.35, **columns):
+        rng = np.random.default_rng(0)
+        vectors = rng.normal(size=(PEOPLE, wide_model.dimensions))[TRUTH]
+        vectors += noise * rng.normal(size=vectors.shape)
+        opened = crossview.Gallery(tmp_path / "gallery", wide_model)
+        labels = crossview.Dataset.from_columns(columns.pop("paths", range(len(names))), names, **columns)
+        opened.add_vectors(vectors, labels, fingerprint=wide_model.fingerprint)
+        return opened
+
+    return gallery
+
+
+def firsts(question):
+    return [side.pictures[0].id for side in (question.subject, *question.candidates)]
+
+
+def answer_truly(gallery, question):
+    own, *others = TRUTH[np.array(firsts(question)) - 1].tolist()
+    return gallery.answer(question, *(("same", others.index(own)) if own in others else ("different",)))
+
+
+def review(gallery):
+    asked = []
+    while not gallery.review_progress().little_left:
+        asked.append(question := gallery.next_question())
+        answer_truly(gallery, question)
+    return asked
+
+
+def is_right(gallery):
+    names = np.array([entry.identity for entry in gallery.entries()])
+    return ((names[:, None] == names) == (TRUTH[:, None] == TRUTH)).all() and "" not in names
+
+
+def pair(gallery, first, second, reply):
+    with gallery.changing("review") as change:
+        change.answer(first, second, reply)
+
+
+def test_each_kind_of_mistake_takes_one_question_and_the_largest_comes_first(build):
+    joined, split, strayed = dict.fromkeys(range(5, 9), guess(0)), {11: guess(90), 12: guess(90)}, {13: guess(91)}
+    gallery = build(names_for(joined | split | strayed | {17: "", 18: ""}))
+    asked = review(gallery)
+    assert is_right(gallery)
+    assert [one.kind for one in asked[:4]] == ["belongs", "who", "same", "same"]
+    assert [one.subject.total for one in asked[:4]] == [4, 2, 2, 1]
+    progress = gallery.review_progress()
+    assert (progress.corrections, progress.waiting, progress.remaining, progress.answered < 10) == (4, 0, 0, True)
+
+
+def test_it_never_asks_what_the_answers_imply(build):
+    gallery = build([guess(row // 2) for row in range(len(TRUTH))], noise=0.8)
+    chains, apart = {number: {number} for number in range(1, len(TRUTH) + 1)}, []
+    for _ in range(70):
+        one, other = firsts(question := gallery.next_question())
+        if question.kind != "again":
+            assert other not in chains[one]
+            assert not any(chains[one] & told and chains[other] & told for told in apart)
+        answer_truly(gallery, question)
+        if TRUTH[one - 1] == TRUTH[other - 1]:
+            chains |= dict.fromkeys(both := chains[one] | chains[other], both)
+        else:
+            apart.append({one, other})
+    assert apart
+    assert is_right(gallery)
+
+
+def test_same_confirms_two_pictures_keeps_a_persons_name_and_can_be_undone(build):
+    gallery = build(names_for({1: "Rex"}))
+    before, question = gallery.entries(), gallery.next_question()
+    done = gallery.answer(question.id, "same")
+    assert (done.moved, {entry.identity for entry in gallery.entries([1, 2, 3, 4])}) == (3, {"Rex"})
+    assert {entry.id for entry in gallery.entries() if entry.decided_by == "person"} == set(firsts(question))
+    gallery.undo(expected=done.change)
+    assert (gallery.entries(), gallery.answers(), gallery.next_question()) == (before, [], question)
+
+
+def test_none_of_them_makes_a_new_individual_and_skipping_leaves_it_waiting(build):
+    gallery = build(names_for(dict.fromkeys(range(1, 9), "")))
+    gallery.answer(skipped := gallery.next_question(), "skipped")
+    question = gallery.next_question()
+    assert (skipped.kind, question.kind, question.subject.total, len(question.candidates)) == ("who", "who", 4, 4)
+    with pytest.raises(InputError, match="which of the question's 4 candidates"):
+        gallery.answer(question, "same")
+    gallery.answer(question, "different")
+    (name,) = {entry.identity for entry in gallery.entries(entry.id for entry in question.subject.pictures)}
+    assert is_made_up(name)
+    assert len(gallery.images(name)) == gallery.review_progress().waiting == 4
+    assert "who" not in {one.kind for one in review(gallery)}
+
+
+def test_a_contradiction_is_asked_again_at_its_weakest_answer(build):
+    gallery = build(names_for(dict.fromkeys(range(5, 9), guess(0))))
+    for given in ((1, 2, "same"), (2, 5, "same"), (1, 5, "different")):
+        pair(gallery, *given)
+    asked = review(gallery)
+    again = [sorted(firsts(one)) for one in asked if one.kind == "again"]
+    assert (asked[0].kind, [2, 5] in again, [1, 2] in again) == ("again", True, False)
+    assert is_right(gallery)
+
+
+def test_a_slip_that_the_pictures_belie_is_asked_again(build):
+    gallery = build(names_for())
+    slip = next(one for one in iter(gallery.next_question, None) if one.kind == "same" or not answer_truly(gallery, one))
+    gallery.answer(slip, "same")
+    again = gallery.next_question()
+    assert (again.kind, set(firsts(again))) == ("again", set(firsts(slip)))
+    answer_truly(gallery, again)
+    assert is_right(gallery)
+
+
+def test_someone_who_contradicts_themselves_is_not_asked_for_ever(build):
+    gallery, given = build(names_for()), {(1, 2): "same", (2, 3): "same", (1, 3): "different"}
+    for ids, reply in given.items():
+        pair(gallery, *ids, reply)
+    count = 0
+    while (question := gallery.next_question()).kind == "again" and count < 20:
+        gallery.answer(question, given[tuple(sorted(firsts(question)))])
+        count += 1
+    assert count == 6
+
+
+def test_boxes_of_one_photo_and_unusable_pictures_are_not_asked_about(build):
+    paths = ["a.jpg#xywh=0,0,9,9", "a.jpg#xywh=9,0,9,9", *range(2, len(TRUTH))]
+    gallery = build(names_for({1: guess(90), 5: guess(91)}), paths=paths)
+    assert firsts(gallery.next_question())[0] == 5
+    gallery.mark_unusable([5])
+    assert not any(set(firsts(one)) & {5} or set(firsts(one)) <= {1, 2, 3, 4} and 1 in firsts(one) for one in review(gallery))
+
+
+def test_a_track_moves_whole(build):
+    gallery = build(names_for({3: "", 4: ""}), tracks=np.arange(len(TRUTH)) // 2)
+    assert answer_truly(gallery, gallery.next_question()).moved == 2
+    assert is_right(gallery)
+
+
+def test_stale_repeated_and_malformed_answers_change_nothing(build):
+    gallery = build(names_for({1: guess(90), 5: guess(91)}))
+    other, question = crossview.Gallery(gallery.folder), gallery.next_question()
+    other.answer(question.id, "same")
+    second = gallery.next_question()
+    assert second.subject.pictures[0].id == 6 - question.subject.pictures[0].id
+    other.remove(ids=firsts(second)[:1])
+    before = gallery.entries(), gallery.answers()
+    refused = [(question, "same"), (second, "same"), ("1-1_0", "same"), ("9" * 30 + "-1_0", "same"), ("20-30_0", "yes")]
+    for arguments in refused:
+        with pytest.raises(InputError):
+            gallery.answer(*arguments)
+    assert (gallery.entries(), gallery.answers()) == before
+
+
+def test_a_bounded_scan_still_finds_the_only_mistake(build, monkeypatch):
+    monkeypatch.setattr(questions, "_SCAN_PRODUCTS", 1)
+    assert firsts(build(names_for({96: guess(90)})).next_question())[0] == 96
+
+
+@pytest.mark.parametrize("names", [[], ["Ann"], ["", ""], ["Ann", "Ann"], ["Ann", ""], [guess(1), guess(2), guess(2)]])
+def test_tiny_galleries_come_to_an_end(wide_model, tmp_path, names):
+    gallery = crossview.Gallery(tmp_path / "tiny", wide_model)
+    vectors = np.random.default_rng(0).normal(size=(len(names), wide_model.dimensions))
+    gallery.add_vectors(vectors, crossview.Dataset.from_columns(range(len(names)), names), fingerprint=wide_model.fingerprint)
+    for question in itertools.islice(iter(gallery.next_question, None), 10):
+        gallery.answer(question, "different")
+    progress = gallery.review_progress()
+    assert (gallery.next_question(), progress.little_left, progress.waiting) == (None, True, 0)
