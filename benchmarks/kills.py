@@ -75,6 +75,14 @@ def scenarios(work: Path) -> dict[str, Scenario]:
         "undo": Scenario(changed, [call("undo")] * len(changes)),
         "migration": Scenario(as_format_1(gallery.folder, work / "format-1"), [Gallery]),
         "upgrade": Scenario(gallery.folder, [call("upgrade", new), relabels[0], call("upgrade", old)]),
+        "train": Scenario(
+            gallery.folder,
+            [
+                call("answer", "1-4_0", "different"),
+                call("train", crossview.XQDA(4), features="pixels", force=True),
+                relabels[0],
+            ],
+        ),
         "erase": Scenario(changed, [call("remove", name) for name in ("name 0", "name 1")]),
     }
 
@@ -146,12 +154,16 @@ def kill(scenario: Scenario, kills: int, folder: Path, rng: random.Random) -> in
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--each", type=int, default=40, help="kills per scenario")
-    each = parser.parse_args().each
+    parser.add_argument("--only", help="one scenario's name")
+    arguments = parser.parse_args()
+    each = arguments.each
     crossview.configure(jobs=1)
     with tempfile.TemporaryDirectory() as work:
         os.environ["CROSSVIEW_CACHE"] = work
         run = partial(kill, kills=each, folder=Path(work, "killed"), rng=random.Random(0))
         for name, scenario in scenarios(Path(work)).items():
+            if arguments.only not in (None, name):
+                continue
             print(
                 f"| {name} | {each} kills | {run(scenario)} just after a commit | nothing lost or mixed |", flush=True
             )

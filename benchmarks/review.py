@@ -104,9 +104,8 @@ def questions():
         row(pile, scores[0], scores[-1], needed, baseline, stop or "not yet", np.mean(ends), min(ends), again)
 
 
-def two_months(dogs):
+def two_months(dogs, rng):
     """Half the photos of 60 of the `dogs` (a Dataset); then their other half and those of 30 others."""
-    rng = np.random.default_rng(0)
     names = rng.permutation(dogs.identity_names)
     own = [rng.permutation(np.flatnonzero(dogs.identities == name)) for name in names[:90]]
     first = np.concatenate([rows[: -(-len(rows) // 2)] for rows in own[:60]])
@@ -123,29 +122,43 @@ def verdict_scores(gallery, batch, truth):
     rows, enrolled = gallery.identify(batch), {dog for dogs in pictures.values() for dog in dogs}
     found = [owners.get(one.identity) == truth[one.path] for one in rows if truth[one.path] in enrolled]
     alarms = [one.verdict == "known" for one in rows if truth[one.path] not in enrolled]
-    return f"{np.mean(found):.1%} of {len(found)}", f"{np.mean(alarms):.1%} of {len(alarms)}"
+    return np.mean(found), np.mean(alarms)
 
 
 def learning():
-    """MPDD as two months, with the product's own calls from the photos on."""
+    """MPDD as two months, with the product's own calls from the photos on. Means over random splits, in percent."""
     dataset = crossview.read_dataset(data("mpdd")).with_absolute_paths()
     dogs = dataset.subset(make_trials(dataset, choose_protocol(dataset), 1)[0].test)
-    truth, (first, second) = dict(zip(dogs.paths.tolist(), dogs.identities.tolist(), strict=True)), two_months(dogs)
+    results = [two_month_job(dogs, np.random.default_rng(split)) for split in range(PILES)]
+    row("gallery", "F1 of the first month", "known found", "false alarms")
+    for stage, scores in zip(("as filed", "reviewed", "trained"), 100 * np.mean(results, 0), strict=True):
+        row(stage, *scores)
+
+
+def two_month_job(dogs, rng):
+    truth, (first, second) = (
+        dict(zip(dogs.paths.tolist(), dogs.identities.tolist(), strict=True)),
+        two_months(dogs, rng),
+    )
 
     def who(entry):
         return truth[entry.path]
 
-    row("gallery", "F1", "known found", "false alarms")
+    def scores():
+        return f1(gallery, who), *verdict_scores(gallery, second, truth)
+
     with tempfile.TemporaryDirectory() as work:
         crossview.identify(work, first, model="animal", enrol=True)
         gallery = crossview.Gallery(work)
-        row(f"{len(first)} photos, as filed", f1(gallery, who), "", "")
+        stages = [scores()]
         while not (progress := gallery.review_progress()).little_left:
             answer_next(gallery, who)
-        row(f"after {progress.answered} answers", f1(gallery, who), *verdict_scores(gallery, second, truth))
-        trained = gallery.train()
-        row("after training", f1(gallery, who), *verdict_scores(gallery, second, truth))
-    print(trained.summary)
+        stages.append(scores())
+        summary = gallery.train().summary
+        stages.append(scores())
+    print(f"{len(first)} photos, {progress.answered} answers, then {len(second)} photos. {summary}")
+    print(np.round(stages, 3).tolist(), flush=True)
+    return stages
 
 
 def speed():

@@ -44,6 +44,7 @@ def test_enrolling_files_names_and_waits_and_a_rerun_or_an_undo_is_harmless(gall
         shutil.copytree(people / f"person_{number:04}", batch / str(number))
     Image.fromarray(touched(unseen / "person_0100/cam_1/0.png")).save(batch / "known.png")
     shutil.copy(batch / "known.png", batch / "twice.png")
+    gallery.add([touched(batch / "0/cam_1/0.png")])  # a match with no identity leaves its twin unsure
     before = contents(gallery)
     gallery.identify(batch, tmp_path / "out.csv")
     assert contents(gallery) == before
@@ -56,7 +57,10 @@ def test_enrolling_files_names_and_waits_and_a_rerun_or_an_undo_is_harmless(gall
         assert (entry.decided_by != "person", is_made_up(entry.identity)) == (True, row.verdict == "new")
     table = list(csv.DictReader(io.StringIO((tmp_path / "out.csv").read_text("utf-8-sig"))))
     assert [{name: line[name] for name in list(line)[:7]} for line in table] == [
-        {name: getattr(row, name) for name in ("path", "identity", "verdict", "time", "camera", "candidate", "runner_up")}
+        {
+            name: getattr(row, name)
+            for name in ("path", "identity", "verdict", "time", "camera", "candidate", "runner_up")
+        }
         for row in rows
     ]
     assert (tmp_path / "out.html").read_text().count("<img") > len(rows)
@@ -115,5 +119,5 @@ def test_refusals_come_before_any_change(gallery, people, tmp_path):
 def test_names_stay_text_in_the_table_and_the_sheet(gallery, unseen, tmp_path):
     gallery.rename("person_0100", "=1+<script>")
     gallery.identify([touched(unseen / "person_0100/cam_1/0.png")], tmp_path / "out.csv")
-    assert "\"'=1+<script>\"" in (tmp_path / "out.csv").read_text()
+    assert '"\'=1+<script>"' in (tmp_path / "out.csv").read_text()
     assert "=1+&lt;script&gt;" in (tmp_path / "out.html").read_text()

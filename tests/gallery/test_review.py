@@ -1,6 +1,7 @@
 """Questions and answers, on vectors whose true individuals are known."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -24,13 +25,14 @@ def names_for(changed=()):
 
 
 @pytest.fixture(scope="module")
-def wide_model(people):
-    return crossview.train(people, crossview.XQDA(32), features="pixels")
+def wide_model(quick_models):
+    """It never embeds here. It only lets a gallery hold vectors as long as a network's."""
+    return replace(quick_models[0], dimensions=256, calibration=None)
 
 
 @pytest.fixture
 def build(wide_model, tmp_path):
-    def gallery(names, noise=0.35, **columns):
+    def gallery(names, noise=1.0, **columns):
         rng = np.random.default_rng(0)
         vectors = rng.normal(size=(PEOPLE, wide_model.dimensions))[TRUTH]
         vectors += noise * rng.normal(size=vectors.shape)
@@ -81,9 +83,9 @@ def test_each_kind_of_mistake_takes_one_question_and_the_largest_comes_first(bui
 
 
 def test_it_never_asks_what_the_answers_imply(build):
-    gallery = build([guess(row // 2) for row in range(len(TRUTH))], noise=0.8)
+    gallery = build(names_for({number: guess(100 + number) for number in range(1, 13)}), noise=1.5)
     chains, apart = {number: {number} for number in range(1, len(TRUTH) + 1)}, []
-    for _ in range(70):
+    for _ in range(40):
         one, other = firsts(question := gallery.next_question())
         if question.kind != "again":
             assert other not in chains[one]
@@ -133,12 +135,23 @@ def test_a_contradiction_is_asked_again_at_its_weakest_answer(build):
 
 def test_a_slip_that_the_pictures_belie_is_asked_again(build):
     gallery = build(names_for())
-    slip = next(one for one in iter(gallery.next_question, None) if one.kind == "same" or not answer_truly(gallery, one))
+    slip = next(
+        one for one in iter(gallery.next_question, None) if one.kind == "same" or not answer_truly(gallery, one)
+    )
     gallery.answer(slip, "same")
     again = gallery.next_question()
     assert (again.kind, set(firsts(again))) == ("again", set(firsts(slip)))
     answer_truly(gallery, again)
     assert is_right(gallery)
+
+
+@pytest.mark.parametrize("rex", [1, 96])
+def test_taking_back_a_wrong_merge_leaves_the_name_with_its_owner(build, rex):
+    gallery = build(names_for({rex: "Rex"}))
+    gallery.answer(f"50-{rex}_0", "same")
+    assert len(gallery.images("Rex")) == 5
+    gallery.answer(f"{min(rex, 50)}-{max(rex, 50)}_1", "different")
+    assert [entry.id for entry in gallery.images("Rex")] == [rex]
 
 
 def test_someone_who_contradicts_themselves_is_not_asked_for_ever(build):
@@ -157,7 +170,9 @@ def test_boxes_of_one_photo_and_unusable_pictures_are_not_asked_about(build):
     gallery = build(names_for({1: guess(90), 5: guess(91)}), paths=paths)
     assert firsts(gallery.next_question())[0] == 5
     gallery.mark_unusable([5])
-    assert not any(set(firsts(one)) & {5} or set(firsts(one)) <= {1, 2, 3, 4} and 1 in firsts(one) for one in review(gallery))
+    assert not any(
+        set(firsts(one)) & {5} or (set(firsts(one)) <= {1, 2, 3, 4} and 1 in firsts(one)) for one in review(gallery)
+    )
 
 
 def test_a_track_moves_whole(build):
@@ -183,14 +198,16 @@ def test_stale_repeated_and_malformed_answers_change_nothing(build):
 
 def test_a_bounded_scan_still_finds_the_only_mistake(build, monkeypatch):
     monkeypatch.setattr(questions, "_SCAN_PRODUCTS", 1)
-    assert firsts(build(names_for({96: guess(90)})).next_question())[0] == 96
+    assert 96 in firsts(build(names_for({96: guess(90)})).next_question())
 
 
 @pytest.mark.parametrize("names", [[], ["Ann"], ["", ""], ["Ann", "Ann"], ["Ann", ""], [guess(1), guess(2), guess(2)]])
 def test_tiny_galleries_come_to_an_end(wide_model, tmp_path, names):
     gallery = crossview.Gallery(tmp_path / "tiny", wide_model)
     vectors = np.random.default_rng(0).normal(size=(len(names), wide_model.dimensions))
-    gallery.add_vectors(vectors, crossview.Dataset.from_columns(range(len(names)), names), fingerprint=wide_model.fingerprint)
+    gallery.add_vectors(
+        vectors, crossview.Dataset.from_columns(range(len(names)), names), fingerprint=wide_model.fingerprint
+    )
     for question in itertools.islice(iter(gallery.next_question, None), 10):
         gallery.answer(question, "different")
     progress = gallery.review_progress()

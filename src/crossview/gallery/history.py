@@ -12,6 +12,7 @@ from crossview.gallery.record import Record
 Reply = Literal["same", "different", "skipped"]
 #: The kinds of change that `undo` treats specially.
 ERASURE, UPGRADE = "erase", "upgrade"
+_OF_IDENTITY = """instr(labels, '"identity":')"""
 
 
 class PairAnswer(NamedTuple):
@@ -54,9 +55,15 @@ def events(record: Record, limit: int = -1) -> list[Event]:
     return [Event(*row) for row in record.run(query, (limit,))]
 
 
+def joined_at(record: Record, image_id: int) -> int:
+    """The latest change that gave a stored image another identity, or 0."""
+    query = f"SELECT coalesce(max(change), 0) FROM earlier_labels WHERE image = ? AND {_OF_IDENTITY}"
+    return int(record.run(query, (image_id,)).fetchone()[0])
+
+
 def identity_changes(record: Record) -> list[tuple[str, bool]]:
     """The kind of each change, oldest first, and whether it gave a stored image another identity."""
-    changed = """SELECT 1 FROM earlier_labels WHERE change = history.id AND instr(labels, '"identity":')"""
+    changed = f"SELECT 1 FROM earlier_labels WHERE change = history.id AND {_OF_IDENTITY}"
     rows = record.run(f"SELECT kind, EXISTS ({changed}) FROM history ORDER BY id")
     return [(kind, bool(found)) for kind, found in rows]
 

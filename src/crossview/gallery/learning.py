@@ -127,9 +127,8 @@ def train_on(gallery: Catalogue, folder: Folder, method: Any, force: bool, optio
             done = Trained(True, f"It learnt from {new.learnt_from}. The models were not compared.")
         else:
             after = _embed(new, lent.dataset.subset(comparison.rows))
-            done = _verdict(
-                new, int(comparison.held_out.sum()), comparison.score(before), comparison.score(after), force
-            )
+            scores = comparison.score(before), comparison.score(after)
+            done = _verdict(old, new, int(comparison.held_out.sum()), *scores, force)
     if done.switched:
 
         def check(*_: int) -> None:
@@ -147,10 +146,14 @@ _TOO_FEW = (
 )
 
 
-def _verdict(new: Model, held_out: int, old_score: float, new_score: float, force: bool) -> Trained:
-    switched = force or new_score > old_score
-    summary = (
-        f"It learnt from {new.learnt_from}. On {counted(held_out, 'held-out picture')}, mAP is {new_score:.1%} for the "
-        f"new model and {old_score:.1%} for the old. The gallery {'now uses the new' if switched else 'keeps the old'}."
-    )
-    return Trained(switched, summary, held_out, old_score, new_score)
+def _verdict(old: Model, new: Model, held_out: int, old_score: float, new_score: float, force: bool) -> Trained:
+    loses_verdicts = new.calibration is None and old.calibration is not None
+    switched = force or (new_score > old_score and not loses_verdicts)
+    sentences = [
+        f"It learnt from {new.learnt_from}.",
+        f"On {counted(held_out, 'held-out picture')}, mAP is {new_score:.1%} for the new model and {old_score:.1%} "
+        "for the old.",
+        *["The new one had too few labels to learn to tell strangers."] * loses_verdicts,
+        "The gallery now uses the new model." if switched else "The gallery keeps the old model.",
+    ]
+    return Trained(switched, " ".join(sentences), held_out, old_score, new_score)

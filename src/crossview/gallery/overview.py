@@ -73,6 +73,8 @@ class Overview:
         if len(rows := np.flatnonzero(self._labels[0, self._firsts] == 0)[:_MAX_BUNDLED]):
             some = Points(points.vectors[rows], points.signs, points.offsets[rows])
             bundles = average_linkage(some, facts.subset(rows), _BUNDLE_LIKENESS).cut(_BUNDLE_LIKENESS)
+            if len(rows) == len(keys) and not bundles.any():
+                rows, bundles = rows[1:], bundles[1:]  # a question needs two sides
             self._bundles[rows] = len(keys) + bundles
         self.neighbourhood = Neighbourhood(len(keys))
 

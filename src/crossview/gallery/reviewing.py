@@ -190,18 +190,25 @@ def _join(change: Change, overview: Overview, subject: int, others: list[int]) -
 
 def _part(change: Change, overview: Overview, subject: int, others: list[int]) -> int:
     """A subject that shares a candidate's identity leaves it. One without an identity becomes a new individual."""
+    record, pair = change.record, sorted((subject, others[0]))
+    if (*pair, "same") in history.answers(record, [subject]):  # it takes back a merge, so the newcomer leaves
+        others[0], subject = sorted(pair, key=lambda image: history.joined_at(record, image))
     for other in others:
         change.answer(subject, other, "different")
     state, (own, *tracks) = overview.state(change.record), overview.tracks_of([subject, *others])
     members, chains = state.members(state.groups[own]), state.replies.chains
-    change.description = f"Image {subject} differs from {', '.join(map(str, others))}"
     if mates := [track for track in tracks if track in members and chains[track] != chains[own]]:
-        members = members[state.divide(members, own, mates[0])]
-    elif not state.nameless[own]:
-        return 0
-    name = _new_name(change, entries := overview.pictures(members))
-    change.description += f", and is now {name!r}"
-    return _move(change, entries, name)
+        leaving = [members[state.divide(members, own, mates[0])]]
+    else:
+        leaving = [members] * bool(state.nameless[own])
+    # A candidate that has now been told apart from everyone could never be the subject of a question.
+    groups = {state.groups[track] for track in tracks if state.nameless[track]} - {state.groups[own]}
+    leaving += [state.members(group) for group in sorted(groups) if state.is_settled(group)]
+    change.description, moved = f"Image {subject} differs from {', '.join(map(str, others))}", 0
+    for entries in map(overview.pictures, leaving):
+        moved += _move(change, entries, name := _new_name(change, entries))
+        change.description += f"; {name!r} is new"
+    return moved
 
 
 def _skip(change: Change, overview: Overview, subject: int, others: list[int]) -> int:

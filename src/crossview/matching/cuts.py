@@ -220,13 +220,21 @@ def likeness_points(
         sample = _sample(len(vectors), _FITTED)
         own = codes(groups[sample])
         centred = vectors - camera_means(vectors[sample], cameras[sample], own, cameras.max() + 1)[cameras]
-        points, margin = cosine_points(whitened(centred, sample, own), cameras), _COSINE_MARGIN
-        similarity = _stranger_cosine(defaults.MERGE_RATE / max(groups.max(), _ENOUGH_GROUPS))
+        points = cosine_points(unit := whitened(centred, sample, own), cameras)
+        similarity = _stranger_cosine(unit, groups, defaults.MERGE_RATE)
+        margin = _COSINE_MARGIN * max(_USUAL_LENGTH / unit.shape[1], 1) ** 0.5  # short vectors' cosines vary more
     return Points(points.vectors / margin**0.5, points.signs, (points.offsets - similarity / 2) / margin)
 
 
-def _stranger_cosine(rate: float) -> float:
-    return -_TAIL * math.log(_TAIL_START * rate)
+def _stranger_cosine(vectors: Floats, groups: Codes, false_alarm: float) -> float:
+    """The mean cosine that one of the `groups` has the chance `false_alarm` of reaching with any stranger's group."""
+    others, length = max(int(groups.max()), 1), vectors.shape[1]
+    rate = min(false_alarm / others, 0.5)
+    # Averaging shrinks chance cosines between groups, and centring the pile lowers them.
+    shrinkage = float((squared_norms(group_sums(vectors, groups)) / np.bincount(groups) ** 2).mean())
+    lowest = shrinkage * (_chance_cosine(rate, length) - 1 / others)
+    highest = shrinkage * _HEAVIEST_TAIL * _chance_cosine(rate, min(length, _USUAL_LENGTH))
+    return float(np.clip(-_TAIL * math.log(_TAIL_START * rate), lowest, highest))
 
 
 def _chance_cosine(rate: float, length: int) -> float:
@@ -243,19 +251,9 @@ def _cosine_cut(
     bonus: float = 0.0,
     nearest: Rows | None = None,
 ) -> Cut:
-    points, length = cosine_points(vectors, cameras), vectors.shape[1]
-
-    def cut_for(groups: Codes) -> float:
-        others = max(int(groups.max()), 1)
-        rate = min(false_alarm / others, 0.5)
-        # Averaging shrinks chance cosines between groups, and centring the pile lowers them.
-        shrinkage = float((squared_norms(group_sums(vectors, groups)) / np.bincount(groups) ** 2).mean())
-        lowest = shrinkage * (_chance_cosine(rate, length) - 1 / others)
-        highest = shrinkage * _HEAVIEST_TAIL * _chance_cosine(rate, min(length, _USUAL_LENGTH))
-        return float(np.clip(_stranger_cosine(rate), lowest, highest))
-
+    points = cosine_points(vectors, cameras)
     tree = average_linkage(points, constraints, _LOWEST_COSINE, bonus, nearest)
-    similarity = _settled(tree, cut_for)
+    similarity = _settled(tree, lambda groups: _stranger_cosine(vectors, groups, false_alarm))
     if len(last_merges := tree.last_merges(similarity)):
         similarity = max(similarity, _WEAKEST_SHARE * float(np.median(last_merges)))
     return Cut(points, tree, similarity, _COSINE_MARGIN)

@@ -63,7 +63,9 @@ def misfits(state: Grouped) -> Iterator[Option]:
         pairs.append(_sides(state, anchor, track) if is_only_anchor else _sides(state, track, anchor))
     for sides, odds in zip(pairs, _log_odds(state, TOGETHER, pairs), strict=True):
         same = float(expit(odds + trust[sides[0][0]]))
-        yield Option((1 - same) * _pairs_between(state, sides), 1 - same, Proposal("belongs", sides[0], [sides[1]], [same]))
+        yield Option(
+            (1 - same) * _pairs_between(state, sides), 1 - same, Proposal("belongs", sides[0], [sides[1]], [same])
+        )
 
 
 def contradictions(state: Grouped) -> Iterator[Option]:
@@ -90,4 +92,4 @@ def unlikely_merges(state: Grouped) -> Iterator[Option]:
     pairs = [_sides(state, *pair) for pair in once]
     for sides, odds in zip(pairs, _log_odds(state, APART, pairs), strict=True):
         if (wrong := float(expit(-odds - TRUST))) > 0.5 and sides[1][0] not in sides[0]:
-            yield Option(wrong * _pairs_between(state, sides), wrong, Proposal("again", sides[0], [sides[1]], [1 - wrong]))
+            yield Option(np.inf, wrong, Proposal("again", sides[0], [sides[1]], [1 - wrong]))

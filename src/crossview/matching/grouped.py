@@ -75,22 +75,38 @@ class Grouped:
         replied = sparse.csr_array((np.ones(len(pairs)), tuple(pairs.T)), shape=shape)
         return sparse.csr_array(seen @ seen.T + replied + replied.T)
 
+    def is_settled(self, group: int) -> bool:
+        """Whether no question is left between a group and any other."""
+        return len({group, *self.settled[[group]].nonzero()[1]}) == len(self.counts)
+
     def means_of(self, sets: Sequence[Rows]) -> Points:
         """A point for each set of tracks."""
-        vectors, offsets = ([values[rows].mean(0) for rows in sets] for values in (self.points.vectors, self.points.offsets))
+        vectors, offsets = (
+            [values[rows].mean(0) for rows in sets] for values in (self.points.vectors, self.points.offsets)
+        )
         return Points(np.array(vectors), self.points.signs, np.array(offsets))
 
     def likeness_to(self, tracks: Rows, others: Rows) -> Floats:
         """(m,) the mean likeness of each of the `tracks` (m,) to the `others`."""
-        vectors, offsets, weights = self.points.vectors, self.points.offsets, np.full(len(others), np.float32(1 / len(others)))
-        return vectors[tracks] @ (weights @ vectors[others] * self.points.signs) + offsets[tracks] + weights @ offsets[others]
+        vectors, offsets, weights = (
+            self.points.vectors,
+            self.points.offsets,
+            np.full(len(others), np.float32(1 / len(others))),
+        )
+        return (
+            vectors[tracks] @ (weights @ vectors[others] * self.points.signs)
+            + offsets[tracks]
+            + weights @ offsets[others]
+        )
 
     def fit(self) -> Floats:
         """(n_tracks,) each track's mean likeness to the others of its group, if it has any."""
         points, means, counts = self.points, self.means, self.counts[self.groups]
         with_all = np.einsum("ij,ij->i", points.vectors, (means.vectors * points.signs)[self.groups])
         with_itself = np.einsum("ij,ij,j->i", points.vectors, points.vectors, points.signs) + points.offsets
-        return (counts * (with_all + means.offsets[self.groups]) - with_itself) / np.maximum(counts - 1, 1) + points.offsets
+        return (counts * (with_all + means.offsets[self.groups]) - with_itself) / np.maximum(
+            counts - 1, 1
+        ) + points.offsets
 
     @cached_property
     def _usual_size(self) -> tuple[float, float]:

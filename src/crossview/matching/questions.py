@@ -109,5 +109,3 @@ def _merges(state: Grouped, pairs: Rows) -> tuple[list[Option], NDArray[np.float
     subject, *others = (state.typical_first(state.members(group)) for group in (first[rows[0]], *second[rows]))
     proposal = Proposal("same" if best < len(same) else "who", subject, others, chances[rows].tolist())
     return [Option(all_gains[best], all_chances[best], proposal)], all_chances, len(who)
-
-

@@ -1,0 +1,116 @@
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import crossview
+from crossview import InputError
+from crossview.data.names import made_up_name
+from crossview.training import train as training
+from crossview.training import unlabelled
+
+
+@pytest.fixture
+def poor(quick_models, unseen, tmp_path):
+    """Twelve named people, under a model of raw pixels."""
+    gallery = crossview.Gallery(tmp_path / "poor", quick_models[0])
+    gallery.add(sorted(unseen.iterdir())[:12])
+    return gallery
+
+
+@pytest.fixture
+def trainings(monkeypatch, model):
+    """Training gives a good model at once. This lists what it was given: labels, and different pairs, by image id."""
+    calls = []
+
+    def train(data, method, different, **options):
+        labels = {int(Path(path).stem): name for path, name in zip(data.paths, data.identities, strict=True)}
+        calls.append((labels, [tuple(int(Path(path).stem) for path in pair) for pair in different]))
+        return model
+
+    monkeypatch.setattr(training, "train", train)
+    return calls
+
+
+def test_a_better_model_is_taken_and_undo_goes_back(poor, trainings, model, people):
+    poor.add(people / "person_0000", identity="person_0100", decided_by="model")
+    poor.add(people / "person_0001", identity=made_up_name("individual_001", b""))
+    poor.mark_unusable([42])
+    with poor.changing("review") as change:
+        for first, second, reply in (
+            (37, 40, "different"),
+            (37, 38, "different"),
+            (37, 38, "same"),
+            (37, 42, "different"),
+        ):
+            change.answer(first, second, reply)
+    old, entries, stages = poor.model.fingerprint, poor.entries(), []
+    done = poor.train(progress=lambda *stage: stages.append(stage))
+    assert (done.switched, done.held_out, done.new_score > done.old_score) == (True, 12, True)
+    assert (poor.model.fingerprint, poor.entries()) == (model.fingerprint, entries)
+    labels, different = trainings[0]
+    assert ([labels.get(number) for number in range(37, 43)], different) == ([""] * 5 + [None], [(37, 40)])
+    assert sum(map(bool, labels.values())) == 36 - done.held_out
+    assert ("Embedding the stored crops", 42, 42) in stages
+    poor.undo()
+    assert poor.model.fingerprint == old
+
+
+def test_a_worse_model_is_not_taken(model, unseen, tmp_path):
+    gallery = crossview.Gallery(tmp_path / "good", model)
+    gallery.add(sorted(unseen.iterdir())[:8])
+    done = gallery.train(crossview.XQDA(2), features="pixels")
+    assert (done.switched, done.new_score < done.old_score, gallery.history()) == (False, True, [])
+    assert sorted(file.name for file in gallery.folder.iterdir()) == ["gallery.lock", "gallery.model", "gallery.sqlite"]
+
+
+def test_a_model_that_cannot_tell_strangers_is_not_taken(poor, trainings, model):
+    model.calibration = None
+    done = poor.train()
+    assert (done.switched, done.new_score > done.old_score, "strangers" in done.summary) == (False, True, True)
+
+
+def test_pictures_that_trained_the_old_model_prove_nothing(quick_models, unseen, tmp_path, trainings):
+    gallery = crossview.Gallery(tmp_path / "own", quick_models[1])
+    gallery.add(sorted(unseen.iterdir())[:10])
+    done = gallery.train()
+    assert (done.switched, done.old_score, trainings) == (False, None, [])
+    assert gallery.train(force=True).switched
+
+
+def test_an_erasure_or_an_exception_during_training_keeps_the_old_model(poor, trainings):
+    old = poor.model.fingerprint
+
+    def stop(stage, done, total):
+        raise KeyboardInterrupt
+
+    def erase(stage, done, total):
+        if stage == "Embedding the stored crops" and len(poor) == 36:
+            poor.remove("person_0100")
+
+    with pytest.raises(KeyboardInterrupt):
+        poor.train(progress=stop)
+    with pytest.raises(InputError, match="erased during the training"):
+        poor.train(progress=erase)
+    assert (poor.model.fingerprint, poor.check().problems) == (old, ())
+
+
+def test_different_pairs_are_never_guessed_to_be_one_individual(unseen, monkeypatch):
+    data = crossview.read_dataset(unseen).subset(slice(24))
+    data, guess, guesses = replace(data, identities=np.full(24, "")), unlabelled._guess, []
+
+    def guess_and_stop(*arguments):
+        guesses.append(guess(*arguments))
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(unlabelled, "_guess", guess_and_stop)
+    with pytest.raises(KeyboardInterrupt):
+        crossview.train(data, "fusion")
+    together = np.argwhere(np.triu(guesses[0][:, None] == guesses[0], 1))
+    with pytest.raises(KeyboardInterrupt):
+        crossview.train(data, "fusion", different=data.paths[together].tolist())
+    assert len(together) > 5
+    assert not (guesses[1][together[:, 0]] == guesses[1][together[:, 1]]).any()
+    with pytest.raises(InputError, match="not in the data"):
+        crossview.train(data, "fusion", different=[(data.paths[0], "elsewhere.png")])
