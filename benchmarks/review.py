@@ -57,7 +57,7 @@ def review(gallery, people, wrong=()):
         question = answer_next(gallery, who, number in wrong)
         again += question is not None and question.kind == "again"
         scores.append(f1(gallery, who))
-        if stop is None and gallery.review_progress().little_left:
+        if stop is None and not len(wrong) and gallery.review_progress().little_left:
             stop = number + 1
     return np.array(scores), stop, again
 
@@ -86,14 +86,14 @@ def questions():
     all_vectors, everyone, all_cameras, calibration = unseen("cuhk03-pair1", "person")
     model, rng = crossview.load("person"), np.random.default_rng(0)
     row("pile", "F1 at first", f"after {QUESTIONS}", f"questions to {TARGET}", "at random, median of 5",
-        "little left after", "F1 with 1 in 20 wrong, mean of 5", "lowest", "asked again")  # fmt: skip
+        "little left after", "F1 with 1 in 20 wrong, mean of 3", "lowest", "asked again")  # fmt: skip
     for pile, chosen in enumerate(rng.permutation(everyone.max() + 1)[: 100 * PILES].reshape(PILES, -1), 1):
         rows = np.isin(everyone, chosen)
         vectors, people, cameras = all_vectors[rows], everyone[rows], all_cameras[rows]
         tracks = codes(people, cameras)
         groups = crossview.group_vectors(vectors, calibration, cameras=cameras, tracks=tracks).groups
         with tempfile.TemporaryDirectory() as work:
-            mistakes = [(), *(rng.permutation(QUESTIONS)[: round(WRONG * QUESTIONS)] for _ in range(5))]
+            mistakes = [(), *(rng.permutation(QUESTIONS)[: round(WRONG * QUESTIONS)] for _ in range(3))]
             (scores, stop, _), *noisy = (
                 review(stored(work, model, vectors, groups, cameras, tracks), people, wrong) for wrong in mistakes
             )
@@ -168,6 +168,7 @@ def speed():
     who = np.arange(50_000) // 10
     centres = means[rng.integers(len(means), size=(2, 5000))].sum(0) / 2**0.5
     changes = (real - means[people])[rng.integers(len(real), size=len(who))]
+    changes += 1e-4 * rng.standard_normal(changes.shape, np.float32)  # so that no two are equal
     groups = np.where(rng.random(len(who)) < 0.02, 5000 + who, who)  # some pictures have strayed
     with tempfile.TemporaryDirectory() as work:
         gallery = stored(Path(work), crossview.load("person"), centres[who] + changes, groups, np.arange(len(who)) % 4)

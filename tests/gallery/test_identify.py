@@ -27,6 +27,8 @@ def test_a_new_gallery_is_created_only_by_enrolling(model, unseen, tmp_path):
     folder, batch = tmp_path / "new", sorted(unseen.iterdir())[:6]
     with pytest.raises(InputError, match="--model person, animal"):
         crossview.identify(folder, batch)
+    with pytest.raises(InputError):
+        crossview.identify(folder, tmp_path / "mistyped", model=model, enrol=True)
     preview = crossview.identify(folder, batch, model=model)
     assert (folder.exists(), {(row.verdict, row.identity, row.id) for row in preview}) == (False, {("new", "", None)})
     rows = crossview.identify(folder, batch, model=model, enrol=True)

@@ -175,6 +175,15 @@ def test_boxes_of_one_photo_and_unusable_pictures_are_not_asked_about(build):
     )
 
 
+def test_a_large_gallery_gets_the_confirmed_pairs_that_training_needs(build, monkeypatch):
+    gallery = build(names_for())
+    assert gallery.review_progress().little_left
+    monkeypatch.setattr(questions, "_ENOUGH_TO_LEARN", PEOPLE)
+    monkeypatch.setattr(questions, "_TO_CONFIRM", 5)
+    assert len(review(crossview.Gallery(gallery.folder))) == 5
+    assert len({entry.identity for entry in gallery.entries() if entry.decided_by == "person"}) == 5
+
+
 def test_a_track_moves_whole(build):
     gallery = build(names_for({3: "", 4: ""}), tracks=np.arange(len(TRUTH)) // 2)
     assert answer_truly(gallery, gallery.next_question()).moved == 2
@@ -198,7 +207,8 @@ def test_stale_repeated_and_malformed_answers_change_nothing(build):
 
 def test_a_bounded_scan_still_finds_the_only_mistake(build, monkeypatch):
     monkeypatch.setattr(questions, "_SCAN_PRODUCTS", 1)
-    assert 96 in firsts(build(names_for({96: guess(90)})).next_question())
+    review(gallery := build(names_for({96: guess(90)})))
+    assert is_right(gallery)
 
 
 @pytest.mark.parametrize("names", [[], ["Ann"], ["", ""], ["Ann", "Ann"], ["Ann", ""], [guess(1), guess(2), guess(2)]])

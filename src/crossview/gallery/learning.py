@@ -24,7 +24,7 @@ from crossview.runtime.progress import counted
 
 #: A comparison needs held-out pictures of this many individuals.
 MIN_HELD_OUT = 8
-#: The most confirmed pictures that take part in it, and the share of an individual's tracks that is held out.
+#: The most confirmed pictures, and others, that take part; and the share of an individual's tracks that is held out.
 _MAX_COMPARED, _HELD_OUT_SHARE = 2000, 1 / 4
 
 
@@ -42,7 +42,7 @@ class Trained:
 
 @dataclass(frozen=True)
 class _Comparison:
-    """Confirmed `rows` of the lent crops. Those that are `held_out` (len(rows),) are looked for among all of them."""
+    """Some `rows` of the lent crops. Those that are `held_out` (len(rows),) are looked for among all of them."""
 
     rows: Rows
     held_out: NDArray[np.bool_]
@@ -71,7 +71,12 @@ def _comparison(lent: LentCrops, is_trained: NDArray[np.bool_]) -> _Comparison |
             held.append(rng.permutation(unseen)[: max(round(_HELD_OUT_SHARE * len(own)), 1)])
     if len(held) < MIN_HELD_OUT:
         return None
-    return _Comparison(rows, np.isin(tracks[rows], np.concatenate(held)), Rules.of(people, tracks[rows]))
+    is_held, names = np.isin(tracks, np.concatenate(held)), np.array([entry.identity for entry in lent.entries])
+    is_confirmed = lent.dataset.identities != ""
+    # Other individuals' pictures make the search as hard as a real one. They count only as wrong answers.
+    others = np.flatnonzero(~is_confirmed & (names != "") & ~np.isin(names, names[is_held]))
+    rows = np.union1d(rows, rng.permutation(others)[:_MAX_COMPARED])
+    return _Comparison(rows, is_held[rows], Rules.of(lent.dataset.identities[rows], tracks[rows]))
 
 
 def _told_apart(record: Record, lent: LentCrops, rows: Rows) -> list[tuple[str, str]]:

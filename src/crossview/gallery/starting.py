@@ -6,11 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from crossview.gallery.gallery import Gallery
+from crossview.gallery.identified_files import outputs_for
 from crossview.gallery.identifying import Identified
+from crossview.gallery.queries import read_queries
 from crossview.gallery.store import Images
 from crossview.model.model import Model
 from crossview.runtime.errors import InputError
 from crossview.runtime.files import StrPath
+from crossview.runtime.outputs import check_outputs
 
 
 def identify(
@@ -32,6 +35,10 @@ def identify(
     is_new = not os.path.lexists(folder) or (folder.is_dir() and not any(folder.iterdir()))
     if model is None and is_new:
         raise InputError(f"There is no gallery at {folder}. To begin one, add --model person, animal or a model file.")
+    if is_new and enrol:  # a mistyped path must not leave an empty gallery behind
+        dataset, in_memory = read_queries(images)
+        check_outputs(outputs_for(out), dataset.files, options.get("overwrite", False))
+        images = dataset if in_memory is None else in_memory
     if enrol or not is_new:
         return Gallery(folder, model).identify(images, out, enrol=enrol, **options)
     with tempfile.TemporaryDirectory() as empty:  # it gets only the model

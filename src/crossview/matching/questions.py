@@ -15,6 +15,8 @@ from crossview.matching.proposals import APART, TRUST, Option, Proposal
 NEAREST, MAX_CANDIDATES = 5, 4
 #: A question is worth asking if it has the first chance of changing something. Under the second it is never asked.
 WORTHWHILE, _HOPELESS = 0.05, 1e-4
+#: Among the first number of groups with several tracks, the second are to be confirmed, so that models can be compared.
+_ENOUGH_TO_LEARN, _TO_CONFIRM = 30, 20
 #: The multiplications that are spent on finding neighbours at a time.
 _SCAN_PRODUCTS = 10**9
 
@@ -58,22 +60,34 @@ class Choice:
 
     proposal: Proposal | None
     worthwhile: int
-    #: How many of those must be asked whatever their chance: contradictions, and groups without an identity.
+    #: How many of those must be asked whatever their chance: contradictions, confirmations, and nameless groups.
     pressing: int
 
 
 def choose(state: Grouped, neighbourhood: Neighbourhood) -> Choice:
     """Contradictions come first, then what is worth asking by its expected gain, then long shots."""
-    options = [*contradictions(state), *unlikely_merges(state), *misfits(state)]
+    doubts = list(misfits(state))
+    confirmations = _confirmations(state, doubts)
+    options = [*contradictions(state), *unlikely_merges(state), *doubts, *confirmations]
     while True:
         is_complete = neighbourhood.scan(state)
         best, chances, nameless = _merges(state, neighbourhood.pairs(state))
         worthwhile = int((np.r_[chances, [one.chance for one in options]] >= WORTHWHILE).sum())
-        if worthwhile or is_complete:
+        if worthwhile > len(confirmations) or is_complete:
             break
     hopeful = [one for one in (*options, *best) if one.chance >= _HOPELESS]
     chosen = max(hopeful, key=lambda one: (one.chance >= WORTHWHILE, one.gain), default=None)
-    return Choice(chosen and chosen.proposal, worthwhile, nameless + sum(bool(np.isinf(one.gain)) for one in options))
+    pressing = nameless + len(confirmations) + sum(bool(np.isinf(one.gain)) for one in options)
+    return Choice(chosen and chosen.proposal, worthwhile, pressing)
+
+
+def _confirmations(state: Grouped, doubts: list[Option]) -> list[Option]:
+    """Questions that are unlikely to change anything, but give a gallery the confirmed pairs that it still lacks."""
+    confirmed = np.bincount(state.groups, state.confirmed) > 1
+    if (state.counts > 1).sum() < _ENOUGH_TO_LEARN or (lacking := _TO_CONFIRM - confirmed.sum()) <= 0:
+        return []
+    spare = [one for one in doubts if one.chance < WORTHWHILE and not confirmed[state.groups[one.proposal.subject[0]]]]
+    return [Option(0.0, WORTHWHILE, one.proposal) for one in sorted(spare, key=lambda one: -one.chance)[:lacking]]
 
 
 def _merges(state: Grouped, pairs: Rows) -> tuple[list[Option], NDArray[np.float64], int]:
