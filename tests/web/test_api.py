@@ -1,19 +1,21 @@
+import ast
 import io
+import re
+import socket
 import tempfile
+from pathlib import Path
 
 import pytest
+import uvicorn
+from fastapi import FastAPI
 from fastapi.testclient import TestClient
 from helpers import noise
 from PIL import Image
 
 import crossview
 from crossview.web.api import create_app
-from crossview.web.guard import MAX_UPLOAD_BYTES
-
-
-@pytest.fixture
-def client(gallery):
-    return TestClient(create_app(gallery), base_url="http://127.0.0.1:8000")
+from crossview.web.guard import MAX_BATCH_BYTES, MAX_UPLOAD_BYTES
+from crossview.web.wording import for_the_page
 
 
 @pytest.mark.parametrize(
@@ -56,6 +58,9 @@ def test_a_large_upload_never_reaches_the_disk(client, monkeypatch):
     Image.fromarray(noise(0, 1000, 1000)).save(picture := io.BytesIO(), "BMP")
     monkeypatch.setattr(tempfile, "TemporaryFile", lambda **_: pytest.fail("The upload was written to a file."))
     assert len(client.post("/api/search", files={"files": picture.getvalue()}).json()["results"]) == 24
+    larger = {"files": ("big.png", bytes(MAX_UPLOAD_BYTES + 1))}
+    assert client.post("/api/identify", files=larger).status_code == 202
+    assert client.post("/api/identify", headers={"Content-Length": str(MAX_BATCH_BYTES + 1)}).status_code == 413
 
 
 def test_mistakes_are_refused_with_their_cause(client, gallery):
@@ -85,3 +90,68 @@ def test_the_interface_is_documented_without_outside_scripts(client):
     assert "POST /api/search" in page
     assert "http://" not in page.replace("https", "http")
     assert "/api/identities" in client.get("/openapi.json").json()["paths"]
+
+
+def test_the_guard_covers_every_route(gallery):
+    app = create_app(gallery, token="a long secret")
+    client, allowed = TestClient(app, base_url="http://127.0.0.1"), {"Authorization": "Bearer a long secret"}
+    routes = [(verb, re.sub("{.*?}", "1", path)) for path, verbs in app.openapi()["paths"].items() for verb in verbs]
+    assert ("post", "/api/train") in routes
+    for headers, status in [
+        ({}, 401),
+        (allowed | {"Origin": "http://other.example"}, 403),
+        (allowed | {"Host": "other.example"}, 403),
+    ]:
+        assert {client.request(verb, path, headers=headers).status_code for verb, path in routes} == {status}
+
+
+def test_telemetry_records_nothing(gallery, monkeypatch):
+    trace = pytest.importorskip("opentelemetry.trace")
+    pytest.importorskip("fastapi.telemetry")
+    tracers = []
+
+    class Provider(trace.TracerProvider):
+        def get_tracer(self, *names, **_):
+            tracers.append(names)
+            return trace.NoOpTracer()
+
+    monkeypatch.setattr(trace, "_TRACER_PROVIDER", Provider())
+    TestClient(create_app(gallery), base_url="http://127.0.0.1").get("/api/images?identity=person_0100")
+    assert not tracers
+    TestClient(FastAPI()).get("/")
+    assert tracers  # so the provider above would have noticed
+
+
+def test_serve_begins_a_gallery_with_a_model(run, model_file, tmp_path, monkeypatch):
+    status, _, error = run("serve", tmp_path / "new")
+    assert (status != 0, "--model person" in error, (tmp_path / "new").exists()) == (True, True, False)
+    monkeypatch.setattr(uvicorn.Server, "run", lambda *_: None)
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    assert not run("serve", tmp_path / "new", "--model", model_file, "--port", port)[0]
+    assert crossview.Gallery(tmp_path / "new").info()["images"] == 0
+
+
+def test_no_message_of_the_gallery_names_a_command():
+    messages = []
+    for file in (Path(crossview.__file__).parent / "gallery").glob("*.py"):
+        tree = ast.parse(file.read_text())
+        # A call of `log`, which only the terminal shows, or a docstring.
+        unseen = {part for node in ast.walk(tree) if _is_unseen(node) for part in ast.walk(node)}
+        unseen |= {part for node in ast.walk(tree) if isinstance(node, ast.JoinedStr) for part in node.values}
+        for node in set(ast.walk(tree)) - unseen:
+            parts = node.values if isinstance(node, ast.JoinedStr) else [node]
+            messages.append("".join(part.value if _is_text(part) else "X" for part in parts))
+    # These are about a folder to open or to write, which no request names.
+    messages = [text for text in messages if not re.search("There is no gallery|--overwrite", text)]
+    command = re.compile(r"crossview (gallery|calibrate|train|identify)|`| --[a-z]")
+    assert sum(bool(command.search(text)) for text in messages) > 10
+    assert [text for text in map(for_the_page, messages) if command.search(text)] == []
+
+
+def _is_text(node):
+    return isinstance(node, ast.Constant) and isinstance(node.value, str)
+
+
+def _is_unseen(node):
+    return isinstance(node, ast.Expr) and (_is_text(node.value) or ast.unparse(node).startswith("log."))

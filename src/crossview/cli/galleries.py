@@ -147,12 +147,13 @@ def reindex(
 @commands.command()
 def serve(
     gallery: options.GalleryFolder,
+    model: Annotated[Path | None, Option(help="To begin a new gallery: person, person-fast, animal or a file.")] = None,
     port: Annotated[int, Option(min=1, max=65535)] = defaults.PORT,
     host: Annotated[str, Option(help="Any address but loopback needs a token.")] = defaults.HOST,
     token: Annotated[str | None, Option(envvar="CROSSVIEW_TOKEN", help="What callers must present.")] = None,
     jobs: options.Jobs = None,
     device: options.Device = "auto",
 ) -> None:
-    """Search and edit the gallery in a web page."""
+    """Add to, review, search and correct the gallery in a web page."""
     crossview.configure(jobs, device)
-    crossview.serve(gallery, port, host, token)
+    crossview.serve(gallery, port, host, token, model=model)

@@ -69,6 +69,14 @@ class Picture:
         return Picture(image.crop(corners), self.time)
 
 
+class MemoryFile(io.BytesIO):
+    """A picture's file in memory. Only its `box` is read, if it has one. `time` stands in for a missing EXIF time."""
+
+    def __init__(self, content: bytes, name: str, box: Box | None = None, time: str = "") -> None:
+        super().__init__(content)
+        self.name, self.box, self.time = name, box, time
+
+
 def split_image(image: ImageLike) -> tuple[ImageLike, Box | None]:
     """The whole photo and the box in it, if `image` is the path of a box."""
     return split_box(os.fspath(image)) if isinstance(image, str | os.PathLike) else (image, None)
@@ -91,7 +99,10 @@ def decode(image: ImageLike) -> Picture:
     if isinstance(image, str) and cuhk03.is_member(image):
         return Picture(cuhk03.read_member(image))
     with _opened(image) as opened:
-        return _from_pil(opened)
+        picture = _from_pil(opened)
+    if isinstance(image, MemoryFile):
+        return Picture(picture.content, picture.time or image.time).cut(image.box, image.name)
+    return picture
 
 
 def image_size(path: str) -> Size:

@@ -163,7 +163,13 @@ def _relative(file: Path, folder: Path) -> Path:
 
 
 def write_table(table: dict[str, list[str]], path: StrPath, kind: Kind) -> None:
-    """Write columns as a CSV file, with a last one for the checksum by which an unedited table of that `kind` is known.
+    """Write `table_bytes` to a file."""
+    with atomic_path(path) as temporary:
+        temporary.write_bytes(table_bytes(table, kind))
+
+
+def table_bytes(table: dict[str, list[str]], kind: Kind) -> bytes:
+    """Columns as CSV, with a last one for the checksum by which an unedited table of that `kind` is known.
 
     A cell that a spreadsheet would run as a formula gets a leading apostrophe, which reading removes.
     """
@@ -173,5 +179,4 @@ def write_table(table: dict[str, list[str]], path: StrPath, kind: Kind) -> None:
     writer.writerow(table)
     for row in zip(*table.values(), strict=True):
         writer.writerow(f"'{cell}" if _FORMULA.match(cell) else cell for cell in row)
-    with atomic_path(path) as temporary:
-        temporary.write_bytes(sealed("\ufeff" + text.getvalue(), kind.name))  # the mark tells Excel that it is UTF-8
+    return sealed("\ufeff" + text.getvalue(), kind.name)  # the mark tells Excel that it is UTF-8

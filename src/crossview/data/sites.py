@@ -6,7 +6,7 @@ from contextlib import suppress
 from itertools import islice
 
 from crossview.data.folder_names import kind_of
-from crossview.data.images import UnreadableImageError, image_size
+from crossview.data.images import TALL, Size, UnreadableImageError, image_size
 from crossview.data.layouts import OR_A_MANIFEST, DoubtfulLayoutError
 from crossview.runtime.progress import log
 
@@ -19,6 +19,8 @@ _PLACE_SHARE = 0.25
 _FOLDERS_SAMPLED, _IMAGES_SAMPLED = 10, 4
 #: A camera's whole frame is at least this wide, and has one of these widths over heights.
 _FRAME_WIDTH, _FRAME_SHAPES = 640, (1.2, 1.9)
+#: That of the smallest frames in use. No crop of a standing person is this wide, and wider than high.
+_SMALL_FRAME_WIDTH = 320
 
 
 def check_individuals(names: Collection[str], images: Iterable[list[str]]) -> None:
@@ -51,6 +53,15 @@ def _are_whole_frames(images: list[str]) -> bool:
     for image in images[:: len(images) // _IMAGES_SAMPLED + 1]:
         with suppress(UnreadableImageError):  # it is reported when the images are decoded
             sizes.add(image_size(image))
-    return len(sizes) == 1 and all(
-        width >= _FRAME_WIDTH and _FRAME_SHAPES[0] <= width / height <= _FRAME_SHAPES[1] for height, width in sizes
-    )
+    return len(sizes) == 1 and all(map(_has_frame_shape, sizes))
+
+
+def _has_frame_shape(size: Size) -> bool:
+    return size[1] >= _FRAME_WIDTH and _FRAME_SHAPES[0] <= size[1] / size[0] <= _FRAME_SHAPES[1]
+
+
+def may_be_whole_frame(size: Size, crop_size: Size) -> bool:
+    """Whether a picture of `size` may be a whole scene. The model resizes its crops to `crop_size`."""
+    (height, width), takes_tall_crops = size, crop_size[0] >= TALL * crop_size[1]
+    is_upright_photo = width >= _FRAME_WIDTH and _has_frame_shape((width, height))
+    return _has_frame_shape(size) or is_upright_photo or (takes_tall_crops and width >= max(height, _SMALL_FRAME_WIDTH))

@@ -1,7 +1,7 @@
 """The part of `Gallery` that corrects, erases and upgrades it."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any
@@ -138,6 +138,10 @@ class Catalogue(Store):
         With `crops` it also gets the pictures, `answers.csv` and `manifest.csv`, from which `add` restores all of it.
         """
         return exporting.export(self._files, Path(out), crops, overwrite)
+
+    def export_files(self, *, crops: bool = True) -> Iterator[tuple[str, bytes]]:
+        """The relative path and the content of each file that `export` would write. Nothing is written."""
+        return exporting.Snapshot(self._files, crops).files()
 
     def check(self, *, repair: bool = False) -> Checked:
         """Verify every stored part. `repair` first makes damaged parts again from the others, where it can."""

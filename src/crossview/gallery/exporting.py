@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from crossview.data.listing import is_image, list_files
-from crossview.data.manifest import FOLDER_MANIFEST, write_table
+from crossview.data.manifest import FOLDER_MANIFEST, table_bytes
 from crossview.data.stored_crops import crop_suffix
 from crossview.data.times import is_clock_time, moment
 from crossview.gallery import history
@@ -107,19 +107,37 @@ def _earlier_crops(out: Path, overwrite: bool) -> set[Path]:
     return own
 
 
-def _write_crops(folder: Folder, ids: list[int], out: Path, present: set[Path]) -> Iterator[tuple[int, str]]:
-    remove_leftovers(out / _CROPS)
-    with task("Writing crops", len(ids)) as advance:
-        for part in batches(len(ids)):
-            with folder.read() as record:
-                pictures = {image_id: content for image_id in ids[part] if (content := record.picture(image_id))}
-            for image_id, content in pictures.items():
-                name = f"{_CROPS}/{image_id:06}-{zlib.crc32(content):08x}{crop_suffix(content)}"
-                if out / name not in present:
-                    with atomic_path(out / name) as temporary:
-                        temporary.write_bytes(content)
-                yield image_id, name
-            advance(part.stop - part.start)
+def _crops(folder: Folder, ids: list[int]) -> Iterator[tuple[int, str, bytes]]:
+    for part in batches(len(ids)):
+        with folder.read() as record:
+            pictures = {image_id: content for image_id in ids[part] if (content := record.picture(image_id))}
+        for image_id, content in pictures.items():
+            yield image_id, f"{_CROPS}/{image_id:06}-{zlib.crc32(content):08x}{crop_suffix(content)}", content
+
+
+class Snapshot:
+    """A gallery's labels and answers at one moment, as the files of an export."""
+
+    def __init__(self, folder: Folder, crops: bool) -> None:
+        self._folder, self._with_crops = folder, crops
+        with folder.read() as record:
+            self.entries, self._answers = record.entries(), history.answers(record)
+            self._hashes = record.hashes([entry.id for entry in self.entries])
+
+    def files(self) -> Iterator[tuple[str, bytes]]:
+        """Each file's relative path and content. The tables come last."""
+        paths = dict[int, str]()
+        for image_id, name, content in _crops(self._folder, [entry.id for entry in self.entries if self._with_crops]):
+            paths[image_id] = name
+            yield name, content
+        tables = summary_tables(self.entries, self._hashes)
+        if self._with_crops:
+            kept = [answer for answer in self._answers if answer.first in paths and answer.second in paths]
+            tables[ANSWERS] = {name: [str(getattr(one, name)) for one in kept] for name in history.PairAnswer._fields}
+            listed = [entry for entry in self.entries if entry.id in paths]
+            tables[FOLDER_MANIFEST] = _image_table(listed, _MANIFEST_COLUMNS, self._hashes, paths)
+        for name, table in tables.items():
+            yield name, table_bytes(table, _TABLE)
 
 
 def export(folder: Folder, out: Path, crops: bool, overwrite: bool) -> Exported:
@@ -127,21 +145,20 @@ def export(folder: Folder, out: Path, crops: bool, overwrite: bool) -> Exported:
     if out.exists() and not out.is_dir():
         raise InputError(f"{out} is a file, and an export is a folder. Give a folder.")
     check_outside_gallery(out / _CROPS)
-    files = [out / name for name in (SIGHTINGS, INDIVIDUALS, *((ANSWERS, FOLDER_MANIFEST) if crops else ()))]
-    check_outputs([(file, _TABLE) for file in files], overwrite=overwrite)
+    tables = [out / name for name in (SIGHTINGS, INDIVIDUALS, *((ANSWERS, FOLDER_MANIFEST) if crops else ()))]
+    check_outputs([(file, _TABLE) for file in tables], overwrite=overwrite)
     earlier = _earlier_crops(out, overwrite) if crops else set()
-    with folder.read() as record:
-        entries, answers = record.entries(), history.answers(record)
-        hashes = record.hashes(ids := [entry.id for entry in entries])
+    snapshot, written = Snapshot(folder, crops), set[Path]()
     out.mkdir(0o700, parents=True, exist_ok=True)
-    tables, paths = summary_tables(entries, hashes), dict(_write_crops(folder, ids, out, earlier) if crops else ())
-    kept = [answer for answer in answers if answer.first in paths and answer.second in paths]
-    tables[ANSWERS] = {name: [str(getattr(answer, name)) for answer in kept] for name in history.PairAnswer._fields}
-    tables[FOLDER_MANIFEST] = _image_table(
-        [one for one in entries if one.id in paths], _MANIFEST_COLUMNS, hashes, paths
-    )
-    for file in files:
-        write_table(tables[file.name], file, _TABLE)
-    for file in earlier - {out / name for name in paths.values()}:  # they may show someone who has been erased since
+    if crops:
+        remove_leftovers(out / _CROPS)
+    with task("Exporting", len(snapshot.entries) * crops + len(tables)) as advance:
+        for name, content in snapshot.files():
+            written.add(file := out / name)
+            if file not in earlier:
+                with atomic_path(file) as temporary:
+                    temporary.write_bytes(content)
+            advance()
+    for file in earlier - written:  # they may show someone who has been erased since
         file.unlink(missing_ok=True)
-    return Exported(len(entries), len(paths), tuple(files))
+    return Exported(len(snapshot.entries), len(written) - len(tables), tuple(tables))

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from crossview.data.dataset import Dataset, text_column
 from crossview.data.decoding import decode_each, report_unreadable
-from crossview.data.images import ImageLike, Picture, content_hash, jpeg_thumbnail
+from crossview.data.images import ImageLike, MemoryFile, Picture, content_hash, jpeg_thumbnail
 from crossview.data.labels import Codes, Rows, codes, has_several
 from crossview.data.names import is_made_up, made_up_name
 from crossview.data.stored_crops import encode_crop
@@ -40,14 +40,18 @@ class Pictures:
         if in_memory is None:
             found = survey(dataset, skip_unreadable)
             return cls(found.dataset, found.images, found.hashes, found.exif_timed)
-        decoded = dict[int, Picture]()
-        report_unreadable(list(decode_each(in_memory, decoded.__setitem__).values()), skip_unreadable)
-        dataset, pictures = dataset.subset(rows := sorted(decoded)), [decoded[row] for row in rows]
-        times = text_column(
-            [own or picture.time for own, picture in zip(dataset.times.tolist(), pictures, strict=True)]
-        )
-        hashes = text_column([content_hash(picture.pixels) for picture in pictures])
-        return cls(replace(dataset, times=times), [one.pixels for one in pictures], hashes, times != dataset.times)
+        decoded = dict[int, tuple[ImageLike, str, str]]()
+
+        def note(row: int, picture: Picture) -> None:
+            # Uploads stay compressed, as a batch of photos would not fit in memory. Other streams may not rewind.
+            kept = in_memory[row] if isinstance(in_memory[row], MemoryFile) else picture.pixels
+            decoded[row] = kept, picture.time, content_hash(picture.pixels)
+
+        report_unreadable(list(decode_each(in_memory, note).values()), skip_unreadable)
+        dataset = dataset.subset(rows := sorted(decoded))
+        times = text_column([own or decoded[row][1] for own, row in zip(dataset.times.tolist(), rows, strict=True)])
+        images, hashes = [decoded[row][0] for row in rows], text_column([decoded[row][2] for row in rows])
+        return cls(replace(dataset, times=times), images, hashes, times != dataset.times)
 
     def subset(self, rows: Rows) -> "Pictures":
         images = [self.images[row] for row in rows]

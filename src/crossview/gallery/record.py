@@ -93,12 +93,13 @@ class Record(Rows):
         return dict(self.run(f"SELECT {column}, count(*) FROM images GROUP BY {column} ORDER BY {column}"))
 
     def identities(self, containing: str, offset: int, limit: int) -> list[tuple[str, int, int]]:
-        """(name, number of images, id of the first image) in order of name. `containing` ignores case and accents."""
+        """(name, number of images, id of the first image) by name, made-up names last. Case and accents are ignored."""
         self.connection.create_function("folded", 1, _folded, deterministic=True)
         return self.run(
             "SELECT identity, count(*), min(id) FROM images GROUP BY identity "
-            "HAVING :text = '' OR instr(folded(min(identity)), :text) ORDER BY identity LIMIT :limit OFFSET :offset",
-            {"text": _folded(containing), "limit": limit, "offset": offset},
+            "HAVING :text = '' OR instr(folded(min(identity)), :text) "
+            "ORDER BY identity GLOB :made_up, folded(min(identity)), identity LIMIT :limit OFFSET :offset",
+            {"text": _folded(containing), "made_up": "?*~" + "[0-9a-f]" * 10, "limit": limit, "offset": offset},
         ).fetchall()
 
     def thumbnail(self, image_id: int) -> bytes | None:
@@ -186,6 +187,8 @@ class Record(Rows):
 
 
 def _folded(text: str) -> str:
+    if text.isascii():
+        return text.lower()
     return "".join(mark for mark in unicodedata.normalize("NFKD", text).casefold() if not unicodedata.combining(mark))
 
 

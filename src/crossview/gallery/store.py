@@ -190,7 +190,7 @@ class Store:
         }
 
     def identities(self, containing: str = "", offset: int = 0, limit: int = -1) -> list[tuple[str, int, int]]:
-        """(name, number of images, id of the first) in order of name. Unlabelled images go under ""."""
+        """(name, number of images, id of the first) by name, made-up names last. Unlabelled images go under ""."""
         with self._read() as record:
             return record.identities(containing, offset, limit)
 

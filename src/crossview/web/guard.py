@@ -10,7 +10,10 @@ from urllib.parse import quote, unquote
 from fastapi import Request, Response
 from fastapi.responses import JSONResponse, RedirectResponse
 
-MAX_UPLOAD_BYTES = 32 * 2**20
+#: For one request, and for a batch to identify. Uploads are held in memory.
+MAX_UPLOAD_BYTES, MAX_BATCH_BYTES = 32 * 2**20, 512 * 2**20
+#: The routes that take a batch or a model.
+_LARGE = ("/api/identify", "/api/upgrade")
 _COOKIE = "crossview_token"
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' blob: data:; frame-ancestors 'none'",
@@ -68,8 +71,9 @@ class Guard:
                 return _refusal(401, "Open /?token=TOKEN once, or send the header 'Authorization: Bearer TOKEN'.")
         if "transfer-encoding" in headers:
             return _refusal(411, "Send a Content-Length.")
-        if int(headers.get("content-length", 0)) > MAX_UPLOAD_BYTES:
-            return _refusal(413, f"An upload may be at most {MAX_UPLOAD_BYTES // 2**20} MB.")
+        limit = MAX_BATCH_BYTES if request.url.path in _LARGE else MAX_UPLOAD_BYTES
+        if int(headers.get("content-length", 0)) > limit:
+            return _refusal(413, f"An upload may be at most {limit // 2**20} MB.")
         return None
 
     async def check(self, request: Request, proceed: Callable[[Request], Awaitable[Response]]) -> Response:

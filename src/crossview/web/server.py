@@ -1,8 +1,11 @@
 """Serving a gallery."""
 
+import os
 import socket
+from pathlib import Path
 
 from crossview.gallery.gallery import Gallery
+from crossview.model.model import Model
 from crossview.runtime import defaults
 from crossview.runtime.errors import InputError, require
 from crossview.runtime.files import StrPath
@@ -11,10 +14,24 @@ from crossview.runtime.progress import log
 _MIN_TOKEN_LENGTH = 8
 
 
+def _open(folder: Path, model: Model | StrPath | None) -> Gallery:
+    if model is None and (not os.path.lexists(folder) or (folder.is_dir() and not any(folder.iterdir()))):
+        raise InputError(f"There is no gallery at {folder}. To begin one, add --model person, animal or a model file.")
+    return Gallery(folder, model)
+
+
 def serve(
-    gallery: Gallery | StrPath, port: int = defaults.PORT, host: str = defaults.HOST, token: str | None = None
+    gallery: Gallery | StrPath,
+    port: int = defaults.PORT,
+    host: str = defaults.HOST,
+    token: str | None = None,
+    *,
+    model: Model | StrPath | None = None,
 ) -> None:
-    """Serve the gallery's web page and HTTP API until interrupted. Any `host` but loopback needs a `token`."""
+    """Serve the gallery's web page and HTTP API until interrupted. Any `host` but loopback needs a `token`.
+
+    With a `model`, a gallery that does not exist yet is created.
+    """
     for module in ("fastapi", "python_multipart"):
         require(module, "gallery")
     uvicorn = require("uvicorn", "gallery")
@@ -25,7 +42,7 @@ def serve(
         raise InputError(
             f"Serving on {host} needs a token of {_MIN_TOKEN_LENGTH}+ characters. Set CROSSVIEW_TOKEN or --token."
         )
-    opened = gallery if isinstance(gallery, Gallery) else Gallery(gallery)
+    opened = gallery if isinstance(gallery, Gallery) else _open(Path(gallery), model)
     log.info("Gallery of %d images, %s model", len(opened), opened.model.method)
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)

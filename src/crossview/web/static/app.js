@@ -1,190 +1,101 @@
-"use strict";
-// Names are only ever set through textContent, so they stay text.
+// The frame around the views. A view resolves to `{title, content, onKey}`, or to `{instead: address}`.
 
-const PAGE = 96;
-const $ = (id) => document.getElementById(id);
-const plural = (count, word) => `${count.toLocaleString()} ${word}${count === 1 ? "" : "s"}`;
-const thumbnail = (id) => `/api/images/${id}/thumbnail`;
+import { add, addToBatch } from "./batch.js";
+import { fill, h, icon, notice, plural, waiting } from "./dom.js";
+import { button, clearError, complain } from "./feedback.js";
+import { changes } from "./history.js";
+import { gallery, refreshInfo } from "./http.js";
+import { individual } from "./individual.js";
+import { individuals } from "./individuals.js";
+import { manage, resumeJob } from "./manage.js";
+import { currentPlace, go, redraw, remember } from "./navigation.js";
+import { review } from "./review.js";
+import { search, searchWith } from "./search.js";
+import { transferred } from "./uploads.js";
 
-let query = null; // {files} or {id}
-let identity = null;
-let newest = 0; // an answer that arrives after a later question is dropped
+const VIEWS = { individuals, individual, unlabelled: individual, review, search, add, history: changes, manage };
+const TABS = [
+  ["individuals", "Individuals", "people"],
+  ["review", "Review", "review"],
+  ["search", "Search", "search"],
+  ["add", "Add", "upload"],
+  ["history", "History", "history"],
+  ["manage", "Manage", "manage"],
+];
+const SLOW_MS = 300;
 
-async function call(method, path, parameters = {}, body = undefined) {
-  const headers = typeof body === "string" ? { "Content-Type": "application/json" } : {};
-  const response = await fetch(`/api/${path}?${new URLSearchParams(parameters)}`, { method, body, headers });
-  const answer = await response.json();
-  if (!response.ok) throw new Error(typeof answer.detail === "string" ? answer.detail : "The request was not valid.");
-  return answer;
+const main = document.querySelector("main");
+const badge = h("span.count", { title: "Pictures that wait for review" });
+const tabs = new Map(TABS.map(([view, label, symbol]) => [view, h("a", { href: `#/${view}` }, icon(symbol), h("span", label), view === "review" && badge)]));
+let shown = {};
+let newest = 0; // a view that is ready after a later one was asked for is dropped
+
+function markTab(view) {
+  for (const [name, tab] of tabs) tab.ariaCurrent = name === (tabs.has(view) ? view : "individuals") ? "page" : null;
+  if (view === "search") tabs.get("search").href = location.hash; // so that coming back finds the same search
 }
 
-function say(text, isError = false) {
-  Object.assign($("message"), { textContent: text, hidden: !text, className: isError ? "error" : "" });
-}
-
-/** An event handler that shows what goes wrong. */
-function handler(action) {
-  return async (event) => {
-    if (event?.type === "submit") event.preventDefault();
-    say("");
-    try {
-      await action(event);
-    } catch (error) {
-      say(error.message, true);
-    }
-  };
-}
-
-function show(section) {
-  for (const name of ["search", "identities", "identity"]) $(name).hidden = name !== section;
-  $("show-search").ariaCurrent = section === "search";
-  $("show-identities").ariaCurrent = section !== "search";
-}
-
-function card({ id, name, details, badge = "", title, onPicture }) {
-  const figure = $("card").content.firstElementChild.cloneNode(true);
-  figure.querySelector("img").src = thumbnail(id);
-  Object.assign(figure.querySelector(".picture"), { title, ariaLabel: title, onclick: handler(onPicture) });
-  Object.assign(figure.querySelector(".name"), { textContent: name || "(no name)", onclick: handler(() => openIdentity(name)) });
-  figure.querySelector(".badge").textContent = badge;
-  figure.querySelector(".details").textContent = details.filter(Boolean).join("\n");
-  return figure;
-}
-
-function imageCard(image, badge = "") {
-  const onPicture = () => search({ id: image.id });
-  return card({ id: image.id, name: image.identity, details: [image.camera, image.time], badge, title: "Search from this image", onPicture });
-}
-
-function withFiles(form, files) {
-  for (const file of files) form.append("files", file);
-  return form;
-}
-
-function clearSearch() {
-  for (const picture of $("query-pictures").children) URL.revokeObjectURL(picture.src);
-  $("query-pictures").replaceChildren();
-  $("results").replaceChildren();
-  $("verdict").hidden = $("add").hidden = true;
-  query = null;
-}
-
-async function search(asked) {
-  if (!asked || asked.files?.length === 0) return;
-  const mine = ++newest;
-  clearSearch();
-  query = asked;
-  show("search");
-  const sources = asked.files ? asked.files.slice(0, 4).map((file) => URL.createObjectURL(file)) : [thumbnail(asked.id)];
-  $("query-pictures").append(...sources.map((src) => Object.assign(new Image(), { src, alt: "Query" })));
-  const filters = [...new FormData($("filters"))].filter(([, value]) => value);
-  try {
-    const answer = await (asked.files
-      ? call("POST", "search", filters, withFiles(new FormData(), asked.files))
-      : call("GET", `images/${asked.id}/similar`, filters));
-    if (mine === newest) showAnswer(answer);
-  } finally {
-    // Also after an error: an empty gallery cannot be searched, but must take its first picture.
-    if (mine === newest) $("add").hidden = !asked.files;
-  }
-}
-
-function showAnswer({ results, cutoff, extrapolated, undated }) {
-  const best = results.find((hit) => hit.match);
-  const [headline, detail] = $("verdict").children;
-  if (cutoff === null) {
-    headline.textContent = "Ranked only";
-    detail.textContent = "The model is not calibrated, so it cannot say whether any of these is a match.";
-  } else {
-    headline.textContent = best ? `Match: ${best.identity || "(no name)"}` : "Nobody here matches";
-    detail.textContent = `The cut-off distance is ${cutoff.toPrecision(3)}${extrapolated ? ", extrapolated past the calibration data" : ""}.`;
-  }
-  if (undated) detail.textContent += ` The time filter left out ${plural(undated, "image")} without a time of its kind.`;
-  Object.assign($("verdict"), { hidden: false, className: best ? "match" : "" });
-  for (const hit of results) {
-    const figure = imageCard(hit, `${hit.match ? "match" : "no match"} · ${hit.distance.toPrecision(3)}`);
-    figure.classList.toggle("match", hit.match);
-    $("results").append(figure);
-  }
-}
-
-/** Fill `cards` with the first page of a list; `more` fetches the next. */
-async function paged(cards, more, path, parameters, toCard, offset = 0) {
-  const mine = ++newest;
-  const items = await call("GET", path, { ...parameters, offset, limit: PAGE });
+async function draw() {
+  const [mine, place, scroll] = [++newest, currentPlace(), history.state?.scroll ?? 0];
+  if (!Object.hasOwn(VIEWS, place.view)) return go("#/individuals", { replace: true });
+  const path = `${place.view}/${place.id}`;
+  const [isSame, focused] = [shown.path === path, document.activeElement];
+  markTab(place.view);
+  shown = {};
+  const slow = setTimeout(() => mine === newest && !isSame && fill(main, waiting("Loading…")), SLOW_MS);
+  const view = await refreshInfo().then(() => VIEWS[place.view](place)).catch((error) => ({
+    title: "Error",
+    content: notice("close", "This could not be shown", h("p", error.message), button("Try again", redraw)),
+  }));
+  clearTimeout(slow);
   if (mine !== newest) return;
-  if (!offset) cards.replaceChildren();
-  cards.append(...items.map(toCard));
-  more.hidden = items.length < PAGE;
-  more.onclick = handler(() => paged(cards, more, path, parameters, toCard, offset + PAGE));
+  if (view.instead) return go(view.instead, { replace: true });
+  shown = { ...view, path };
+  document.title = `${view.title} · crossview`;
+  const top = isSame ? scrollY : scroll;
+  fill(main, view.content);
+  const again = isSame && focused.name && main.querySelector(`[name="${focused.name}"]`);
+  if (!document.querySelector("dialog")) (again || main).focus({ preventScroll: true });
+  scrollTo(0, top);
 }
 
-async function listIdentities() {
-  const toCard = ({ name, images, first }) =>
-    card({ id: first, name, details: [plural(images, "image")], title: "Show all images", onPicture: () => openIdentity(name) });
-  await paged($("identity-cards"), $("more-identities"), "identities", { containing: $("containing").value }, toCard);
-  show("identities");
-}
-
-async function openIdentity(name) {
-  const toCard = (image) => {
-    const figure = imageCard(image);
-    const onclick = handler(() => erase("this image", `images/${image.id}`, {}, () => openIdentity(name)));
-    figure.lastElementChild.append(Object.assign(document.createElement("button"), { className: "danger", textContent: "Remove", onclick }));
-    return figure;
-  };
-  await paged($("image-cards"), $("more-images"), "images", { identity: name }, toCard);
-  identity = name;
-  $("identity-name").textContent = name || "(no name)";
-  $("remove").hidden = !name;
-  $("rename").reset();
-  show("identity");
-}
-
-async function erase(what, path, parameters, next) {
-  if (!confirm(`Erase ${what} from the gallery? This cannot be undone.`)) return;
-  const done = await call("DELETE", path, parameters);
-  clearSearch();
-  await Promise.all([summarise(), next()]);
-  say(`Removed ${plural(done.images, "image")}. ${done.caveat ?? ""}`);
-}
-
-async function summarise() {
-  const info = await call("GET", "info");
-  $("summary").textContent = `${plural(info.images, "image")} · ${info.identities.toLocaleString()} named · ${info.method}`;
-  const cameras = $("filters").elements.camera;
-  const chosen = cameras.value;
-  cameras.replaceChildren(new Option("All", ""), ...Object.keys(info.cameras).map((name) => new Option(name, name, false, name === chosen)));
-}
-
-$("show-search").onclick = () => show("search");
-$("show-identities").onclick = $("containing").oninput = handler(listIdentities);
-$("filters").onchange = $("filters").onsubmit = handler(() => search(query));
-$("files").onchange = handler(({ target }) => {
-  const files = [...target.files];
-  target.value = ""; // so that choosing the same file again is a change
-  return search({ files });
-});
-document.onpaste = handler((event) => search({ files: [...event.clipboardData.files] }));
-document.ondragover = (event) => event.preventDefault();
-document.ondrop = handler((event) => {
+function receive(event, transfer) {
+  if (!transfer.types.includes("Files")) return;
   event.preventDefault();
-  return search({ files: [...event.dataTransfer.files] });
+  if (document.querySelector("dialog")) return;
+  // Outside the two views that take files, a drop begins a batch and a paste a search.
+  const isForSearch = currentPlace().view === "search" || (event.type === "paste" && currentPlace().view !== "add");
+  transferred(transfer).then((files) => files.length && (isForSearch ? searchWith : addToBatch)(files)).catch(complain);
+}
+
+let scrolling;
+history.scrollRestoration = "manual";
+addEventListener("scroll", () => {
+  clearTimeout(scrolling);
+  scrolling = setTimeout(() => shown.path && remember({ scroll: scrollY }), 100);
 });
-$("add").onsubmit = handler(async () => {
-  const done = await call("POST", "images", {}, withFiles(new FormData($("add")), query.files));
-  $("add").reset();
-  await Promise.allSettled([summarise(), search(query)]);
-  const known = done.already_there ? `; ${done.already_there} already there${done.updated ? `, ${done.updated} updated` : ""}` : "";
-  say([`Added ${plural(done.added, "image")}${known}.`, ...done.notes].join(" "));
+addEventListener("click", ({ target }) => shown.path && target.closest("a") && remember({ scroll: scrollY }), { capture: true });
+addEventListener("hashchange", () => {
+  clearError();
+  draw();
 });
-$("rename").onsubmit = handler(async () => {
-  const name = $("rename").elements.name.value.trim();
-  const [namesake] = await call("GET", "images", { identity: name, limit: 1 });
-  if (namesake && namesake.identity !== identity && !confirm(`${name} already exists. Merge the two?`)) return;
-  await call("PATCH", "identities", {}, JSON.stringify({ old: identity, new: name }));
-  clearSearch();
-  await Promise.all([summarise(), openIdentity(name)]);
+addEventListener("popstate", () => document.querySelectorAll("dialog").forEach((dialog) => dialog.close()));
+addEventListener("redraw", draw);
+addEventListener("info", () => {
+  const [height, width] = gallery.crop_size; // tiles are tall for people, and wider for animals
+  const shape = Math.min(Math.max(width / height, 0.56), 1.33);
+  document.body.style.cssText = `--shape: ${shape}; --scale: ${Math.sqrt(shape / 0.75)}`;
+  badge.textContent = gallery.waiting ? gallery.waiting.toLocaleString() : "";
+  document.getElementById("summary").textContent = plural(gallery.images, "picture");
 });
-$("remove").onclick = handler(() => erase(identity, "identities", { identity }, listIdentities));
-handler(summarise)();
+addEventListener("keydown", (event) => {
+  const isTaken = event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input:not([type=checkbox]), select") || document.querySelector("dialog");
+  if (!isTaken) shown.onKey?.(event);
+});
+addEventListener("dragover", (event) => event.preventDefault());
+addEventListener("drop", (event) => receive(event, event.dataTransfer));
+addEventListener("paste", (event) => receive(event, event.clipboardData));
+
+fill(document.querySelector("nav"), [...tabs.values()]);
+resumeJob().catch(() => {}); // the view reports a server that does not answer
+draw();

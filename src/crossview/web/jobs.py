@@ -1,0 +1,97 @@
+"""Long work, which outlasts the request that began it. One job runs at a time, and only the latest is remembered."""
+
+import secrets
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from fastapi import HTTPException
+
+from crossview.runtime.errors import InputError
+from crossview.runtime.progress import Listener, log, reporting_to
+from crossview.web.wording import for_the_page
+
+#: It gets the listener that this thread's tasks already report to, and returns the job's result.
+Work = Callable[[Listener], Any]
+
+
+@dataclass
+class Job:
+    """The state of a job. `done` and `total` count the steps of its present `stage`."""
+
+    kind: str
+    id: str = field(default_factory=lambda: secrets.token_hex(8))
+    state: Literal["running", "stopping", "done", "stopped", "failed"] = "running"
+    stage: str = ""
+    done: int = 0
+    total: int | None = None
+    result: Any = None
+    error: str | None = None
+
+    @property
+    def is_active(self) -> bool:
+        return self.state in ("running", "stopping")
+
+
+class _StoppedError(Exception):
+    """Raised inside a job that was asked to stop."""
+
+
+class Jobs:
+    """The latest job of one server."""
+
+    def __init__(self) -> None:
+        self.latest: Job | None = None
+        self._turn = threading.Lock()
+
+    def start(self, kind: str, work: Work) -> Job:
+        """Begin `work` on a thread of its own. The gallery survives that thread's ending with the server."""
+        with self._turn:
+            if self.latest and self.latest.is_active:
+                raise HTTPException(
+                    409, f"The gallery is busy with another job ({self.latest.kind}). Try again after it."
+                )
+            job = self.latest = Job(kind)
+        threading.Thread(target=self._run, args=(job, work), daemon=True).start()
+        return job
+
+    def _run(self, job: Job, work: Work) -> None:
+        def listen(stage: str, done: int, total: int | None) -> None:
+            if job.state == "stopping":
+                raise _StoppedError
+            job.stage, job.done, job.total = stage, done, total
+
+        state: Literal["done", "stopped", "failed"] = "failed"
+        try:
+            with reporting_to(listen):
+                job.result, state = work(listen), "done"
+        except _StoppedError:
+            state = "stopped"
+        except (InputError, OSError) as error:
+            job.error = for_the_page(str(error))
+        except Exception as error:
+            log.error("The job failed: %r", error, exc_info=True)
+            job.error = "It failed unexpectedly. The server's log has the cause."
+        with self._turn:
+            job.state = state
+
+    def find(self, job_id: str) -> Job:
+        if (job := self.latest) is None or job.id != job_id:
+            raise HTTPException(404, "That job is forgotten. The history shows whether it changed the gallery.")
+        return job
+
+    def stop(self, job_id: str) -> Job:
+        """Ask a job to stop at its next step, or forget one that has ended."""
+        with self._turn:
+            if (job := self.find(job_id)).is_active:
+                job.state = "stopping"
+            else:
+                self.latest = None
+            return job
+
+    def forget_result(self) -> None:
+        """For after an erasure, since a result can hold names."""
+        with self._turn:
+            if self.latest and not self.latest.is_active:
+                self.latest = None

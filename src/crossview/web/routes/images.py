@@ -1,0 +1,132 @@
+"""Looking at, searching and adding images."""
+
+from dataclasses import replace
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Form, HTTPException, Query, Response
+
+from crossview.data.images import Size
+from crossview.data.stored_crops import crop_suffix
+from crossview.gallery.adding import Added
+from crossview.gallery.changes import Decider
+from crossview.gallery.gallery import Gallery
+from crossview.gallery.record import Entry
+from crossview.gallery.searching import Answer
+from crossview.runtime import defaults
+from crossview.runtime.registry import READY_MODELS
+from crossview.web.guard import MAX_BATCH_BYTES, MAX_UPLOAD_BYTES
+from crossview.web.routes.parameters import ImageId, Limit, Offset, TheGallery
+from crossview.web.uploads import MAX_BATCH_FILES, MAX_FILES, Pictures, Preview, preview
+from crossview.web.wording import for_the_page
+
+router = APIRouter(prefix="/api", tags=["Images"])
+
+
+def _search_options(
+    top: Annotated[int, Query(ge=1, le=200)] = 24,
+    false_alarm: float = defaults.FALSE_ALARM,
+    camera: Annotated[list[str] | None, Query()] = None,
+    since: str | None = None,
+    until: str | None = None,
+    by_identity: bool = False,
+) -> dict[str, Any]:
+    return {
+        "top": top,
+        "false_alarm": false_alarm,
+        "cameras": camera or (),
+        "since": since,
+        "until": until,
+        "by_identity": by_identity,
+    }
+
+
+SearchOptions = Annotated[dict[str, Any], Depends(_search_options)]
+
+
+def _crop_size(gallery: Gallery) -> Size:
+    return gallery.model.encoder.extractors[0].size
+
+
+@router.get("/info")
+def info(gallery: TheGallery) -> dict[str, Any]:
+    """Counts, cameras, the model's method and crop size, the ready models, and the limits on uploads."""
+    limits = {
+        "files": MAX_FILES,
+        "bytes": MAX_UPLOAD_BYTES,
+        "batch_files": MAX_BATCH_FILES,
+        "batch_bytes": MAX_BATCH_BYTES,
+    }
+    counts = {name: value for name, value in gallery.info().items() if name != "names"}
+    return counts | {"ready_models": READY_MODELS, "limits": limits, "crop_size": _crop_size(gallery)}
+
+
+@router.post("/previews")
+def previews(
+    gallery: TheGallery, pictures: Pictures, side: Annotated[int, Query(ge=16, le=2000)] = 128
+) -> list[Preview]:
+    """Each upload as crossview reads it: a small copy, its size and time, and whether it may be a whole frame."""
+    crop_size = _crop_size(gallery)
+    return [preview(picture, side, crop_size) for picture in pictures]
+
+
+@router.post("/search")
+def search(gallery: TheGallery, pictures: Pictures, options: SearchOptions, query_camera: str | None = None) -> Answer:
+    """Search with uploaded pictures of one individual, taken by `query_camera`. They are not stored."""
+    return gallery.search(pictures, as_track=True, query_camera=query_camera, **options)[0]
+
+
+@router.get("/images")
+def images(gallery: TheGallery, identity: str = "", offset: Offset = 0, limit: Limit = 100) -> list[Entry]:
+    """The images of one identity, or the unlabelled ones."""
+    return gallery.images(identity, offset, limit)
+
+
+@router.post("/images")
+def add(
+    gallery: TheGallery,
+    pictures: Pictures,
+    identity: Annotated[str, Form()] = "",
+    camera: Annotated[str, Form()] = "",
+    time: Annotated[str, Form(description="It replaces each picture's own time.")] = "",
+    decided_by: Annotated[Decider | None, Form(description="With it, the add can be undone.")] = None,
+) -> Added:
+    """Add uploaded pictures."""
+    added = gallery.add(pictures, identity=identity, camera=camera, time=time.strip() or None, decided_by=decided_by)
+    return replace(added, notes=tuple(map(for_the_page, added.notes)))
+
+
+@router.get("/images/{image_id}")
+def image(gallery: TheGallery, image_id: ImageId) -> Entry:
+    """The labels of one image."""
+    return gallery.entries([image_id])[0]
+
+
+@router.get("/images/{image_id}/similar")
+def similar(gallery: TheGallery, image_id: ImageId, options: SearchOptions) -> Answer:
+    """Search with a stored image."""
+    return gallery.search_from(image_id, **options)
+
+
+@router.get("/images/{image_id}/thumbnail", response_class=Response)
+def thumbnail(gallery: TheGallery, image_id: ImageId) -> Response:
+    """A small JPEG."""
+    if (content := gallery.thumbnail(image_id)) is None:
+        raise HTTPException(404, "There is no such thumbnail.")
+    return Response(content, media_type="image/jpeg")
+
+
+@router.get("/images/{image_id}/crop", response_class=Response)
+def crop(gallery: TheGallery, image_id: ImageId) -> Response:
+    """The best stored copy, as PNG or JPEG."""
+    if (content := gallery.crop(image_id)) is None:
+        raise HTTPException(404, "There is no such picture.")
+    return Response(content, media_type="image/png" if crop_suffix(content) == ".png" else "image/jpeg")
+
+
+@router.get("/identities")
+def identities(
+    gallery: TheGallery, containing: str = "", offset: Offset = 0, limit: Limit = 100
+) -> list[dict[str, Any]]:
+    """Names in order, each with its number of images and the id of its first. `containing` ignores case and accents."""
+    found = gallery.identities(containing, offset, limit)
+    return [{"name": name, "images": count, "first": first} for name, count, first in found]

@@ -1,0 +1,47 @@
+"""Identifying a batch, and answering the gallery's questions."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Form
+
+from crossview.gallery.history import Reply
+from crossview.gallery.reviewing import Answered
+from crossview.runtime import defaults
+from crossview.web.jobs import Job
+from crossview.web.routes.parameters import Body, TheGallery, TheJobs
+from crossview.web.uploads import Batch, BatchRoute
+
+router = APIRouter(prefix="/api", tags=["Filing and reviewing"], route_class=BatchRoute)
+
+
+class Answering(Body):
+    question: str
+    reply: Reply
+    candidate: int | None = None
+
+
+@router.post("/identify", status_code=202)
+def identify(
+    gallery: TheGallery,
+    jobs: TheJobs,
+    pictures: Batch,
+    enrol: Annotated[bool, Form()] = False,
+    camera: Annotated[str, Form()] = "",
+    false_alarm: Annotated[float, Form()] = defaults.FALSE_ALARM,
+) -> Job:
+    """Begin a job whose result says who each picture is. Nothing changes without `enrol`."""
+    return jobs.start(
+        "identify", lambda _: gallery.identify(pictures, enrol=enrol, camera=camera or None, false_alarm=false_alarm)
+    )
+
+
+@router.get("/review")
+def review(gallery: TheGallery) -> dict[str, Any]:
+    """The next `question`, or null if there is none, and the review's `progress`."""
+    return {"question": gallery.next_question(), "progress": gallery.review_progress()}
+
+
+@router.post("/review")
+def answer(gallery: TheGallery, body: Answering) -> Answered:
+    """Answer the question with that id: "same", "different" or "skipped". `candidate` counts from 0."""
+    return gallery.answer(body.question, body.reply, body.candidate)

@@ -1,0 +1,135 @@
+"""Exporting, checking, and changing the model; and following the jobs that do so."""
+
+import io
+import zipfile
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, replace
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Form, Response, UploadFile
+from fastapi.responses import StreamingResponse
+
+from crossview.gallery.checking import Checked
+from crossview.gallery.learning import Trained
+from crossview.model.model import Model
+from crossview.runtime.errors import InputError
+from crossview.runtime.progress import Listener
+from crossview.runtime.registry import READY_MODELS
+from crossview.web.jobs import Job
+from crossview.web.routes.parameters import Body, TheGallery, TheJobs
+from crossview.web.uploads import file_name
+from crossview.web.wording import for_the_page
+
+router = APIRouter(prefix="/api", tags=["Upkeep"])
+
+
+class Checking(Body):
+    repair: bool = False
+
+
+class Training(Body):
+    method: str | None = None
+    force: bool = False
+
+
+class _Pipe(io.RawIOBase):
+    """It cannot seek, so a ZIP file is written to it in order."""
+
+    def __init__(self) -> None:
+        self.parts = list[bytes]()
+
+    def write(self, data: Any) -> int:
+        self.parts.append(bytes(data))
+        return len(data)
+
+    def drain(self) -> bytes:
+        parts, self.parts = self.parts, []
+        return b"".join(parts)
+
+
+def _zipped(files: Iterable[tuple[str, bytes]]) -> Iterator[bytes]:
+    with zipfile.ZipFile(pipe := _Pipe(), "w") as archive:
+        for name, content in files:
+            archive.writestr(name, content, zipfile.ZIP_DEFLATED, compresslevel=1)
+            yield pipe.drain()
+    yield pipe.drain()
+
+
+def _download(name: str) -> dict[str, str]:
+    return {"Content-Disposition": f'attachment; filename="{name}"'}
+
+
+@router.get("/export", response_class=Response)
+def export(gallery: TheGallery, crops: bool = True) -> Response:
+    """A ZIP file of the tables, and with `crops` also of the pictures, their manifest and the answers."""
+    content = _zipped(gallery.export_files(crops=crops))
+    return StreamingResponse(content, media_type="application/zip", headers=_download("gallery.zip"))
+
+
+@router.get("/export/{table}", response_class=Response)
+def export_table(gallery: TheGallery, table: Literal["sightings.csv", "individuals.csv"]) -> Response:
+    """One table of an export: sightings.csv or individuals.csv."""
+    return Response(dict(gallery.export_files(crops=False))[table], media_type="text/csv", headers=_download(table))
+
+
+@router.post("/check", status_code=202)
+def check(gallery: TheGallery, jobs: TheJobs, body: Checking | None = None) -> Job:
+    """Begin a job that verifies every stored part. `repair` first makes damaged parts again, where it can."""
+
+    def work(_: Listener) -> Checked:
+        checked = gallery.check(repair=bool(body and body.repair))
+        return replace(checked, problems=tuple(map(for_the_page, checked.problems)))
+
+    return jobs.start("check", work)
+
+
+@router.post("/train", status_code=202)
+def train(gallery: TheGallery, jobs: TheJobs, body: Training | None = None) -> Job:
+    """Begin a job that learns from the gallery, and switches to the new model if it is better, or with `force`."""
+
+    def work(listener: Listener) -> Trained:
+        trained = gallery.train(**(body or Training()).model_dump(), progress=listener)
+        return replace(trained, summary=for_the_page(trained.summary))
+
+    return jobs.start("train", work)
+
+
+@router.post("/upgrade", status_code=202)
+def upgrade(
+    gallery: TheGallery,
+    jobs: TheJobs,
+    model: Annotated[str | None, Form(description="The name of a ready model.")] = None,
+    file: UploadFile | None = None,
+) -> Job:
+    """Begin a job that switches to a ready `model`, or to an uploaded model `file`."""
+    chosen: Model | str
+    if file is not None and model is None:
+        chosen = Model.from_bytes(file.file.read(), file_name(file))
+    elif file is None and model in READY_MODELS:
+        chosen = model
+    else:
+        raise InputError(f"Send either a model's file, or the name of a ready model: {', '.join(READY_MODELS)}.")
+
+    def work(_: Listener) -> dict[str, Any]:
+        done = gallery.upgrade(chosen)
+        return asdict(done) | {"caveat": done.caveat}
+
+    return jobs.start("upgrade", work)
+
+
+@router.get("/jobs")
+def latest_job(jobs: TheJobs) -> list[Job]:
+    """The latest job, if there is one. One runs at a time."""
+    return [job] if (job := jobs.latest) else []
+
+
+@router.get("/jobs/{job_id}")
+def job(jobs: TheJobs, job_id: str) -> Job:
+    """A job's `state`, its progress, and at the end its `result` or `error`."""
+    return jobs.find(job_id)
+
+
+@router.delete("/jobs/{job_id}")
+def stop_job(jobs: TheJobs, job_id: str) -> Job:
+    """Ask a job to stop at its next step, or forget one that has ended."""
+    return jobs.stop(job_id)

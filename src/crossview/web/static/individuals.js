@@ -1,0 +1,65 @@
+// The view of all individuals.
+
+import { fill, h, heading, icon, joined, nameLabel, notice, plural } from "./dom.js";
+import { announce, button, complain } from "./feedback.js";
+import { gallery, get, post, thumbnail } from "./http.js";
+import { askName } from "./naming.js";
+import { individualAddress, redraw, remember } from "./navigation.js";
+import { Selection, framed } from "./pictures.js";
+import { welcome } from "./welcome.js";
+
+const PAGE = 120;
+
+async function merge(chosen) {
+  const identities = chosen.map(({ name }) => name);
+  const use = (into) => post("merge", { identities: identities.filter((name) => name !== into), into });
+  if (!(await askName({ title: `Merge ${chosen.length} individuals. Which name stays?`, verb: "Merge", own: identities, offered: chosen, use }))) return;
+  await announce(true);
+  redraw();
+}
+
+export async function individuals() {
+  if (!gallery.images) return welcome();
+  const selection = new Selection("individual", (chosen) =>
+    chosen.length > 1 ? button("Merge", () => merge(chosen), ".primary") : h("span.quiet", "Select another to merge them"));
+  const [grid, below] = [h("div.grid.people"), h("div.below")];
+  const tiles = new Map(); // by name, so that a selection outlasts a search for the next name
+  const find = h("input", { type: "search", placeholder: "Find a name", ariaLabel: "Find a name", value: history.state?.find ?? "" });
+
+  function tile(one) {
+    const link = h("a", { href: individualAddress(one.name, one.first) }, framed(thumbnail(one.first)), nameLabel(one.name), h("span.quiet", plural(one.images, "picture")));
+    if (!tiles.has(one.name)) tiles.set(one.name, one.name ? selection.add(h("div.tile", link), one, one.name) : h("div.tile", link));
+    return tiles.get(one.name);
+  }
+
+  async function list(count, offset = 0) {
+    const containing = find.value.trim();
+    const found = await get("identities", { containing, offset, limit: count + 1 });
+    if (containing !== find.value.trim()) return;
+    const ticked = selection.items.map(({ name }) => tiles.get(name));
+    fill(grid, [...new Set([...(offset ? grid.children : []), ...found.slice(0, count).map(tile), ...ticked])]);
+    const more = async () => {
+      await list(PAGE, offset + count);
+      remember({ shown: offset + count + PAGE });
+    };
+    fill(below,
+      found.length > count && button("Show more", more),
+      !offset && !found.length && notice("search", "No such name", h("p", `No individual's name contains "${containing}".`)));
+  }
+
+  find.oninput = () => {
+    remember({ find: find.value, shown: PAGE });
+    list(PAGE).catch(complain);
+  };
+  await list(Math.min(history.state?.shown ?? PAGE, 40 * PAGE));
+  const counts = joined(plural(gallery.identities, "individual"), plural(gallery.images, "picture"));
+  return {
+    title: "Individuals",
+    onKey: selection.onKey,
+    content: [
+      heading("Individuals", counts, h("label.find", icon("search"), find)),
+      gallery.waiting > 0 && h("a.banner", { href: "#/review" }, icon("review"), `Waiting for your review: ${plural(gallery.waiting, "picture")}`),
+      grid, below, selection.bar,
+    ],
+  };
+}

@@ -1,0 +1,60 @@
+// Choosing files, and sending them. An upload is `{file, box, preview}`; a box is [left, top, width, height].
+
+import { h, icon } from "./dom.js";
+import { complain } from "./feedback.js";
+import { gallery, post } from "./http.js";
+
+const FORM_BYTES = 1000; // more than a form adds to each file
+
+export const bytesOf = (uploads) => uploads.reduce((sum, { file }) => sum + file.size + FORM_BYTES, 0);
+export const megabytes = (bytes) => `${Math.round(bytes / 2 ** 20)} MB`;
+
+/** `timeOf(upload)` stands in where a picture has no time of its own. */
+export function form(uploads, fields = {}, timeOf = () => "") {
+  const data = new FormData();
+  for (const upload of uploads) {
+    data.append("files", upload.file);
+    data.append("boxes", upload.box?.join() ?? "");
+    data.append("times", timeOf(upload));
+  }
+  for (const [name, value] of Object.entries(fields)) data.append(name, value);
+  return data;
+}
+
+/** Give each upload its `preview`, in requests within the server's limits. */
+export async function inspect(uploads, side, onProgress) {
+  const { files, bytes } = gallery.limits;
+  for (let start = 0; start < uploads.length; ) {
+    let part = uploads.slice(start, start + files);
+    while (part.length > 1 && bytesOf(part) > bytes) part = part.slice(0, Math.ceil(part.length / 2));
+    const previews = bytesOf(part) > bytes ? [{ problem: `${part[0].file.name} is over the limit of ${megabytes(bytes)}.` }] : await post("previews", form(part), { side });
+    part.forEach((upload, index) => (upload.preview = previews[index]));
+    start += part.length;
+    onProgress?.(start);
+  }
+  return uploads;
+}
+
+async function filesIn(entry) {
+  if (entry.name.startsWith(".")) return [];
+  if (entry.isFile) return new Promise((resolve, reject) => entry.file(resolve, reject));
+  const [reader, found] = [entry.createReader(), []];
+  for (let part; (part = await new Promise((resolve, reject) => reader.readEntries(resolve, reject))).length; ) found.push(...part);
+  found.sort((a, b) => a.name.localeCompare(b.name));
+  return (await Promise.all(found.map(filesIn))).flat();
+}
+
+/** The files of a drop or a paste, with those in any folders. */
+export async function transferred({ items }) {
+  const chosen = [...items].filter(({ kind }) => kind === "file").map((item) => [item.webkitGetAsEntry(), item.getAsFile()]);
+  return (await Promise.all(chosen.map(([entry, file]) => (entry?.isDirectory ? filesIn(entry) : file)))).flat();
+}
+
+export function dropZone(title, hint, onFiles) {
+  function onchange({ target }) {
+    const files = [...target.files];
+    target.value = ""; // so that choosing the same file again is a change
+    if (files.length) onFiles(files).catch(complain);
+  }
+  return h("label.drop", h("input", { type: "file", accept: "image/*,.heic,.heif", multiple: true, onchange }), icon("upload"), h("span", h("b", title), h("span.quiet", hint)));
+}
