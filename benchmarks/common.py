@@ -65,14 +65,26 @@ def row(*cells: object) -> None:
     )
 
 
-def best_times(*functions: Callable[[], object], repeats: int = 5) -> list[float]:
+def best_times(
+    *functions: Callable[[], object], repeats: int = 5, clock: Callable[[], float] = time.perf_counter
+) -> list[float]:
     """Each function's quickest run. They take turns, so that a slow spell of the machine hits them all."""
     times = np.empty((repeats, len(functions)))
     for repeat, number in np.ndindex(times.shape):
-        started = time.perf_counter()
+        started = clock()
         functions[number]()
-        times[repeat, number] = time.perf_counter() - started
+        times[repeat, number] = clock() - started
     return times.min(0).tolist()
+
+
+def one_thread_times(*functions: Callable[[], object], repeats: int = 5) -> list[float]:
+    """`best_times` in CPU seconds with every library on one thread, since several peers can use only one."""
+    jobs = job_count()
+    crossview.configure(1)
+    try:
+        return best_times(*functions, repeats=repeats, clock=time.process_time)
+    finally:
+        crossview.configure(jobs)
 
 
 def rank1(result: Result) -> np.ndarray:

@@ -7,11 +7,23 @@ from pathlib import Path
 
 import faiss
 import numpy as np
-from common import best_times, data, row, run, viper_trial
+from common import data, one_thread_times, row, run, viper_trial
 
 import crossview
+from crossview.gallery.faiss_lists import padded
+from crossview.gallery.index import SPARE_CANDIDATES
 
 SIZE, QUERIES = 1_000_000, 200
+
+
+def recall(found, truth):
+    return np.mean([np.isin(rows, nearest) for rows, nearest in zip(found, truth, strict=True)]).item()
+
+
+def bare_search(index, vectors, query):
+    """The rows of the ten nearest: FAISS's candidates from memory, in the order of their exact distances."""
+    rows = index.search(padded(query[None]), 10 + SPARE_CANDIDATES)[1][0] - 1  # a gallery's ids start at 1
+    return rows[np.square(vectors[rows] - query).sum(1).argsort()[:10]]
 
 
 def million():
@@ -27,28 +39,24 @@ def million():
         labels = crossview.Dataset.from_columns(range(SIZE), np.arange(SIZE) // 10)
         gallery.add_vectors(vectors, labels, fingerprint=model.fingerprint)
         row(f"store and index {SIZE:,} x {model.dimensions}", f"{time.perf_counter() - started:.0f} s")
-        exact = faiss.IndexFlatL2(model.dimensions)
-        exact.add(vectors)
-        answers, truth = gallery.search_vectors(queries), exact.search(queries, 10)[1]
-        row(
-            "recall@10",
-            np.mean(
-                [[int(hit.path) in ids for hit in answer.results] for answer, ids in zip(answers, truth, strict=True)]
-            ).item(),
+        truth = faiss.knn(queries, vectors, 10)[1]
+        own = recall([[int(hit.path) for hit in answer.results] for answer in gallery.search_vectors(queries)], truth)
+        # The peer is the same index in bare FAISS, with the fewest probes that reach the same recall.
+        index = faiss.read_index(str(next(gallery.folder.glob("*.faiss"))))
+        peer, index.nprobe = partial(bare_search, index, vectors), 1
+        while (reached := recall(list(map(peer, queries)), truth)) < own and index.nprobe < index.nlist:
+            index.nprobe += 1 + index.nprobe // 8
+        ours, theirs = one_thread_times(
+            lambda: [gallery.search_vectors(query[None], 10) for query in queries],
+            lambda: list(map(peer, queries)),
+            repeats=3,
         )
-
-        def one_by_one(search):
-            return [search(query[None], 10) for query in queries[:30]]
-
-        ours, theirs = best_times(
-            partial(one_by_one, gallery.search_vectors), partial(one_by_one, exact.search), repeats=3
-        )
+        row("one query, with labels and verdict", f"{1e3 * ours / QUERIES:.2f} ms", f"recall@10 {own:.3f}")
         row(
-            "one query",
-            f"{ours / 0.03:.2f} ms",
-            "exact FAISS in memory",
-            f"{theirs / 0.03:.1f} ms",
-            f"{theirs / ours:.1f}x",
+            "bare FAISS",
+            f"{1e3 * theirs / QUERIES:.2f} ms",
+            f"recall@10 {reached:.3f}",
+            f"{ours / theirs:.1f}x as fast",
         )
 
         def index_files():

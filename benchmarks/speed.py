@@ -5,13 +5,15 @@ import io
 import sys
 import tempfile
 import warnings
+from copy import deepcopy
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from subprocess import DEVNULL, check_call
 
 import numpy as np
 import torch
-from common import best_times, command, data, row, run, viper_pixels, viper_trial
+from common import best_times, command, data, one_thread_times, row, run, viper_pixels, viper_trial
 from PIL import Image
 from skimage.feature import fisher_vector
 from sklearn.mixture import GaussianMixture
@@ -20,17 +22,19 @@ import crossview
 from crossview.data.images import read_image, resize
 from crossview.data.manifest import write_manifest
 from crossview.hybrid.descriptors import DESCRIPTORS
-from crossview.hybrid.fisher import fisher_vectors
+from crossview.hybrid.fisher import FisherEncoder
 from crossview.hybrid.mixture import Mixture
 from crossview.hybrid.network import to_rgb
+from crossview.networks.session import onnx_runtime
 from crossview.runtime.outputs import sealed_kind
 from crossview.runtime.resources import job_count
+from crossview.training.presets import HYBRID, PAPER
 
 _VL_FLOAT, _VL_IMPROVED = 1, 3
 SCRATCH = tempfile.TemporaryDirectory()
 METHODS = [f"lomo+{learner}" for learner in ("mlapg", "xqda", "kissme", "klfda", "nfst", "euclidean")]
 METHODS += ["gog+xqda", "resnet+xqda", "dinov2+xqda", "hybrid", "hybrid-paper", "fusion", "fusion-pretrained"]
-SHAPES = ((1364, 40, 32), (341, 80, 256))
+EM_SHAPES = ((1364, 40, 32), (341, 80, 256))
 
 
 def versus(work, peer, ours, theirs, count=1):
@@ -46,22 +50,24 @@ def descriptors(images, count, length):
     return (values @ torch.linalg.eigh(torch.cov(values.flatten(0, 1).T)).eigenvectors[:, -length:]).contiguous()
 
 
-def started_mixture(points, components):
-    torch.manual_seed(0)
-    mixture = Mixture(components, points.shape[1]).requires_grad_(False)
-    mixture.start_by_kmeans(points)
-    start = [
-        value.numpy().copy()
-        for value in (mixture.weights.double() / mixture.weights.double().sum(), mixture.means, 1 / mixture.variances)
-    ]
-    options = {"covariance_type": "diag", "max_iter": 20, "tol": 0, "init_params": "random_from_data"}
-    return mixture, GaussianMixture(
-        components, **options, weights_init=start[0], means_init=start[1], precisions_init=start[2]
+def peer_mixture(mixture):
+    """scikit-learn's mixture with the same parameters. They are all float32, or it would compute in float64."""
+    weights, means, variances = (
+        value.detach().numpy().copy() for value in (mixture.weights, mixture.means, mixture.variances)
     )
+    options = {"covariance_type": "diag", "max_iter": 20, "tol": 0, "init_params": "random_from_data"}
+    peer = GaussianMixture(len(means), **options, weights_init=weights, means_init=means, precisions_init=1 / variances)
+    peer.weights_, peer.means_, peer.covariances_, peer.precisions_cholesky_ = (
+        weights,
+        means,
+        variances,
+        variances**-0.5,
+    )
+    return peer
 
 
 def vlfeat_encode(library, batch, mixture):
-    tables = [np.ascontiguousarray(value) for value in (mixture.means, mixture.variances, mixture.weights)]
+    tables = [np.ascontiguousarray(value) for value in (mixture.means_, mixture.covariances_, mixture.weights_)]
     out, (components, length) = np.empty((len(batch), 2 * tables[0].size), np.float32), tables[0].shape
     pointer, size = (lambda array: ctypes.c_void_p(array.ctypes.data)), ctypes.c_ulonglong
     for points, vector in zip(batch, out, strict=True):
@@ -70,37 +76,56 @@ def vlfeat_encode(library, batch, mixture):
     return out
 
 
-def fisher():
-    name = ctypes.util.find_library("vl")
-    for count, length, components in SHAPES:
-        batch = descriptors(128, count, length)
-        mixture, peer = started_mixture(batch.flatten(0, 1)[::4], components)
-        mixture.run_em(batch.flatten(0, 1)[::4], 10)
-        peer.weights_, peer.means_, peer.covariances_ = (
-            v.numpy() for v in (mixture.weights, mixture.means, mixture.variances)
+@torch.no_grad()
+def fisher_against_peers(settings):
+    """The settings' first descriptor, projected and encoded. Only the standard Fisher vector is one the peers have."""
+    standard = {"band_rows": 0, "position": False, "centre_weight": False, "variance_power": 0, "root_floor": 1e-14}
+    settings = replace(settings, **standard, temperature=1.0, posterior_threshold=0.0)
+    rgb = to_rgb(torch.tensor(viper_pixels()[:128]))
+    encoder = FisherEncoder(DESCRIPTORS[settings.descriptors[0]], settings.dimensions[0], rgb.shape[2:], settings)
+    encoder.start(batch := encoder.describe(rgb), 10_000)
+    matrix, mixture = (encoder.projection / encoder.scale).numpy(), peer_mixture(encoder.mixture)
+    offset, points = encoder.centre.numpy() @ matrix, batch[:, 0].numpy()
+    peers = {
+        "scikit-image": lambda: np.stack([fisher_vector(x @ matrix - offset, mixture, improved=True) for x in points])
+    }
+    if name := ctypes.util.find_library("vl"):
+        peers["VLFeat"] = lambda: vlfeat_encode(ctypes.CDLL(name), points @ matrix - offset, mixture)
+    vectors = encoder(batch).numpy()
+    own, *theirs = one_thread_times(partial(encoder, batch), *peers.values())
+    work = f"Fisher encoding, {points.shape[1]} x {matrix.shape[1]}, K = {settings.components}"
+    for (label, peer), seconds in zip(peers.items(), theirs, strict=True):
+        versus(work, label, own, seconds, len(batch))
+        # scikit-image puts gradients for the weights first, and gives those for the variances the other sign.
+        others = abs(peer()[:, -vectors.shape[1] :])
+        print(
+            f"Lowest cosine with {label}: {((others * abs(vectors)).sum(1) / np.linalg.norm(others, axis=1)).min():.4f}"
         )
-        peer.precisions_cholesky_ = peer.covariances_**-0.5
-        ours = torch.no_grad()(partial(fisher_vectors, batch, mixture))
-        peers = {
-            "scikit-image": lambda batch=batch, peer=peer: [
-                fisher_vector(x, peer, improved=True) for x in batch.numpy()
-            ]
-        }
-        if name:
-            peers["VLFeat"] = partial(vlfeat_encode, ctypes.CDLL(name), batch.numpy(), mixture)
-            print(f"Lowest cosine with VLFeat: {(peers['VLFeat']() * ours().numpy()).sum(1).min():.4f}")
-        own, *theirs = best_times(ours, *peers.values())
-        for label, seconds in zip(peers, theirs, strict=True):
-            versus(f"Fisher encoding, {count} x {length}, K = {components}", label, own, seconds, len(batch))
+
+
+def fisher():
+    torch.manual_seed(0)
+    for settings in (HYBRID, PAPER):
+        fisher_against_peers(settings)
 
 
 def em():
-    for count, length, components in SHAPES:
-        points = descriptors(64, count, length).flatten(0, 1)
-        mixture, peer = started_mixture(points, components)
+    torch.manual_seed(0)
+    for count, length, components in EM_SHAPES:
+        points, mixture = descriptors(64, count, length).flatten(0, 1), Mixture(components, length)
+        mixture.start_by_kmeans(points)
+        peer = peer_mixture(mixture)
         with warnings.catch_warnings(action="ignore"):
-            times = best_times(partial(mixture.run_em, points, 20), partial(peer.fit, points.numpy()), repeats=3)
-        versus(f"20 EM iterations, {len(points)} x {length}, K = {components}", "scikit-learn", *times)
+            times = one_thread_times(
+                lambda start=mixture, points=points: deepcopy(start).run_em(points, 20),
+                partial(peer.fit, points.numpy()),
+                repeats=3,
+            )
+        versus(
+            f"20 EM iterations, {len(points)} x {length}, K = {components}",
+            f"scikit-learn in {peer.means_.dtype}",
+            *times,
+        )
 
 
 def scoring():
@@ -110,7 +135,7 @@ def scoring():
     versus(
         "CMC and mAP, 3,368 x 15,913",
         "np.argsort",
-        *best_times(lambda: crossview.evaluate(distances, *labels), lambda: np.argsort(distances), repeats=3),
+        *one_thread_times(lambda: crossview.evaluate(distances, *labels), lambda: np.argsort(distances), repeats=3),
     )
 
 
@@ -125,9 +150,9 @@ def features():
     for image in pixels:
         Image.fromarray(image).save(stream := io.BytesIO(), "PNG")
         files.append(stream.getvalue())
-    times = best_times(partial(crossview.LOMO().transform, pixels), lambda: decode(map(io.BytesIO, files)))
-    versus("LOMO with Retinex, in memory", "Pillow decoding PNG, one core", *times, len(pixels))
-    row("GOG", f"{best_times(partial(crossview.GOG().transform, pixels[:200]), repeats=2)[0] * 5:.3g} ms")
+    times = one_thread_times(partial(crossview.LOMO().transform, pixels), lambda: decode(map(io.BytesIO, files)))
+    versus("LOMO with Retinex, in memory", "Pillow decoding PNG", *times, len(pixels))
+    row("GOG", f"{one_thread_times(partial(crossview.GOG().transform, pixels[:200]), repeats=2)[0] * 5:.3g} ms")
 
 
 @cache
@@ -147,11 +172,16 @@ def embedding():
             ours = partial(crossview.embed_files, model, files, Path(folder, "e.npz"))
             versus(
                 f"embed lomo+mlapg, {source} files",
-                "Pillow decoding them, one core",
-                *best_times(ours, partial(decode, files.paths), repeats=3),
+                "Pillow decoding them",
+                *one_thread_times(ours, partial(decode, files.paths), repeats=3),
                 len(files),
             )
-        crossview.Gallery(Path(folder, "g"), model).add(data("viper"))
+
+
+def cold_start():
+    files = crossview.collect_images(data("cuhk03-pair1"), labels=False)
+    with tempfile.TemporaryDirectory() as folder:
+        crossview.Gallery(Path(folder, "g"), trained("lomo+mlapg")[0]).add(data("viper"))
         search = [sys.executable, "-m", "crossview", "search", Path(folder, "g"), files.paths[0]]
         row(
             "search from a cold start", f"{best_times(partial(check_call, search, stdout=DEVNULL), repeats=3)[0]:.2f} s"
@@ -176,7 +206,7 @@ def methods():
 
 def runtimes():
     """ONNX Runtime against `embed`: agreement at three batch sizes, rank-1 on VIPeR's first trial, and time."""
-    import onnxruntime
+    onnxruntime = onnx_runtime()
     from onnxruntime.quantization import quantize_dynamic
 
     test, options = viper_trial()[1], onnxruntime.SessionOptions()
@@ -216,4 +246,4 @@ def runtimes():
 
 
 if __name__ == "__main__":
-    run(__doc__, fisher, em, scoring, features, embedding, methods, runtimes)
+    run(__doc__, fisher, em, scoring, features, embedding, cold_start, methods, runtimes)

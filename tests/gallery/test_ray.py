@@ -112,23 +112,14 @@ def test_a_ray_client_address_is_refused_with_the_way_to_run_it(model, unseen, t
         crossview.embed_on_ray(model, unseen, tmp_path, "ray://127.0.0.1:0")
 
 
-def test_a_missing_token_is_named(address, model_file, unseen, tmp_path):
-    pytest.importorskip("ray", "2.61")
-    command = [
-        sys.executable,
-        "-m",
-        "crossview",
-        "embed",
-        model_file,
-        unseen,
-        "--out",
-        tmp_path / "out",
-        "--ray",
-        address,
-    ]
-    others = {name: value for name, value in os.environ.items() if not name.startswith("RAY_AUTH")}
-    done = subprocess.run(command, env=others | {"HOME": str(tmp_path)}, capture_output=True, text=True)
-    assert (done.returncode, "needs its token" in done.stderr) == (1, True), done.stderr
+def test_a_missing_token_is_named(tmp_path):
+    pytest.importorskip("ray", "2.52")
+    program = "import sys; from crossview.distributed.workers import _connected; _connected(sys.argv[1]).__enter__()"
+    settings = {name: value for name, value in os.environ.items() if not name.startswith("RAY_AUTH")}
+    settings |= {"HOME": str(tmp_path), "RAY_AUTH_MODE": "token", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+    with socket.create_server(("127.0.0.1", 0)) as server:  # Ray looks for its token before it says anything
+        command = [sys.executable, "-c", program, f"127.0.0.1:{server.getsockname()[1]}"]
+        assert "needs its token" in subprocess.run(command, env=settings, capture_output=True, text=True).stderr
 
 
 def test_a_gallery_gets_what_one_process_would_add(address, gallery, model, people, unseen, monkeypatch):

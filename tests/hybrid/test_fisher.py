@@ -11,10 +11,16 @@ from skimage import color
 from sklearn.mixture import GaussianMixture
 
 from crossview.hybrid import descriptors, kernels
-from crossview.hybrid.fisher import FisherEncoder, fisher_vectors, stripe_gradients
+from crossview.hybrid.fisher import FisherEncoder, stripe_gradients
 from crossview.hybrid.mixture import Mixture
 from crossview.hybrid.network import to_rgb
 from crossview.hybrid.settings import HybridSettings
+
+
+def fisher_vectors(descriptors, mixture, threshold=0.0):
+    """The standard Fisher vector (Eq. 1-2), as one stripe without weights: (N, M, D) to unit vectors (N, 2KD)."""
+    vectors = stripe_gradients(descriptors[:, None], None, mixture, 1.0, threshold, 1e-14).flatten(1)
+    return torch.nn.functional.normalize(vectors, dim=1)
 
 
 def random_mixture(components=3, dimensions=2):

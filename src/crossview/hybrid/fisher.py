@@ -44,12 +44,6 @@ def stripe_gradients(
     return values * (values * values + floor).rsqrt().sqrt()
 
 
-def fisher_vectors(descriptors: Tensor, mixture: Mixture, threshold: float = 0.0, root_floor: float = 1e-14) -> Tensor:
-    """The standard Fisher vector (Eq. 1-2), without stripes or learnt weights: (N, M, D) to unit vectors (N, 2KD)."""
-    vectors = stripe_gradients(descriptors[:, None], None, mixture, 1.0, threshold, root_floor).flatten(1)
-    return functional.normalize(vectors, dim=1, out=None if vectors.requires_grad else vectors)
-
-
 class FisherEncoder(nn.Module):
     """One descriptor type: its projection, its mixture, and how its Fisher vectors are pooled and weighted.
 
