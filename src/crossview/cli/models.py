@@ -126,7 +126,7 @@ def train(
     check_writable(out)
     checkpoints = out.with_name(f"{out.name}.checkpoints")
     model = crossview.train(
-        crossview.read_dataset(data, protocol, layout),
+        crossview.read_dataset(data, protocol, layout, need_identities=False),
         method,
         seed,
         backbone=backbone,

@@ -29,12 +29,14 @@ _TABLE_SUFFIXES = (*manifest.SUFFIXES, *_OLD_SPREADSHEETS, ".json", ".mat")
 _WITH_CATEGORIES = re.compile(r"(.*\.json)#(.+)", re.IGNORECASE)
 
 
-def read_dataset(source: StrPath | Dataset, protocol: str | None = None, layout: str | None = None) -> Dataset:
+def read_dataset(
+    source: StrPath | Dataset, protocol: str | None = None, layout: str | None = None, *, need_identities: bool = True
+) -> Dataset:
     """Read labelled images from a folder, a benchmark, a manifest or an annotation file, and log what was understood.
 
     `layout` says what a folder's levels mean, such as "date/identity". `protocol` matters to CUHK03 alone, where it
-    chooses between the labelled and the detected boxes. Raises `UnlabelledError` if no image has an identity.
-    "results.json#animal" reads one category of an annotation file.
+    chooses between the labelled and the detected boxes. Raises `UnlabelledError` if no image has an identity, unless
+    `need_identities` is False. "results.json#animal" reads one category of an annotation file.
 
     >>> data = crossview.read_dataset("people/")
     >>> data.paths.shape, len(data.identity_names), len(data.camera_names)
@@ -45,10 +47,13 @@ def read_dataset(source: StrPath | Dataset, protocol: str | None = None, layout:
     boxes = "detected" if protocol and "detected" in protocol else "labeled"
     path = _existing_source(source)
     is_folder = os.path.isdir(path)  # noqa: PTH112 (never raises)
-    dataset = _read_folder(path, layout, boxes) if is_folder else _read_file(path, boxes, need_identities=True)
-    if not (dataset.identities != "").any():
+    dataset = _read_folder(path, layout, boxes) if is_folder else _read_file(path, boxes, need_identities)
+    is_labelled = (dataset.identities != "").any()
+    if need_identities and not is_labelled:
         raise UnlabelledError(_no_identities(path, dataset))
     log.info("Read %s as %s", source, dataset.describe())
+    if not is_labelled:
+        log.warning("No image has an identity. %s", _where_identities_go(path, dataset))
     return dataset
 
 
@@ -185,12 +190,22 @@ def _no_identities(path: Path, dataset: Dataset) -> str:
             f"The images of {path} have no identities; a class or a species is none. "
             "Group them with `crossview cluster`, or name them in a manifest's identity column."
         )
-    tables = sorted(file for file in path.iterdir() if file.suffix.lower() in (".csv", ".xlsx", ".json"))
     cause = {"camera/image": ": its folders are cameras", Dataset.layout: ""}.get(
         dataset.layout, f": its folders are {dataset.layout}"
     )
     return (
         f"The images in {path} have no identities{cause}. "
-        + (f"If {tables[0]} holds them, give that file. " if tables else "")
+        + _table_hint(path)
         + f"Put each individual in a folder of its own, state what the folders mean with --layout, {OR_A_MANIFEST}"
     )
+
+
+def _where_identities_go(path: Path, dataset: Dataset) -> str:
+    if dataset.sources or not path.is_dir():
+        return "Any that you know go in a manifest's column called 'identity'."
+    return f"{_table_hint(path)}Any that you know go in a folder per individual, or in a manifest."
+
+
+def _table_hint(folder: Path) -> str:
+    tables = sorted(file for file in folder.iterdir() if file.suffix.lower() in (".csv", ".xlsx", ".json"))
+    return f"If {tables[0]} holds them, give that file. " if tables else ""

@@ -148,7 +148,7 @@ def train(
     _check_storable(method)
     if features is not None and not takes_features(method):
         raise InputError("This method brings its own features. Leave out `features`, or give only a learner.")
-    dataset = read_dataset(data, protocol)
+    dataset = read_dataset(data, protocol, need_identities=False)
     apart = _known_pairs(different, dataset)
     check_outputs([(out, MODEL_FILE)], dataset.files, overwrite)
     if checkpoints is not None:
