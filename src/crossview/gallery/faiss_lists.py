@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from crossview.runtime.errors import require
 from crossview.runtime.isolated import Isolated
 
-Vectors, Ids = NDArray[np.float32], NDArray[np.int64]
+Vectors = NDArray[np.float32]
+Ids = NDArray[np.int64]
 
 #: On macOS the wheels of FAISS, PyTorch and scikit-learn each bundle OpenMP, and FAISS crashes beside the others.
 ISOLATE = sys.platform == "darwin"

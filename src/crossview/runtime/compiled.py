@@ -53,7 +53,7 @@ def _add_sources(file: Path, sources: dict[Path, str]) -> None:
 @cache
 def _sources_hash(file: Path) -> str:
     """Changes with any code or constant that a kernel in `file` can have compiled into it."""
-    _add_sources(file, sources := {})
+    _add_sources(file, sources := dict[Path, str]())
     return hashlib.sha256("".join(sources.values()).encode()).hexdigest()[:8]
 
 
