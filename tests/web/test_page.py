@@ -86,7 +86,7 @@ def test_searching_and_filing_one_picture(visit, gallery, unseen, people, tmp_pa
     held = []
     page.route("**/api/search*", lambda route: held.append(route), times=1)
     transfer(page, "paste", [unseen / "person_0101/cam_1/0.png"] * 13)
-    expect(page.locator(".answer")).to_have_text("Searching…")
+    expect(page.locator(".answer").first).to_have_text("Searching…")
     expect(page.locator(".query")).to_contain_text(re.compile("13 pictures, pooled.*2 of them are not shown"))
     while not held:
         page.wait_for_timeout(20)
@@ -105,7 +105,7 @@ def test_searching_and_filing_one_picture(visit, gallery, unseen, people, tmp_pa
     page.set_input_files(".drop input", tmp_path / "frame.png")
     expect(page.locator(".canvas img")).to_be_visible()
     page.keyboard.press("Escape")
-    expect(page.locator(".answer")).to_contain_text("This looks like a whole scene")
+    expect(page.locator(".answer").first).to_contain_text("This looks like a whole scene")
     expect(page.get_by_text("File under a name")).to_have_count(0)
     press(page, "Draw a box")
     expect(page.locator(".canvas img")).to_have_js_property("naturalWidth", 640)

@@ -13,7 +13,7 @@ const SUGGESTIONS = 6;
  */
 export function askName({ title, verb, use, own = [], value = "", offered = [] }) {
   return dialog(title, (close) => {
-    const input = h("input", { name: "name", value, placeholder: "A new name, or one in use", ariaLabel: "Name", autocomplete: "off", oninput: suggest });
+    const input = h("input", { name: "name", value, placeholder: "New or existing name", ariaLabel: "Name", autocomplete: "off", oninput: suggest });
     const [list, problem] = [h("div.suggestions"), h("p.problem", { role: "alert" })];
     let isBusy = false;
 

@@ -101,8 +101,10 @@ export async function review() {
 
   function choose(index) {
     if (isBusy || !question?.candidates[index]) return;
+    const hadFocus = document.activeElement.matches(".candidates button");
     candidate = index;
     draw();
+    if (hadFocus) stage.querySelector(".candidates").children[index].focus();
   }
 
   function draw() {
@@ -111,7 +113,7 @@ export async function review() {
     const { text, subject, candidates } = question;
     differs.textContent = candidates.length > 1 ? "None of these" : "Different";
     const choices = candidates.map(({ identity, pictures }, index) =>
-      h("button", { ariaPressed: index === candidate, onclick: () => choose(index) }, miniature(identity, pictures[0].id), h("kbd", `${index + 1}`)));
+      h("button", { ariaLabel: identity || "No name yet", ariaPressed: index === candidate, onclick: () => choose(index) }, miniature(identity, pictures[0].id), h("kbd", `${index + 1}`)));
     fill(stage,
       heading(text, "", meter(progress)),
       progress.little_left && h("a.banner", { href: "#/manage" }, icon("check"), "Little is left to gain. You can stop here, and train or export."),

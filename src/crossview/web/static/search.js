@@ -86,40 +86,42 @@ function queryPanel() {
       canFile && h("div.row", button("File under a name…", () => askName({ title: "Who is this?", verb: "Add", use: file })))));
 }
 
-async function showAnswer(place, request, onFile) {
+/** The verdict goes to `place`, above the filters, and the pictures below them. */
+async function showAnswer([place, pictures], request, onFile) {
   fill(place, waiting("Searching…"));
   try {
     const answer = await request;
-    fill(place, await verdict(answer, onFile), h("h2", "Nearest pictures"), h("div.grid.results", answer.results.map((hit) => hitTile(hit, onFile))));
+    fill(place, await verdict(answer, onFile));
+    fill(pictures, h("h2", "Nearest pictures"), h("div.grid.results", answer.results.map((hit) => hitTile(hit, onFile))));
   } catch (error) {
     fill(place, h("p.problem.card", { role: "alert" }, error.message));
   }
 }
 
 export async function search({ id, query }) {
-  const results = h("div.answer");
+  const places = [h("div.answer"), h("div.answer")];
   let panel = null;
   if (id) {
     const entry = await get(`images/${id}`).catch(() => null);
     if (!entry) return { instead: "#/search" };
     panel = h("section.card.query", h("div.tile", framed(crop(id))), h("div.stack", h("b", `Picture ${id}`), nameLabel(entry.identity)));
-    showAnswer(results, get(`images/${id}/similar`, query));
+    showAnswer(places, get(`images/${id}/similar`, query));
   } else if (asked) {
     const key = JSON.stringify([query, gallery, await newestChange()]); // any change may outdate the answer
     panel = queryPanel();
     if (asked.uploads.some(needsBox)) {
-      fill(results, h("p.banner", icon("box"), "This looks like a whole scene. Draw a box around one individual to search."));
+      fill(places[0], h("p.banner", icon("box"), "This looks like a whole scene. Draw a box around one individual to search."));
     } else {
       if (asked.answered !== key) {
         const own = Object.assign(asked, { answered: key, answer: post("search", form(asked.uploads), { ...query, query_camera: asked.camera }) });
         own.answer.catch(() => (own.answered = null));
       }
-      showAnswer(results, asked.answer, !asked.filed && file);
+      showAnswer(places, asked.answer, !asked.filed && file);
     }
   }
   const zone = dropZone("Drop, paste or choose a picture", "Several pictures of one individual are pooled into one search.", searchWith);
   return {
     title: "Search",
-    content: [heading("Search", "Who is this, and where else were they seen?"), h(panel ? "div.asking.compact" : "div.asking", panel, zone), filterForm(id, query), results],
+    content: [heading("Search", "Who is this, and where else were they seen?"), h(panel ? "div.asking.compact" : "div.asking", panel, zone), places[0], filterForm(id, query), places[1]],
   };
 }
