@@ -27,8 +27,11 @@ TRANSFER = """([kind, files]) => {
 @pytest.fixture(scope="module")
 def browser():
     expect.set_options(timeout=60_000)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=shutil.which("chromium")) as launched,
+    ):
+        yield launched
 
 
 @pytest.fixture
@@ -149,7 +152,13 @@ def test_correcting_on_a_phone(visit, gallery):
     expect(page.locator(".notice")).to_contain_text("No such name")
     page.fill(".find input", "")
     expect(tiles).to_have_count(20)
-    page.get_by_text("Иван").click()
+    # The browser is kept busy, so that the timer which notes a scroll falls due just as the address changes.
+    page.get_by_text("Иван").evaluate("""name => {
+        name.scrollIntoView();
+        dispatchEvent(new Event("scroll"));
+        for (const start = Date.now(); Date.now() < start + 150; );
+        name.click();
+    }""")
     expect(page.locator(".days h2")).to_have_text(["Sun, Mar 1, 2026", "Thu, Mar 5, 2026", "Without a time"])
     expect(page.locator(".timeline .mark")).to_have_count(2)
     assert page.evaluate("[scrollY, document.documentElement.scrollWidth]") == [0, 360]
@@ -207,6 +216,7 @@ def test_from_an_empty_gallery_to_a_spreadsheet_by_keyboard(visit, model, unseen
         expect(progress).to_contain_text(f"{count} answered")
         expect(idle).to_be_visible()
         assert gallery.answers()[-1].answer == reply and asked in gallery.answers()[-1]
+    assert "~" not in page.inner_text("main")  # made-up names are shortened
     page.reload()
     expect(idle).to_be_visible()
     page.keyboard.press("u")

@@ -65,6 +65,8 @@ class Catalogue(Store):
                 change.overrule_answers()
             settings = ", ".join(f"{name} {value!r}" for name, value in given.items())
             change.description = f"Relabelled {counted(count, 'image')}: {settings}"
+            if list(given) == ["unusable"]:
+                change.description = f"Marked {counted(count, 'image')} as {'unusable' if unusable else 'usable'}"
         return count
 
     def relabel_from(self, table: StrPath) -> int:

@@ -30,6 +30,10 @@ const tabs = new Map(TABS.map(([view, label, symbol]) => [view, h("a", { href: `
 let shown = {};
 let newest = 0; // a view that is ready after a later one was asked for is dropped
 
+const pathOf = ({ view, id }) => `${view}/${id}`;
+/** The address changes a moment before the view does, and the old view's position must not pass to the new one. */
+const keepScroll = () => shown.path === pathOf(currentPlace()) && remember({ scroll: scrollY });
+
 function markTab(view) {
   for (const [name, tab] of tabs) tab.ariaCurrent = name === (tabs.has(view) ? view : "individuals") ? "page" : null;
   if (view === "search") tabs.get("search").href = location.hash; // so that coming back finds the same search
@@ -38,7 +42,7 @@ function markTab(view) {
 async function draw() {
   const [mine, place, scroll] = [++newest, currentPlace(), history.state?.scroll ?? 0];
   if (!Object.hasOwn(VIEWS, place.view)) return go("#/individuals", { replace: true });
-  const path = `${place.view}/${place.id}`;
+  const path = pathOf(place);
   const [isSame, focused] = [shown.path === path, document.activeElement];
   markTab(place.view);
   shown = {};
@@ -72,9 +76,9 @@ let scrolling;
 history.scrollRestoration = "manual";
 addEventListener("scroll", () => {
   clearTimeout(scrolling);
-  scrolling = setTimeout(() => shown.path && remember({ scroll: scrollY }), 100);
+  scrolling = setTimeout(keepScroll, 100);
 });
-addEventListener("click", ({ target }) => shown.path && target.closest("a") && remember({ scroll: scrollY }), { capture: true });
+addEventListener("click", ({ target }) => target.closest("a") && keepScroll(), { capture: true });
 addEventListener("hashchange", () => {
   clearError();
   draw();

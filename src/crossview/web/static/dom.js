@@ -45,6 +45,9 @@ export const plural = (count, word) => `${count.toLocaleString()} ${word}${count
 export const joined = (...parts) => parts.filter(Boolean).join(" · ");
 export const isMadeUp = (name) => MADE_UP.test(name);
 
+/** A sentence, with the made-up names in it as `nameLabel` shows them. */
+export const withShortNames = (text) => text.replace(/\bindividual(?:_(\d+))?~([0-9a-f]{4})[0-9a-f]{6}\b/g, (_, number, mark) => ["No.", number, mark].filter(Boolean).join(" "));
+
 /** A name that is cut short rather than wrapped. "individual_009~3fa9c2d1e0" is shown as "No. 009", with a faint "3fa9". */
 export function nameLabel(name) {
   const [, stem, suffix] = MADE_UP.exec(name) ?? [name, name || "No name yet"];

@@ -1,6 +1,6 @@
 // Messages, buttons that show that they are working, and dialogs.
 
-import { fill, h, icon, plural } from "./dom.js";
+import { fill, h, icon, plural, withShortNames } from "./dom.js";
 import { get, post } from "./http.js";
 import { redraw } from "./navigation.js";
 
@@ -12,7 +12,7 @@ let timer;
 export function say(text, { error = false, stays = error, action } = {}) {
   clearTimeout(timer);
   message.className = error ? "error" : "";
-  fill(message, text && [h("p", text), action, button(icon("close"), () => say(""), ".icon", { ariaLabel: "Close the message" })]);
+  fill(message, text && [h("p", withShortNames(text)), action, button(icon("close"), () => say(""), ".icon", { ariaLabel: "Close the message" })]);
   if (text && !stays) timer = setTimeout(() => message.matches(":hover, :focus-within") || say(""), SHOWN_MS);
 }
 
@@ -89,7 +89,7 @@ export async function erase(choice) {
   const plan = await post("remove", { ...choice, dry_run: true });
   if (!plan.images) return say(`There is nothing to erase. ${plan.caveat ?? ""}`);
   const warning = [
-    h("ul.plan", Object.entries(plan.identities).map(([name, count]) => h("li", h("bdi", name || "No name yet"), `: ${plural(count, "picture")}`))),
+    h("ul.plan", Object.entries(plan.identities).map(([name, count]) => h("li", h("bdi", withShortNames(name) || "No name yet"), `: ${plural(count, "picture")}`))),
     plan.undated > 0 && h("p", `${plural(plan.undated, "picture")} without a time of that kind will stay.`),
     h("p", "This cannot be undone, and it also clears the history, so no earlier change can be undone either."),
   ];

@@ -1,6 +1,6 @@
 // The changes that can be undone.
 
-import { h, heading, icon, notice } from "./dom.js";
+import { h, heading, icon, notice, withShortNames } from "./dom.js";
 import { button, confirm, say, undo } from "./feedback.js";
 import { call, get } from "./http.js";
 import { redraw } from "./navigation.js";
@@ -19,7 +19,7 @@ async function clear() {
 export async function changes() {
   const events = await get("history", { limit: SHOWN });
   const row = ({ id, kind, description, time }, index) =>
-    h("li", h("div", h("p", description), h("time.quiet", WHEN.format(new Date(time.replace(" ", "T"))))),
+    h("li", h("div", h("p", withShortNames(description)), h("time.quiet", WHEN.format(new Date(time.replace(" ", "T"))))),
       index === 0 && kind !== "erase" && button([icon("undo"), "Undo"], () => undo(id)));
   return {
     title: "History",

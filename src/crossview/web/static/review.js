@@ -1,6 +1,6 @@
 // The review: one question at a time, answered with one key.
 
-import { fill, h, heading, icon, joined, nameLabel, notice, plural } from "./dom.js";
+import { fill, h, heading, icon, joined, nameLabel, notice, plural, withShortNames } from "./dom.js";
 import { clearError, complain, newestChange, say } from "./feedback.js";
 import { crop, gallery, get, patch, post, refreshInfo, thumbnail } from "./http.js";
 import { individualAddress } from "./navigation.js";
@@ -65,7 +65,7 @@ export async function review() {
 
   function note(change, description) {
     ownChanges.set([...ownChanges.get(), change]);
-    last.textContent = description;
+    last.textContent = withShortNames(description);
   }
 
   const answer = (reply) => async () => {
@@ -84,7 +84,7 @@ export async function review() {
     if (!changes.length) return say("There is no answer of yours to undo. History has the earlier changes.");
     const { description } = await post("undo", { expected: changes.pop() });
     ownChanges.set(changes);
-    last.textContent = `Undone: ${description}`;
+    last.textContent = `Undone: ${withShortNames(description)}`;
   }
 
   const keys = { s: answer("same"), d: answer("different"), k: answer("skipped"), u: undo, x: markUnusable };
