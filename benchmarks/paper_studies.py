@@ -22,7 +22,8 @@ from crossview.hybrid.training import train_network
 TRIALS = {"viper": 3, "viper-validation": 3, "cuhk01-100": 1}
 UNTRAINED = replace(PAPER, epochs=0)
 CURVE_EPOCHS = (10, 20, PAPER.epochs)
-VGG_STEPS = 120
+#: Table I's schedules.
+SHORT, VGG_STEPS = replace(PAPER, epochs=10), 120
 SVM_C = 10.0
 
 
@@ -160,11 +161,11 @@ def _small_vgg(name, settings):
 
 def losses():
     """Table I. The variants have the paper's names."""
-    name, entropy = "cuhk03-pair1", replace(PAPER, objective="cross-entropy")
+    name, entropy = "cuhk03-pair1", replace(SHORT, objective="cross-entropy")
     variants = {
-        "DeepFV+LDA": (_fisher_network, PAPER),
+        "DeepFV+LDA": (_fisher_network, SHORT),
         "DeepFV+CEL": (_fisher_network, entropy),
-        "VGG+LDA": (_small_vgg, PAPER),
+        "VGG+LDA": (_small_vgg, SHORT),
         "VGG+CEL": (_small_vgg, entropy),
     }
     row("model", "trained parameters", "rank-1 on the hidden layer", "after a final LDA")
