@@ -131,5 +131,5 @@ class Overview:
     def _replies(self, record: Record) -> Replies:
         answers = history.answers(record)
         pairs = self.tracks_of(np.array([answer[:2] for answer in answers], np.intp).reshape(-1, 2)).tolist()
-        usable = ((*pair, one.answer) for pair, one in zip(pairs, answers, strict=True) if min(pair) >= 0)
+        usable = ((pair[0], pair[1], one.answer) for pair, one in zip(pairs, answers, strict=True) if min(pair) >= 0)
         return Replies.of(len(self._firsts), usable)

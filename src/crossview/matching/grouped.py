@@ -59,7 +59,7 @@ class Grouped:
     @cached_property
     def pictures(self) -> NDArray[np.float64]:
         """(n_groups,) the number of pictures."""
-        return np.bincount(self.groups, self.sizes)
+        return np.asarray(np.bincount(self.groups, self.sizes), float)
 
     @cached_property
     def means(self) -> Points:

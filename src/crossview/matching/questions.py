@@ -18,7 +18,7 @@ WORTHWHILE, _HOPELESS = 0.05, 1e-4
 #: Among the first number of groups with several tracks, the second are to be confirmed, so that models can be compared.
 _ENOUGH_TO_LEARN, _TO_CONFIRM = 30, 20
 #: The multiplications that are spent on finding neighbours at a time.
-_SCAN_PRODUCTS = 10**9
+_SCAN_PRODUCTS = 4 * 10**8
 
 
 class Neighbourhood:
