@@ -155,9 +155,8 @@ class Calibration:
 
     def log_distance(self, rates: ArrayLike) -> NDArray[np.float64]:
         """The log distances below which these fractions of different-identity pairs fall, in the shape of `rates`."""
-        return np.interp(
-            normal_score(np.clip(rates, self.rates[0], self.rates[-1])), normal_score(self.rates), self.log_distances
-        )
+        scores = np.asarray(normal_score(np.clip(rates, self.rates[0], self.rates[-1])), np.float64)
+        return np.asarray(np.interp(scores, normal_score(self.rates), self.log_distances))
 
     def rate(self, log_distances: ArrayLike) -> NDArray[np.float64]:
         """The reverse of `log_distance`."""
