@@ -124,7 +124,7 @@ def latest_job(jobs: TheJobs) -> list[Job]:
 
 
 @router.get("/jobs/{job_id}")
-def job(jobs: TheJobs, job_id: str) -> Job:
+def job_state(jobs: TheJobs, job_id: str) -> Job:
     """A job's `state`, its progress, and at the end its `result` or `error`."""
     return jobs.find(job_id)
 
