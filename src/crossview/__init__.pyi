@@ -44,7 +44,10 @@ from .model.embedding_file import embed_files as embed_files
 from .model.model import Model as Model
 from .model.model import load as load
 from .networks.preprocessing import Preprocessing as Preprocessing
+from .papers.reproducing import reproduce as reproduce
 from .protocols.demo import demo as demo
+from .protocols.exports import write_csv as write_csv
+from .protocols.exports import write_latex as write_latex
 from .protocols.report import write_report as write_report
 from .protocols.results import Result as Result
 from .protocols.running import benchmark as benchmark

@@ -23,6 +23,8 @@ WRITERS = {
     "evaluate MODEL DATA --json OUT": "x.json",
     "evaluate MODEL DATA --report OUT": "x.html",
     "benchmark DATA --method pixels+xqda --trials 1 --json OUT": "x.json",
+    "benchmark DATA --method pixels+xqda --trials 1 --csv OUT": "x.csv",
+    "benchmark DATA --method pixels+xqda --trials 1 --latex OUT": "x.tex",
 }
 
 

@@ -8,7 +8,7 @@ import sys
 
 import typer
 
-from crossview.cli import corrections, galleries, models, pipelines, reviewing, searching, video
+from crossview.cli import corrections, galleries, models, papers, pipelines, reviewing, searching, video
 from crossview.runtime.errors import WITHOUT_TORCH, InputError, MissingExtraError, explained
 from crossview.runtime.progress import show_progress
 from crossview.runtime.text import printable_lines
@@ -23,7 +23,7 @@ app = typer.Typer(
 )
 galleries.gallery_commands.add_typer(reviewing.gallery_commands)
 galleries.gallery_commands.add_typer(corrections.commands)
-for module in (models, searching, reviewing, galleries, video, pipelines):
+for module in (models, papers, searching, reviewing, galleries, video, pipelines):
     app.add_typer(module.commands)
 
 

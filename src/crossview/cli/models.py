@@ -23,11 +23,18 @@ _LISTED = 10
 
 
 def _check_result_files(
-    json_file: Path | None, report: Path | None, inputs: Iterable[StrPath | None], overwrite: bool
+    json_file: Path | None,
+    report: Path | None,
+    inputs: Iterable[StrPath | None],
+    overwrite: bool,
+    csv: Path | None = None,
+    latex: Path | None = None,
 ) -> None:
+    from crossview.protocols.exports import CSV, LATEX
     from crossview.protocols.report import REPORT
 
-    check_outputs([json_output(json_file, "method", "rank1", "trials"), (report, REPORT)], inputs, overwrite)
+    outputs = [json_output(json_file, "method", "rank1", "trials"), (report, REPORT), (csv, CSV), (latex, LATEX)]
+    check_outputs(outputs, inputs, overwrite)
 
 
 def _preprocessing(**settings: Any) -> "Preprocessing | None":
@@ -199,6 +206,8 @@ def benchmark(
     seed: options.Seed = 0,
     json: options.Json = None,
     report: options.Report = None,
+    csv: Annotated[Path | None, Option(help="Also write the table as CSV, for a spreadsheet.")] = None,
+    latex: Annotated[Path | None, Option(help="Also write the table as a LaTeX tabular.")] = None,
     rerank: options.Rerank = False,
     by_track: options.ByTrack = False,
     open_set: Annotated[
@@ -219,7 +228,7 @@ def benchmark(
     """Split the identities, then train and score methods over several trials."""
     crossview.configure(jobs, device)
     dataset = crossview.read_dataset(data, protocol, layout)
-    _check_result_files(json, report, [splits, *dataset.files], overwrite)
+    _check_result_files(json, report, [splits, *dataset.files], overwrite, csv, latex)
     results = crossview.benchmark(
         dataset,
         method or defaults.METHOD,
@@ -240,6 +249,10 @@ def benchmark(
         skip_unreadable=skip_unreadable,
     )
     _show_results(results, json, report, overwrite)
+    if csv is not None:
+        crossview.write_csv(results, csv, overwrite=overwrite)
+    if latex is not None:
+        crossview.write_latex(results, latex, overwrite=overwrite)
 
 
 @commands.command()

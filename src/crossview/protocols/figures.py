@@ -1,5 +1,6 @@
 """Plots of results, drawn without touching Matplotlib's global state."""
 
+import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -14,6 +15,7 @@ from crossview.data.labels import Rows
 from crossview.protocols.label_budgets import ALL, READY
 from crossview.protocols.results import Result
 from crossview.protocols.scoring import Retrieval
+from crossview.runtime.pages import data_url
 
 RIGHT, WRONG, PLAIN = "#0a7d55", "#c8431f", "#5b6470"
 _SERIES = ("#2563c9", "#e07b00", "#0a7d55", "#a23bb5", "#c8431f", "#5b6470", "#00a0b0", "#8a6d00")
@@ -23,6 +25,12 @@ _HISTOGRAM_QUERIES = 400
 
 def _figure(width: float, height: float) -> Figure:
     return Figure(figsize=(width, height), dpi=130, layout="constrained")
+
+
+def inline(figure: Figure) -> str:
+    """The figure as the `src` of a page's image."""
+    figure.savefig(out := io.BytesIO(), format="svg", metadata={"Date": None})
+    return data_url(out.getvalue(), "svg+xml")
 
 
 def cmc_figure(results: Sequence[Result], title: str = "") -> Figure:

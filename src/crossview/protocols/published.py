@@ -32,9 +32,14 @@ _RANK1 = {
 _IDENTITIES = {"viper": 632, "cuhk01": 971, "grid": 250, "cuhk03": 1360, "market1501": 1501}
 
 
+def is_whole(dataset: Dataset) -> bool:
+    """Whether a benchmark has all of its identities. Scores on a part of it do not compare with published ones."""
+    return len(dataset.identity_names) >= _IDENTITIES[dataset.benchmark or ""]
+
+
 def published_rank1(dataset: Dataset, protocol: str, method: str) -> tuple[float, str] | None:
     """The published rank-1, as a fraction, and its source. None for a subset of a benchmark: it is not comparable."""
     source, figures = _RANK1.get(method.removesuffix("-paper"), ("", {}))
-    if protocol not in figures or len(dataset.identity_names) < _IDENTITIES[dataset.benchmark or ""]:
+    if protocol not in figures or not is_whole(dataset):
         return None
     return round(figures[protocol] / 100, 4), source

@@ -1,22 +1,21 @@
 """Results as one HTML page that needs no other file."""
 
-import io
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from crossview.data.images import UnreadableImageError, jpeg_thumbnail, read_image
 from crossview.evaluation.retrieval import score_rows
 from crossview.evaluation.scores import NoMatchError
-from crossview.protocols.figures import cmc_figure, histogram_figure, labels_figure, strips
+from crossview.protocols.exports import checked_results
+from crossview.protocols.figures import cmc_figure, histogram_figure, inline, labels_figure, strips
 from crossview.protocols.results import Result, notes, table
 from crossview.protocols.scoring import Retrieval
 from crossview.runtime.files import StrPath
-from crossview.runtime.outputs import check_outputs, sealed_kind
+from crossview.runtime.outputs import sealed_kind
 from crossview.runtime.pages import data_url, write_page
 
 REPORT = sealed_kind("report")
@@ -32,9 +31,7 @@ def write_report(results: Result | Sequence[Result], path: StrPath, *, overwrite
 
     >>> crossview.write_report(crossview.evaluate_model(model, "unseen/"), "report.html")
     """
-    results = [results] if isinstance(results, Result) else list(results)
-    examples = (result.example.images.dataset for result in results if result.example)
-    check_outputs([(path, REPORT)], (file for dataset in examples for file in dataset.files), overwrite)
+    results = checked_results(results, path, REPORT, overwrite)
 
     @cache
     def picture(file: str) -> str:
@@ -56,15 +53,10 @@ def write_report(results: Result | Sequence[Result], path: StrPath, *, overwrite
         "sections": sections,
     }
     has_curve = len({result.budget.labels for result in results}) > 1
-    values["labels"] = _inline(labels_figure(results)) if has_curve else ""
+    values["labels"] = inline(labels_figure(results)) if has_curve else ""
     write_page(
-        path, REPORT, "report.html", data=results[0].data, cmc=_inline(cmc_figure(results)), picture=picture, **values
+        path, REPORT, "report.html", data=results[0].data, cmc=inline(cmc_figure(results)), picture=picture, **values
     )
-
-
-def _inline(figure: Figure) -> str:
-    figure.savefig(out := io.BytesIO(), format="svg", metadata={"Date": None})
-    return data_url(out.getvalue(), "svg+xml")
 
 
 def _section(result: Result, retrieval: Retrieval) -> dict[str, Any]:
@@ -92,7 +84,7 @@ def _section(result: Result, retrieval: Retrieval) -> dict[str, Any]:
     return {
         "label": result.label,
         "weights": result.trials[0].weights,
-        "histogram": _inline(histogram_figure(retrieval)),
+        "histogram": inline(histogram_figure(retrieval)),
         "cameras": camera_matrix(retrieval),
         "strips": [
             {

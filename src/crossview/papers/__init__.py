@@ -1,0 +1,1 @@
+"""The two papers' tables and figures, rebuilt beside the published ones."""

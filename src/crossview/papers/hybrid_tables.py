@@ -1,0 +1,133 @@
+"""The paper of Wu, Shen and van den Hengel (2017). Every figure here is as published, and none was measured here."""
+
+from crossview.papers.layout import CMC, Plot, Row, Table, columns
+
+_RANKS = "rank-1", "rank-5", "rank-10", "rank-20"
+_STUDIED_SETS = "viper cuhk03-labelled cuhk01-100"
+_OTHER_FEATURES = "Our metric learners are all on LOMO. Most published ones are on other features."
+#: crossview's own design is no row of the paper's, so it has no published figure.
+_REDESIGNED = Row("Hybrid, redesigned", (), "hybrid")
+
+HYBRID_TABLES = (
+    Table(
+        "hybrid-1",
+        "Hybrid paper, Table I: the losses on CUHK03",
+        columns("cuhk03-labelled", "rank-1", "parameters"),
+        (
+            Row("DeepFV+CEL", (59.52, 5_255_268), "fisher-cross-entropy"),
+            Row("VGG+CEL", (58.83, 22_605_924), "vgg-cross-entropy"),
+            Row("VGG+LDA", (63.67, 22_605_824), "vgg-lda"),
+            Row("DeepFV+LDA", (63.23, 5_255_168), "fisher-lda"),
+        ),
+        note="The paper fine-tunes a VGG. Ours is a small network of that style, from random weights.",
+    ),
+    Table(
+        "hybrid-2",
+        "Hybrid paper, Table II and Fig. 4a: VIPeR",
+        columns("viper", *_RANKS),
+        (
+            Row("Ensembles", (35.80, 67.82, 82.67, 88.74), "metric-ensembles"),
+            Row("JointRe-id", (34.80, 63.32, 74.79, 82.45)),
+            Row("LADF", (29.34, 61.04, 75.98, 88.10), "lomo+ladf"),
+            Row("SDALF", (19.87, 38.89, 49.37, 65.73)),
+            Row("eSDC", (26.31, 46.61, 58.86, 72.77)),
+            Row("KISSME", (19.60, 48.00, 62.20, 77.00), "lomo+kissme"),
+            Row("kLFDA", (32.33, 65.78, 79.72, 90.95), "lomo+klfda"),
+            Row("eBiCov", (20.66, 42.00, 56.18, 68.00)),
+            Row("ELF", (12.00, 41.50, 59.50, 74.50)),
+            Row("PCCA", (19.27, 48.89, 64.91, 80.28), "lomo+pcca"),
+            Row("RDC", (15.66, 38.42, 53.86, 70.09), "lomo+prdc"),
+            Row("RankSVM", (14.00, 37.00, 51.00, 67.00), "lomo+ranksvm"),
+            Row("DeepRanking", (38.37, 69.22, 81.33, 90.43)),
+            Row("NullReid", (42.28, 71.46, 82.94, 92.06), "lomo+nfst"),
+            Row("Hybrid", (44.11, 72.59, 81.66, 91.47), "hybrid-paper"),
+            _REDESIGNED,
+        ),
+        (CMC,),
+        _OTHER_FEATURES,
+    ),
+    Table(
+        "hybrid-3",
+        "Hybrid paper, Table III and Fig. 4b: CUHK03",
+        columns("cuhk03-labelled", *_RANKS),
+        (
+            Row("Ensembles", (52.10, 59.27, 68.32, 76.30), "metric-ensembles"),
+            Row("JointRe-id", (54.74, 86.42, 91.50, 97.31)),
+            Row("FPNN", (20.65, 51.32, 68.74, 83.06)),
+            Row("NullReid", (58.90, 85.60, 92.45, 96.30), "lomo+nfst"),
+            Row("ITML", (5.53, 18.89, 29.96, 44.20), "lomo+itml"),
+            Row("LMNN", (7.29, 21.00, 32.06, 48.94), "lomo+lmnn"),
+            Row("LDM", (13.51, 40.73, 52.13, 70.81), "lomo+ldml"),
+            Row("SDALF", (5.60, 23.45, 36.09, 51.96)),
+            Row("eSDC", (8.76, 24.07, 38.28, 53.44)),
+            Row("KISSME", (14.17, 48.54, 52.57, 70.03), "lomo+kissme"),
+            Row("kLFDA", (48.20, 59.34, 66.38, 76.59), "lomo+klfda"),
+            Row("XQDA", (52.20, 82.23, 92.14, 96.25), "lomo+xqda"),
+            Row("Hybrid", (63.23, 89.95, 92.73, 97.55), "hybrid-paper"),
+            _REDESIGNED,
+        ),
+        (CMC,),
+        _OTHER_FEATURES,
+    ),
+    Table(
+        "hybrid-4",
+        "Hybrid paper, Table IV and Fig. 4c: CUHK01, single-shot",
+        columns("cuhk01-100", *_RANKS),
+        (
+            Row("Ensembles", (46.94, 71.22, 75.15, 88.52), "metric-ensembles"),
+            Row("JointRe-id", (65.00, 88.70, 93.12, 97.20)),
+            Row("SDALF", (9.90, 41.21, 56.00, 66.37)),
+            Row("MLF", (34.30, 55.06, 64.96, 74.94)),
+            Row("FPNN", (27.87, 58.20, 73.46, 86.31)),
+            Row("LMNN", (21.17, 49.67, 62.47, 78.62), "lomo+lmnn"),
+            Row("ITML", (17.10, 42.31, 55.07, 71.65), "lomo+itml"),
+            Row("eSDC", (22.84, 43.89, 57.67, 69.84)),
+            Row("KISSME", (29.40, 57.67, 62.43, 76.07), "lomo+kissme"),
+            Row("kLFDA", (42.76, 69.01, 79.63, 89.18), "lomo+klfda"),
+            Row("Generic Metric", (20.00, 43.58, 56.04, 69.27)),
+            Row("SalMatch", (28.45, 45.85, 55.67, 67.95)),
+            Row("Hybrid", (67.12, 89.45, 91.68, 96.54), "hybrid-paper"),
+            _REDESIGNED,
+        ),
+        (CMC,),
+        _OTHER_FEATURES,
+    ),
+    Table(
+        "hybrid-5",
+        "Hybrid paper, Table V: Market-1501",
+        columns("market1501", "rank-1", "mAP"),
+        (
+            Row("SDALF", (20.53, 8.20)),
+            Row("eSDC", (33.54, 13.54)),
+            Row("KISSME", (39.35, 19.12), "lomo+kissme"),
+            Row("kLFDA", (44.37, 23.14), "lomo+klfda"),
+            Row("XQDA", (43.79, 22.22), "lomo+xqda"),
+            Row("Zheng et al.", (34.40, 14.09)),
+            Row("Hybrid", (48.15, 29.94), "hybrid-paper"),
+            _REDESIGNED,
+        ),
+        note=_OTHER_FEATURES,
+    ),
+    Table(
+        "hybrid-kernels",
+        "Hybrid paper, Fig. 5: hidden layers against kernels",
+        columns(_STUDIED_SETS, "rank-1"),
+        (
+            Row("Hidden layer 3", (), "svm-hidden-3"),
+            Row("Hidden layer 1", (), "svm-hidden-1"),
+            Row("Arc-cosine map", (), "svm-arc-cosine"),
+            Row("RBF map", (), "svm-rbf"),
+            Row("No map", (), "svm-linear"),
+        ),
+        (CMC,),
+        "An SVM knows only the training identities, so an image is described by its scores for those.",
+    ),
+    Table(
+        "hybrid-eigenvalues",
+        "Hybrid paper, Fig. 6: eigenvalues and rank-1 by epoch",
+        columns(_STUDIED_SETS, "eigenvalue", "rank-1"),
+        (Row("Training identities", (), "epochs-training"), Row("Unseen identities", (), "epochs-unseen")),
+        (Plot("eigenvalue", "Epoch", "Mean LDA eigenvalue"), Plot("rank-1", "Epoch", "Rank-1 (%)")),
+        "The table is of the last epoch.",
+    ),
+)
