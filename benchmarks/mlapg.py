@@ -1,4 +1,4 @@
-"""MLAPG: its solver and the poster's two ablations on VIPeR, and its accuracy and cost on large sets."""
+"""MLAPG: its solver on VIPeR, and its accuracy and cost on large sets."""
 
 import json
 import resource
@@ -12,22 +12,19 @@ from common import data, mean_and_error, rank1, row, run
 
 import crossview
 from crossview.data.splits import make_trials
-from crossview.metric.pairs import Pairs
-from crossview.metric.proximal import LogisticObjective, minimise
-from crossview.metric.span import linear_span
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from plain_mlapg import plain_mlapg
 
 
 def trials():
-    """Training vectors, identities and cameras; and a function from distances between vectors to rank-1."""
+    """Training vectors, identities and cameras; and a function from an embedding to its rank-1."""
     dataset = crossview.read_dataset(data("viper"))
     vectors = crossview.LOMO().transform(dataset.paths)
     for trial in make_trials(dataset, "viper"):
 
-        def score(embed, distances=crossview.squared_distances, sides=trial.rounds[0]):
-            matrix = distances(*(embed(vectors[rows]) for rows in sides))
+        def score(embed, sides=trial.rounds[0]):
+            matrix = crossview.squared_distances(*(embed(vectors[rows]) for rows in sides))
             return 100 * crossview.evaluate(matrix, *(dataset.identities[rows] for rows in sides)).cmc[0]
 
         yield (vectors[trial.train], dataset.identities[trial.train], dataset.cameras[trial.train]), score
@@ -55,23 +52,6 @@ def solver():
     ratio, as_low = table[:, 1, 0].sum() / table[:, 0, 0].sum(), (table[:, 0, 3] <= table[:, 1, 3]).sum()
     print(f"{ratio:.1f}x faster; loss as low in {as_low} trials")
     print(f"Plain version, first trial: {table[0, 1, 1]:.0f} iterations, rank {table[0, 1, 2]:.0f}")
-
-
-def ablations():
-    scores = {"MLAPG": [], "equal weights": [], "no PSD constraint": []}
-    for training, score in trials():
-        scores["MLAPG"].append(score(crossview.MLAPG().fit(*training).transform))
-        scores["equal weights"].append(score(crossview.MLAPG(asymmetric=False).fit(*training).transform))
-        span = linear_span(training[0], len(training[0]))
-        objective = LogisticObjective(span.coordinates, Pairs.of(*training[1:]))
-        metric = minimise(objective, adaptive=True, max_iter=300, tol=1e-4, psd=False).metric.cpu().numpy()
-
-        def by_metric(x, z, m=metric):  # M is indefinite, so there is no projection
-            return (x @ m * x).sum(1)[:, None] + (z @ m * z).sum(1) - 2 * x @ m @ z.T
-
-        scores["no PSD constraint"].append(score(span.projection(np.eye(len(metric))), by_metric))
-    for name, values in scores.items():
-        row(name, mean_and_error(values))
 
 
 def on_cuhk03(identities, count, methods):
@@ -119,4 +99,4 @@ def market_size():
 
 
 if __name__ == "__main__":
-    run(__doc__, solver, ablations, cuhk03_577, cuhk03_250, cuhk03_exact, market_size)
+    run(__doc__, solver, cuhk03_577, cuhk03_250, cuhk03_exact, market_size)
