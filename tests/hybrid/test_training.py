@@ -128,7 +128,7 @@ def test_a_terminal_shows_validation_rank1(unseen, monkeypatch, capsys):
 
 
 def test_a_failed_save_keeps_the_checkpoints_for_the_rerun(unseen, tmp_path, monkeypatch):
-    def full_disk(*_):
+    def full_disk(*_, **__):
         raise OSError("No space left on device")
 
     places = {"checkpoints": tmp_path / "checkpoints", "out": tmp_path / "m"}
