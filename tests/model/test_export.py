@@ -57,5 +57,5 @@ def test_branches_of_unequal_weight_keep_their_weights(unseen, tmp_path):
 
 
 def test_a_method_that_cannot_export_names_one_that_can(model, tmp_path):
-    with pytest.raises(crossview.InputError, match=r"lomo.*--method hybrid"):
+    with pytest.raises(crossview.InputError, match=r"lomo.*--method person"):
         model.export(tmp_path / "m.onnx")

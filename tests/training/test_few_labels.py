@@ -172,5 +172,5 @@ def test_a_budget_hides_labels_but_keeps_tracks_apart():
     with pytest.raises(InputError, match="4 training identities, fewer than the 5"):
         Budget(5).apply(images, np.arange(16), 0)
     assert parse_labels(["Ready, none", 8, "all"]) == ["ready", 0, 8, "all"]
-    with pytest.raises(InputError, match="labels must be"):
-        parse_labels("-3")
+    with pytest.raises(InputError, match=r"labels must be .* not '8,-3'"):
+        parse_labels([8, "-3"])

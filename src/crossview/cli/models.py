@@ -77,7 +77,7 @@ def inspect(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Show how the data is understood, and check every image."""
-    dataset = crossview.read_dataset(data, protocol, layout)
+    dataset = crossview.read_dataset(data, protocol, layout, need_identities=False)
     check_outputs([json_output(json, "layout", "images", "unreadable")], dataset.files, overwrite)
     found = crossview.inspect(dataset, protocol)
 
@@ -89,7 +89,7 @@ def inspect(
         "images": f"{found['images']:,}",
         "identities": f"{found['identities']:,}",
         "cameras": f"{len(found['cameras'])}: {listed(found['cameras'])}" if found["cameras"] else "none",
-        "images per identity": "{0} to {2}, usually {1}".format(*found["images_per_identity"] or [0] * 3),
+        "images per identity": found["identities"] and "{0} to {2}, usually {1}".format(*found["images_per_identity"]),
         "splits": listed(found["splits"]),
         "distractors": found["distractors"],
         "unlabelled": found["unlabelled"],

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from crossview.data.boxes import split_box
-from crossview.data.labels import Codes, track_codes
+from crossview.data.labels import Codes, codes, has_several, track_codes
 from crossview.data.names import clean_name, identity_name, refuse_case_twins
 from crossview.data.times import standard_time, standard_times
 from crossview.runtime.errors import InputError
@@ -164,6 +164,13 @@ class Dataset:
         """Every labelled image, or those of the train split where the data has splits. `unlabelled` adds such rows."""
         in_training = np.isin(self.splits, ["train", ""]) & ~self.without_split
         return np.flatnonzero(in_training & ((self.identities != "") | unlabelled))
+
+    def without_identities(self, hidden: NDArray[np.bool_]) -> Self:
+        """With the `hidden` (n,) rows unlabelled. Tracks that only their identities told apart get new names."""
+        tracks, names = self.track_codes(), codes(self.cameras, self.tracks)
+        renamed = (self.tracks != "") & has_several(names, tracks)[names]
+        unique = np.where(renamed, np.char.add(np.char.add(tracks.astype(str), " "), self.tracks), self.tracks)
+        return replace(self, identities=np.where(hidden, "", self.identities), tracks=unique)
 
     def check_names(self, source: StrPath | None = None) -> None:
         """Refuse identities or cameras that differ only in letter case. `source` is where they come from."""

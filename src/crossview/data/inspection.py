@@ -23,7 +23,7 @@ def inspect(data: StrPath | Dataset, protocol: str | None = None) -> dict[str, A
     >>> summary["images"], summary["identities"], summary["unreadable"]
     (120, 40, [])
     """
-    dataset = read_dataset(data, protocol)
+    dataset = read_dataset(data, protocol, need_identities=False)
     images = look_at(dataset, miniatures=True)
     people, sizes = np.unique(dataset.identities[dataset.identities != ""], return_counts=True)
     near_copies = np.bincount(near_copy_codes(images, across_cameras=True))

@@ -17,10 +17,12 @@ from crossview.data.table import TEXT_SUFFIXES, WORKBOOK_SUFFIXES, Row, header_k
 from crossview.data.times import combine_times
 from crossview.runtime.errors import InputError
 from crossview.runtime.files import StrPath, atomic_path, real_path
-from crossview.runtime.outputs import SEAL, Kind, sealed
+from crossview.runtime.outputs import SEAL, Kind, sealed, sealed_kind
 
 SUFFIXES = TEXT_SUFFIXES + WORKBOOK_SUFFIXES
 FOLDER_MANIFEST = "manifest.csv"
+#: What `cluster` writes, and the layout of the dataset that it returns.
+GROUPS_MANIFEST, GROUPS_LAYOUT = sealed_kind("manifest of groups"), "clusters"
 #: Header names per column, the preferred one first.
 _HEADERS = {
     "paths": ("path", "filepath", "imagepath", "file", "filename", "image", "imgpath", "imagefile", "imagename", "img"),

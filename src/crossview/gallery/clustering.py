@@ -12,7 +12,7 @@ from crossview.data.dataset import Dataset, text_column
 from crossview.data.decoding import decode_each
 from crossview.data.images import Picture, jpeg_thumbnail
 from crossview.data.labels import codes
-from crossview.data.manifest import write_manifest
+from crossview.data.manifest import GROUPS_LAYOUT, GROUPS_MANIFEST, write_manifest
 from crossview.data.names import is_made_up, made_up_name
 from crossview.data.reading import collect_images
 from crossview.data.survey import Survey, survey
@@ -26,9 +26,12 @@ from crossview.runtime.errors import InputError
 from crossview.runtime.files import StrPath
 from crossview.runtime.outputs import check_outputs, sealed_kind
 from crossview.runtime.pages import data_url, write_page
+from crossview.runtime.progress import log
 
-MANIFEST, SHEET = sealed_kind("manifest of groups"), sealed_kind("contact sheet")
+SHEET = sealed_kind("contact sheet")
 _SHEET_GROUPS, _SHEET_IMAGES = 500, 18
+#: With fewer groups than about this, the cut comes from the calibration and not from the pile.
+_ENOUGH_TO_ADAPT = 6
 #: In the first release, `crops` named its files so, and gave each track its own name as an identity, without a hash.
 _EARLY_CROP = re.compile(r"track\d+_frame\d+\.jpg")
 
@@ -66,7 +69,7 @@ def cluster(
     if out is not None and Path(out).suffix.lower() != ".csv":
         raise InputError(f"{out} will be a CSV manifest. End its name in .csv.")
     dataset = collect_images(images, labels=False, layout=layout)
-    outputs = [] if out is None else [(Path(out), MANIFEST), (Path(out).with_suffix(".html"), SHEET)]
+    outputs = [] if out is None else [(Path(out), GROUPS_MANIFEST), (Path(out).with_suffix(".html"), SHEET)]
     check_outputs(outputs, dataset.files, overwrite)
     check_track_count(dataset.track_codes().max(initial=-1) + 1)
     found = survey(dataset, skip_unreadable)
@@ -85,11 +88,18 @@ def cluster(
     )
     columns: dict[str, Any] = {column.name: getattr(dataset, column.name) for column in fields(Dataset)}
     columns |= {"identities": _group_names(grouping, found.hashes)[grouping.groups], "splits": np.full(len(given), "")}
-    columns |= {"layout": "clusters", "benchmark": None}
-    result = Clusters(**columns, fewest=grouping.fewest, most=grouping.most)
+    columns |= {"layout": GROUPS_LAYOUT, "benchmark": None}
+    fewest, most = grouping.fewest, grouping.most
+    if model.calibration is None and grouping.count < _ENOUGH_TO_ADAPT:
+        log.warning(
+            "The model has no calibration, and these pictures show too few distinct groups to do without one, so the "
+            "count is a guess. Run `crossview calibrate` on it, or use a ready model: person, person-fast or animal."
+        )
+        most = max(most, int(dataset.track_codes().max()) + 1)
+    result = Clusters(**columns, fewest=fewest, most=most)
     if outputs:
         check_outputs(outputs, overwrite=overwrite)  # someone may have edited them meanwhile
-        write_manifest(result.subset(np.argsort(grouping.groups, kind="stable")), outputs[0][0], MANIFEST)
+        write_manifest(result.subset(np.argsort(grouping.groups, kind="stable")), outputs[0][0], GROUPS_MANIFEST)
         _write_sheet(replace(found, dataset=result), vectors, grouping, outputs[1][0])
     return result
 

@@ -31,7 +31,7 @@ def export_onnx(encoder: Encoder, description: dict[str, Any], path: StrPath, ov
     if blockers := sorted({step.name for step in all_steps(encoder.steps) if not step.exportable}):
         raise InputError(
             f"A {description['method']} model cannot be exported: there is no ONNX form of its "
-            f"{' and '.join(blockers)} features. Train with --method hybrid, or dinov2+xqda, which can."
+            f"{' and '.join(blockers)} features. Train with --method person, animal or hybrid, which can."
         )
     check_outputs([(path, ONNX_FILE)], overwrite=overwrite)
     graph = encoder_graph(encoder, description["dimensions"])

@@ -18,11 +18,10 @@ Labels = str | int | Iterable[str | int]
 def parse_labels(labels: Labels) -> list[str | int]:
     """`READY`, numbers of identities and `ALL`, each once. Text may list several, with commas."""
     parts = [labels] if isinstance(labels, str | int) else labels
-    words = [word for part in parts for word in str(part).lower().replace(",", " ").split()]
+    text = ",".join(map(str, parts))
+    words = text.lower().replace(",", " ").split()
     if not words or not all(word in (READY, "none", ALL) or word.isdecimal() for word in words):
-        raise InputError(
-            f"labels must be ready, none, a number of identities or all, as in ready,8,all, not {labels!r}."
-        )
+        raise InputError(f"labels must be ready, none, a number of identities or all, as in ready,8,all, not {text!r}.")
     return list(dict.fromkeys(0 if word == "none" else int(word) if word.isdecimal() else word for word in words))
 
 
@@ -55,7 +54,8 @@ class Budget:
             names = dataset.subset(train).identity_names
             if self.labels > len(names):
                 raise InputError(
-                    f"A trial has {len(names)} training identities, fewer than the {self.labels} asked for."
+                    f"A trial has {len(names)} training identities, fewer than the {self.labels} asked for. "
+                    "Ask for fewer, or for all."
                 )
             told = np.isin(dataset.identities, np.random.default_rng(seed).permutation(names)[: self.labels])
             dataset = replace(dataset, identities=np.where(told, dataset.identities, ""), tracks=tracks)

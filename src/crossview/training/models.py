@@ -9,6 +9,7 @@ import numpy as np
 from crossview.data.copies import near_copy_codes
 from crossview.data.labels import Codes, Rows
 from crossview.data.survey import Survey
+from crossview.data.times import is_instant
 from crossview.features.extraction import Features
 from crossview.model.encoder import Branch, Encoder
 from crossview.model.model import Model
@@ -45,7 +46,8 @@ def fit_models(
     """
     copies = np.full(len(images.dataset), -1)
     copies[rows] = near_copy_codes(images.subset(rows), across_cameras=True)
-    dataset = replace(images.dataset, tracks=_with_bursts(images.dataset.tracks, copies))
+    times = _instants(images)
+    dataset = replace(images.dataset, tracks=_with_bursts(images.dataset.tracks, copies), times=times)
     folder = None if checkpoints is None else real_path(checkpoints)
     given = Examples(features, dataset, rows, seed, folder, different=different)
     guess, fold, validate, fit = cache(with_guesses), cache(make_folds), cache(validate_branch), cache(fit_branch)
@@ -95,6 +97,13 @@ def _with_bursts(tracks: np.ndarray, copies: Codes) -> np.ndarray:
     """Near-copies that have no track become one, so that they pair only where their identity has nothing else."""
     in_burst = (copies >= 0) & (np.bincount(copies + 1)[copies + 1] > 1) & (tracks == "")
     return np.where(in_burst, np.char.add("burst ", copies.astype(str)), tracks)
+
+
+def _instants(images: Survey) -> np.ndarray:
+    """(n,) the times that can show two pictures to be of one moment, and "" for the rest, as those of a burst."""
+    texts, places = np.unique(images.dataset.times, return_inverse=True)
+    is_exact = np.array([text != "" and is_instant(text) for text in texts.tolist()], bool)[places]
+    return np.where(is_exact & ~images.exif_timed, images.dataset.times, "")
 
 
 def _note_near_copies(copies: Codes, model: Model) -> None:

@@ -1,13 +1,16 @@
 """Unlabelled training images: each is given a guessed identity, so that every learner can use it."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from crossview.data.dataset import Dataset, text_column
-from crossview.data.labels import Rows, codes, has_several, is_empty, thin_out, track_codes
+from crossview.data.labels import Codes, Rows, codes, has_several, is_empty, thin_out, track_codes
+from crossview.data.manifest import GROUPS_LAYOUT, GROUPS_MANIFEST
 from crossview.data.names import is_made_up, made_up_name
+from crossview.matching.constraints import Sightings, sightings
 from crossview.matching.grouping import group_vectors
 from crossview.metric.self_training import SelfTrainedWhitening
 from crossview.model.accuracy import LearntFrom
@@ -40,6 +43,15 @@ def usable_rows(recipe: Recipe, dataset: Dataset, seed: int) -> Rows:
     tracks = dataset.subset(unlabelled).track_codes()
     kept = thin_out(tracks, np.arange(len(tracks)), MAX_UNLABELLED, np.random.default_rng(seed))
     return np.union1d(labelled, unlabelled[kept])
+
+
+def unchecked_rows(dataset: Dataset) -> NDArray[np.bool_]:
+    """(n,) True where `cluster` made the identity up, and nobody has corrected its result since."""
+    is_manifest = dataset.layout == "manifest" and bool(dataset.sources)
+    is_unchecked = dataset.layout == GROUPS_LAYOUT or (
+        is_manifest and all(Path(file).is_file() and GROUPS_MANIFEST.recognises(Path(file)) for file in dataset.sources)
+    )
+    return np.array([is_unchecked and is_made_up(name) for name in dataset.identities.tolist()], bool)
 
 
 def with_guesses(baseline: BranchRecipe | None, examples: Examples) -> tuple[Examples, LearntFrom]:
@@ -89,18 +101,35 @@ def _guess(baseline: BranchRecipe, examples: Examples) -> NDArray[np.object_]:
     places[examples.rows] = np.arange(len(examples))
     apart = places[pairs][(places[pairs] >= 0).all(1)]
     refuted = matcher.groups_[apart[np.equal(*matcher.groups_[apart].T), 0]]
+    dataset = examples.dataset.subset(examples.rows)
+    seen = sightings(dataset)
+    refuted = np.union1d(refuted, _seen_twice_at_once(matcher.groups_, dataset.track_codes(), seen))
     matched = np.flatnonzero(~np.isin(matcher.groups_, refuted))
     groups = group_vectors(
         matcher.transform(values),
         cameras=cameras,
         tracks=np.where(tracks == "", "", track_codes(identities, cameras, tracks).astype(str)),
         identities=np.where(identities == "", "", codes(identities).astype(str)),
+        times=seen.times,
+        clocks=seen.clocks,
+        photos=seen.photos,
         must_link=np.stack([matched, firsts[matcher.groups_[matched]]], 1),
         cannot_link=apart,
     ).groups
     names = np.array([made_up_name(f"guess {group}", b"") for group in range(groups.max() + 1)], object)
     names[groups[identities != ""]] = identities[identities != ""]
     return names[groups]
+
+
+def _seen_twice_at_once(groups: Codes, tracks: Codes, seen: Sightings) -> Codes:
+    """Those of the `groups` (n,) in which two of the `tracks` (n,) share a photo, or a moment on one clock."""
+    photos = seen.photos != ""
+    clocks = np.where(photos, np.char.add("photo ", seen.photos), seen.clocks)
+    first, last = np.where(photos[:, None], 0, seen.times).T
+    order = np.lexsort((first, clocks, groups))
+    one, next_one = order[:-1], order[1:]
+    together = (groups[one] == groups[next_one]) & (clocks[one] == clocks[next_one]) & (first[next_one] <= last[one])
+    return groups[one[together & (tracks[one] != tracks[next_one])]]
 
 
 def individuals(examples: Examples) -> float:
