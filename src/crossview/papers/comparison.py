@@ -84,9 +84,8 @@ class RebuiltTable:
         for column, cells in zip(self.table.columns, zip(*map(self.cells, rows), strict=True), strict=True):
             title = f"{SETS[column.protocol]} {column.score}" if several else column.score
             ours, published = zip(*(cell.texts for cell in cells), strict=True)
-            columns.append([title, *(ours if any(ours) else published)])
-            if any(ours) and any(published):
-                columns.append(["", *published])
+            filled = filter(any, (ours, published))
+            columns += [[heading, *texts] for heading, texts in zip((title, ""), filled, strict=False)]
         return [list(line) for line in zip(*columns, strict=True)]
 
     def _run_as(self, row: Row) -> str:

@@ -17,7 +17,7 @@ from crossview.data.splits import Trial, scoring_rounds
 from crossview.features.base import PEDESTRIAN_SIZE, RawPixels
 from crossview.hybrid.batches import draw_pairs, members_by_identity
 from crossview.hybrid.loss import lda_eigenvalues
-from crossview.hybrid.network import FisherNetwork
+from crossview.hybrid.network import FisherNetwork, SupervisedLayers
 from crossview.hybrid.objective import Objective
 from crossview.hybrid.settings import HybridSettings
 from crossview.hybrid.training import Monitor, train_network
@@ -112,7 +112,8 @@ class HybridStudy:
         settings = replace(self.settings, objective=objective)
         network = self.watched[0] if settings == self.settings else self.train(settings)
         head = Objective(settings, network.length, int(self.split.pairs[0].identities.max()) + 1)
-        count = _parameters(network.layers, head, *(encoder.mixture for encoder in network.encoders))
+        parts = network.parts()
+        count = sum(value.numel() for name in ("mixture", "layers") for value in parts[name]) + _parameters(head)
         return self.after_lda(*self.hidden(network)).with_scores(parameters=count)
 
     def small_vgg(self, objective: str, steps: int | None = None) -> Measurement:
@@ -123,14 +124,20 @@ class HybridStudy:
         hidden = [_in_batches(network, side).numpy() for side in images]
         return self.after_lda(*hidden).with_scores(parameters=_parameters(network, head))
 
+    @property
+    def _layers(self) -> SupervisedLayers:
+        layers = self.watched[0].layers
+        assert layers is not None
+        return layers
+
     @cached_property
     def _reduced(self) -> list[Tensor]:
         """The layers' input (n, fisher_components): the Fisher vectors' principal components."""
-        network = self.watched[0]
-        return [_in_batches(lambda part: network.layers.reduce(network.fisher(part)), side) for side in self.images]
+        fisher = self.watched[0].fisher
+        return [_in_batches(lambda part: self._layers.reduce(fisher(part)), side) for side in self.images]
 
     def _mapped(self, feature_map: str) -> list[Matrix]:
-        hidden, (train, _) = self.watched[0].layers.hidden, self._reduced
+        hidden, (train, _) = self._layers.hidden, self._reduced
         width = self.settings.layers[0]
         random = torch.randn(train.shape[1], width, generator=torch.Generator().manual_seed(0))
         rbf = RBFSampler(gamma=0.5 / float(train.var(0).sum()), n_components=width, random_state=0)

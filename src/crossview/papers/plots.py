@@ -75,7 +75,8 @@ def table_figure(rebuilt: RebuiltTable) -> Figure:
     shape = (len(plots), len(protocols)) if len(protocols) > 1 else (1, len(plots))
     height = max(_PANEL_HEIGHT * shape[0], 0.25 * len(rebuilt.table.rows) + 1)
     figure = Figure(figsize=(_PANEL_WIDTH * shape[1] + _LEGEND_WIDTH, height), layout="constrained")
-    panels, lines = iter(figure.subplots(*shape, squeeze=False).flat), {}
+    panels = iter(figure.subplots(*shape, squeeze=False).flat)
+    lines: dict[str, Line2D] = {}
     for plot in plots:
         for protocol in protocols:
             lines |= _draw_panel(next(panels), rebuilt, protocol, plot)
