@@ -9,6 +9,7 @@ import crossview
 from crossview.data.synthetic import write_people
 from crossview.features.base import RawPixels
 from crossview.features.extract_step import Extract
+from crossview.model.ready import ready_calibration
 from crossview.training.examples import Examples
 from crossview.training.recipe import BranchRecipe
 from crossview.training.unfitted import Learn
@@ -102,3 +103,14 @@ def test_an_uncalibrated_model_does_not_vouch_for_a_small_count(person_networks,
     groups = crossview.cluster(model, sorted((pile / "flat").iterdir())[:5])
     assert groups.most == 5
     assert "the count is a guess" in caplog.text
+
+
+def test_a_few_look_alikes_are_told_apart_by_the_ready_calibration():
+    rng, source, calibration = np.random.default_rng(0), Extract(RawPixels()), ready_calibration("animal")
+    # Three individuals, as far apart as usual strangers, far from the origin.
+    apart = calibration.pair_cutoff(0.5).distance
+    centres = np.eye(256)[3] * (1 - apart / 2) ** 0.5 + np.eye(256)[:3] * (apart / 2) ** 0.5
+    vectors = (np.repeat(centres, 4, 0) + 0.01 * rng.normal(size=(12, 256))).astype(np.float32)
+    examples = Examples({source.extractor: vectors}, crossview.Dataset.from_columns(range(12)), np.arange(12))
+    baseline = BranchRecipe("plain", (source,), Learn("shrunk"), is_baseline=True, ready_calibration=calibration)
+    assert with_guesses(baseline, examples)[1].groups == 3

@@ -1,6 +1,7 @@
 """Unlabelled training images: each is given a guessed identity, so that every learner can use it."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +25,8 @@ from crossview.training.recipe import BranchRecipe, Recipe
 #: the easy pairs, and one camera's pairs show few of the changes that matter, however many of them there are.
 _GUESS_ACROSS_CAMERAS, _WITHIN_ONE_VIEW, _MOST_WITHIN_ONE_VIEW = 0.4, 0.2, 25
 _MATCHING_LENGTH = 2048
+#: A pile with fewer groups does not show how far apart strangers are, so look-alikes would be taken for one.
+_ENOUGH_GROUPS = 15
 #: Matching takes time in proportion to the square of this, and more images add little.
 MAX_UNLABELLED = 10_000
 WITHOUT_LABELS = "The methods person, person-fast, animal and fusion also learn without labels."
@@ -105,7 +108,8 @@ def _guess(baseline: BranchRecipe, examples: Examples) -> NDArray[np.object_]:
     seen = sightings(dataset)
     refuted = np.union1d(refuted, _seen_twice_at_once(matcher.groups_, dataset.track_codes(), seen))
     matched = np.flatnonzero(~np.isin(matcher.groups_, refuted))
-    groups = group_vectors(
+    grouped = partial(
+        group_vectors,
         matcher.transform(values),
         cameras=cameras,
         tracks=np.where(tracks == "", "", track_codes(identities, cameras, tracks).astype(str)),
@@ -115,7 +119,11 @@ def _guess(baseline: BranchRecipe, examples: Examples) -> NDArray[np.object_]:
         photos=seen.photos,
         must_link=np.stack([matched, firsts[matcher.groups_[matched]]], 1),
         cannot_link=apart,
-    ).groups
+    )
+    groups = grouped().groups
+    if groups.max() < _ENOUGH_GROUPS and baseline.ready_calibration is not None:
+        # The finer grouping wins, since a wrong merge teaches training to ignore what tells two individuals apart.
+        groups = max(groups, grouped(baseline.ready_calibration).groups, key=lambda found: int(found.max()))
     names = np.array([made_up_name(f"guess {group}", b"") for group in range(groups.max() + 1)], object)
     names[groups[identities != ""]] = identities[identities != ""]
     return names[groups]
