@@ -12,6 +12,11 @@ from crossview.gallery import faiss_lists
 settings.register_profile("quick", max_examples=30, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 
+# Each parallel worker gets one core. Otherwise each starts a thread per core, and BLAS spins while it waits for them.
+if (worker := os.environ.get("PYTEST_XDIST_WORKER")) and hasattr(os, "sched_setaffinity"):
+    cores = sorted(os.sched_getaffinity(0))
+    os.sched_setaffinity(0, [cores[int(worker.removeprefix("gw")) % len(cores)]])
+
 
 @pytest.fixture(scope="session")
 def real_data():

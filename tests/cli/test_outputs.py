@@ -102,8 +102,8 @@ def test_the_rule_holds_in_python(model, unseen, tmp_path):
     assert contents(tmp_path) == {mine: b"mine"}
 
 
-def test_long_names_work_and_impossible_ones_are_explained(model, tmp_path):
-    model.save(tmp_path / ("m" * 249))
+def test_long_names_work_and_impossible_ones_are_explained(model, unseen, run, quick_presets, tmp_path):
+    assert run("train", unseen, "--method", "hybrid", "--out", tmp_path / ("m" * 249))[0] == 0
     (tmp_path / "loop").symlink_to(tmp_path / "loop")
     for name in ("m" * 300, "loop", "m" * 249 + "/inside"):
         with pytest.raises(InputError, match="Cannot write"):

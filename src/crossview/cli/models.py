@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 commands = Typer()
 _LISTED = 10
+_SAFE_NAME_LENGTH = 60  # characters of up to four bytes, where a name may have 255
 
 
 def _check_result_files(
@@ -131,7 +132,7 @@ def train(
 
     crossview.configure(jobs, device)
     check_writable(out)
-    checkpoints = out.with_name(f"{out.name}.checkpoints")
+    checkpoints = out.with_name(f"{out.name[:_SAFE_NAME_LENGTH]}.checkpoints")
     model = crossview.train(
         crossview.read_dataset(data, protocol, layout, need_identities=False),
         method,
