@@ -1,11 +1,16 @@
+import json
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 import torch
 from helpers import noise
+from safetensors.numpy import load_file, save_file
 
 import crossview
+from crossview.data.images import resize
 from crossview.features import backbone
 from crossview.features.pooling import foreground, pool_stripes
 
@@ -18,6 +23,37 @@ def test_a_local_backbone_gives_blocks_that_do_not_depend_on_the_batch(backbones
     np.testing.assert_allclose(features.transform(images[9]), vectors[9:], atol=1e-4)
 
 
+@pytest.mark.parametrize("aspect", [2.6, 1])
+def test_quantised_dinov2_agrees_with_pytorch_in_every_block(backbones, tmp_path, aspect):
+    folder, rng = shutil.copytree(backbones / "dinov2", tmp_path / "backbone"), np.random.default_rng(0)
+    # A new network's norms, biases and residual scales are all 0 or 1, which would hide a mistake in their use.
+    weights = load_file(folder / "model.safetensors")
+    weights = {name: values + rng.normal(0, 0.2, values.shape).astype("f") for name, values in weights.items()}
+    save_file(weights, folder / "model.safetensors")
+    plain = backbone.BackboneExtractor.open(str(folder), aspect)
+    images = np.stack([resize(noise(seed, 12, 6), plain.size) for seed in range(3)])
+    assert isinstance(plain.quantised(), backbone.QuantisedBackbone)
+    expected, found = (extractor(images).reshape(3, -1, 16) for extractor in (plain, plain.quantised()))
+    assert (np.linalg.norm(found - expected, axis=2) < 0.04 * np.linalg.norm(expected, axis=2)).all()
+
+
+def test_only_a_plain_dinov2_is_quantised(backbones, tmp_path):
+    config = shutil.copytree(backbones / "dinov2", tmp_path / "backbone") / "config.json"
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"hidden_act": "relu"}))
+    for folder in (config.parent, backbones / "resnet"):
+        plain = backbone.BackboneExtractor.open(str(folder), 1)
+        assert plain.quantised() is plain
+
+
+def test_an_animal_model_embeds_without_pytorch(backbones, unseen, tmp_path):
+    crossview.configure(device="cpu")
+    crossview.train(unseen, "animal", backbone=backbones / "dinov2", out=tmp_path / "m")
+    crossview.configure()
+    program = "import sys, crossview; crossview.load(sys.argv[1]).embed(sys.argv[2]); print('torch' in sys.modules)"
+    command = [sys.executable, "-c", program, tmp_path / "m", unseen / "person_0100/cam_1/0.png"]
+    assert subprocess.check_output(command, text=True).strip() == "False"
+
+
 def test_square_crops_are_not_squeezed(backbones):
     assert [crossview.Backbone(backbones / "dinov2", aspect=aspect).extractor().size for aspect in (2.6, 1)] == [
         (252, 98),
@@ -25,12 +61,14 @@ def test_square_crops_are_not_squeezed(backbones):
     ]
 
 
-def test_a_model_refuses_other_weights_and_finds_moved_ones(backbones, people, tmp_path, monkeypatch):
+@pytest.mark.parametrize("method", ["dinov2+xqda", "animal"])
+def test_a_model_refuses_other_weights_and_finds_moved_ones(method, backbones, people, tmp_path, monkeypatch):
     folder = shutil.copytree(backbones / "dinov2", tmp_path / "backbone")
-    model = crossview.train(people, "dinov2+xqda", backbone=folder)
+    model = crossview.train(people, method, backbone=folder)
     expected = model.embed(noise(0))
     shutil.copy(backbones / "other/model.safetensors", folder)
     backbone._network.cache_clear()
+    backbone._session.cache_clear()
     with pytest.raises(crossview.InputError, match="does not hold the weights"):
         model.embed(noise(0))
     monkeypatch.setenv("CROSSVIEW_BACKBONE", str(backbones / "dinov2"))

@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 import crossview
-from crossview.data.images import read_image
+from crossview.data.images import read_image, resize
+from crossview.features.base import Setup
+from crossview.features.network import NetworkExtractor
 from crossview.model import ready
 from crossview.networks.session import inference_session
 
@@ -34,6 +36,18 @@ def test_a_gallery_keeps_its_model_when_the_name_changes_meaning(person, unseen,
     monkeypatch.setenv("CROSSVIEW_NETWORKS", str(tmp_path))
     (answer,) = crossview.Gallery(tmp_path / "g").search(paths[5])
     assert (answer.results[0].path, answer.results[0].distance) == (paths[5], pytest.approx(0, abs=1e-4))
+
+
+def test_the_quantised_person_network_stays_near_the_plain_one(person_networks, unseen, tmp_path):
+    plain, quantised = (NetworkExtractor.for_crops(name, Setup(2.0)) for name in ("person", "person-int8"))
+    images = np.stack([resize(read_image(path), plain.size) for path in crossview.read_dataset(unseen).paths[:12]])
+    assert b"DequantizeLinear" in quantised.graph.tobytes()
+    assert np.square(quantised(images) - plain(images)).sum() < 0.05 * len(images) * plain(images).var(0).sum()
+    model = crossview.train(unseen, "person-int8", out=tmp_path / "m")
+    np.testing.assert_array_equal(crossview.load(tmp_path / "m").embed(images), model.embed(images))
+    model.export(tmp_path / "m.onnx")
+    theirs = inference_session((tmp_path / "m.onnx").read_bytes()).run(None, {"images": images})[0]
+    assert (np.linalg.norm(theirs - model.embed(images), axis=1) < 0.01 * np.linalg.norm(theirs, axis=1)).all()
 
 
 def test_a_file_wins_over_a_ready_model(model, tmp_path, monkeypatch):

@@ -101,6 +101,12 @@ def _photograph(person: _Person, camera: _Camera, rng: np.random.Generator) -> P
     return np.clip(255 * light + rng.normal(0, 4, light.shape), 0, 255).astype(np.uint8)
 
 
+def draw_strangers(count: int) -> list[Pixels]:
+    """Always the same pictures, each of another person under another camera."""
+    rng = np.random.default_rng(0)
+    return [_photograph(_Person.random(rng), _Camera.random(rng), rng) for _ in range(count)]
+
+
 def write_people(
     folder: StrPath, people: Iterable[int] = range(200), cameras: int = 3, shots: int = 1, seed: int = 0
 ) -> Path:

@@ -5,17 +5,19 @@ import json
 import os
 from collections.abc import Callable, Iterable
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
-from safetensors import deserialize
+from safetensors import deserialize, safe_open
+from safetensors.numpy import load_file
 
 from crossview.data.images import TALL, Pixels, Size, shape_like
 from crossview.features.base import Extractor, Setup, Vectors
 from crossview.features.hub import LOCATION_VARIABLE, pretrained_folder
+from crossview.networks.session import INPUT, OUTPUT, PooledGraph, Session
 from crossview.runtime.errors import InputError
 from crossview.runtime.resources import torch_device
 
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
     from crossview.features.pooling import PooledBackbone
     from crossview.runtime.onnx_graph import Value
 
+_WEIGHTS = "model.safetensors"
 _TRANSFORMER_LEVELS = 6
 # The input size in tokens (rows, columns). Upright people are well aligned, so thin stripes suit them, and more tokens
 # gain nothing. Animals do better with more tokens and thicker stripes.
@@ -128,8 +131,20 @@ class BackboneExtractor(Extractor):
     def length(self) -> int:
         return sum(self.block_lengths)
 
+    def quantised(self) -> "BackboneExtractor":
+        """The same features in 8-bit arithmetic, if the network is a plain DINOv2."""
+        return QuantisedBackbone(*astuple(self)) if _is_plain_dinov2(pretrained_folder(self.backbone)) else self
+
+    def for_device(self) -> "BackboneExtractor":
+        """The form that is faster on the device in use."""
+        return self if torch_device() == "cuda" else self.quantised()
+
+    @property
+    def location(self) -> str:
+        return os.environ.get(LOCATION_VARIABLE) or self.backbone
+
     def network(self) -> "PooledBackbone":
-        return _network(self, os.environ.get(LOCATION_VARIABLE) or self.backbone, torch_device())
+        return _network(self, self.location, torch_device())
 
     def __call__(self, images: Pixels) -> Vectors:
         return np.concatenate(list(self.network().transform(images)))
@@ -138,14 +153,59 @@ class BackboneExtractor(Extractor):
         return values.graph.include_module(deepcopy(self.network()).cpu(), values, (*self.size, 3))
 
 
-@lru_cache(maxsize=2)
-def _network(extractor: BackboneExtractor, location: str, device: str) -> "PooledBackbone":
+@dataclass(frozen=True)
+class QuantisedBackbone(BackboneExtractor):
+    """DINOv2 with 8-bit dense layers. It runs on ONNX Runtime, and always on the CPU."""
+
+    name = "quantised-backbone"
+
+    def __call__(self, images: Pixels) -> Vectors:
+        return _session(self, self.location)(images)
+
+    def to_onnx(self, values: "Value") -> "Value":
+        from crossview.networks.dinov2 import Dinov2
+
+        if not _is_plain_dinov2(folder := _checked_folder(self, self.location)):
+            raise InputError(f"{self.location} has this model's weights under other names. Restore the original files.")
+        weights = {name: values.astype(np.float32, copy=False) for name, values in load_file(folder / _WEIGHTS).items()}
+        return Dinov2(_family_of(folder)[1], weights)(values, self.size, self.levels, self.stripes)
+
+
+def _is_plain_dinov2(folder: Path) -> bool:
+    """Whether `networks.dinov2` can read it: as Meta publishes the small, base and large networks."""
+    config = _family_of(folder)[1]
+    plain = {"model_type": "dinov2", "hidden_act": "gelu", "qkv_bias": True, "use_swiglu_ffn": False}
+    if any(config.get(name, value) != value for name, value in plain.items()) or not (folder / _WEIGHTS).is_file():
+        return False
+    name = "encoder.layer.0.attention.attention.query.weight"
+    with safe_open(folder / _WEIGHTS, "numpy") as file:
+        return name in set(file.keys()) and file.get_slice(name).get_dtype() in ("F32", "F16")
+
+
+def _checked_folder(extractor: BackboneExtractor, location: str) -> Path:
     folder = pretrained_folder(location)
     if _weights_hash(folder) != extractor.weights:
         raise InputError(
             f"{location} does not hold the weights that this model was trained with (hash {extractor.weights[:12]}). "
             f"Restore them, set {LOCATION_VARIABLE} to a folder that has them, or train again."
         )
+    return folder
+
+
+@lru_cache(maxsize=2)
+def _session(extractor: QuantisedBackbone, location: str) -> Session:
+    """`location` is the extractor's own. It is part of the cache's key."""
+    from crossview.runtime.onnx_graph import Graph
+
+    graph = Graph("quantised backbone")
+    images = graph.input(INPUT, np.uint8, [1, *extractor.size, 3])
+    graph.output(OUTPUT, extractor.to_onnx(images.cast(np.float32)), [1, extractor.length])
+    return Session(PooledGraph(graph.model().SerializeToString(), extractor.size, extractor.block_lengths))
+
+
+@lru_cache(maxsize=2)
+def _network(extractor: BackboneExtractor, location: str, device: str) -> "PooledBackbone":
+    folder = _checked_folder(extractor, location)
     from crossview.features import pooling
 
     pool = getattr(pooling, _family_of(folder)[0].pooling)

@@ -39,21 +39,24 @@ class NetworkExtractor(Extractor):
     batch: int = 1
 
     @classmethod
-    def of(cls, pooled: PooledGraph, source: str) -> Self:
+    def of(cls, pooled: PooledGraph, source: str = "") -> Self:
+        source = source or hashlib.sha256(pooled.content).hexdigest()
         return cls(pooled.size, source, np.frombuffer(pooled.content, np.uint8), pooled.block_lengths, pooled.batch)
 
     @classmethod
     def for_crops(cls, name: str, setup: Setup) -> Self:
-        if name in PERSON_NETWORKS:
-            from crossview.networks.person import graph_key, person_graph
+        from crossview.networks.person import graph_key, person_graph
 
+        if name == "person-int8":  # its ranges may differ a little between machines, so its own bytes identify it
+            return cls.of(person_graph(PERSON_NETWORKS["person"], int8=True))
+        if name in PERSON_NETWORKS:
             return cls.of(person_graph(PERSON_NETWORKS[name]), graph_key(PERSON_NETWORKS[name]))
         if setup.backbone is None:
             raise InputError("Say which network to use, with --backbone FILE.onnx.")
         from crossview.networks.graphs import pooled_graph, read_network
 
         pooled = pooled_graph(read_network(setup.backbone), setup.preprocessing, setup.input_size, setup.backbone)
-        return cls.of(pooled, hashlib.sha256(pooled.content).hexdigest())
+        return cls.of(pooled)
 
     @property
     def block_lengths(self) -> tuple[int, ...]:

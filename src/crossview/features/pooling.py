@@ -13,13 +13,9 @@ from transformers.utils import logging
 
 from crossview.data.images import Pixels, Size
 from crossview.features.base import Vectors
+from crossview.networks.preprocessing import TORCHREID
+from crossview.networks.stripes import FOREGROUND_GAIN, FOREGROUND_OFFSET, centre_weights, stripe_shares
 from crossview.runtime.floors import MIN_LEVEL
-
-_IMAGENET_MEAN, _IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
-#: The standard deviation of the Gaussian that favours the middle columns, as a fraction of the image's width.
-_CENTRE_SIGMA = 0.25
-#: The slope and shift of the foreground sigmoid. The shift makes about two thirds of a crop count as foreground.
-_FOREGROUND_GAIN, _FOREGROUND_OFFSET = 2.0, 0.4
 
 
 @contextmanager
@@ -39,12 +35,11 @@ def quiet_transformers() -> Iterator[None]:
 def imagenet_input(images: Tensor) -> Tensor:
     """Pixel values 0..255 as (N, H, W, 3) to standardised (N, 3, H, W)."""
     levels = images.float() / 255
-    return ((levels - levels.new_tensor(_IMAGENET_MEAN)) / levels.new_tensor(_IMAGENET_DEVIATION)).permute(0, 3, 1, 2)
+    return ((levels - levels.new_tensor(TORCHREID.mean)) / levels.new_tensor(TORCHREID.deviation)).permute(0, 3, 1, 2)
 
 
 def _centre_weights(columns: int, like: Tensor) -> Tensor:
-    across = (torch.arange(columns, dtype=like.dtype, device=like.device) - (columns - 1) / 2) / columns
-    return (-0.5 * (across / _CENTRE_SIGMA) ** 2).exp()
+    return like.new_tensor(centre_weights(int(columns)).tolist())
 
 
 def foreground(tokens: list[Tensor]) -> Tensor:
@@ -57,13 +52,12 @@ def foreground(tokens: list[Tensor]) -> Tensor:
     similarity = (units * middle).sum(3)
     similarity = similarity - similarity.mean((1, 2), keepdim=True)
     spread = (similarity.square().mean((1, 2), keepdim=True) + MIN_LEVEL).sqrt()
-    return torch.sigmoid(_FOREGROUND_GAIN * (similarity / spread + _FOREGROUND_OFFSET))
+    return torch.sigmoid(FOREGROUND_GAIN * (similarity / spread + FOREGROUND_OFFSET))
 
 
 def pool_stripes(grid: Tensor, weights: Tensor, stripes: int) -> Tensor:
     """Weighted means of (N, rows, columns, width) over half-overlapping triangular stripes: (N, stripes * width)."""
-    rows = (torch.arange(grid.shape[1], dtype=grid.dtype, device=grid.device) + 0.5) * (stripes / grid.shape[1])
-    shares = (1 - (rows - 0.5 - torch.arange(stripes, device=grid.device)[:, None]).abs()).relu()
+    shares = grid.new_tensor(stripe_shares(int(grid.shape[1]), stripes).tolist())
     sums = shares @ (grid * weights[..., None]).sum(2)
     return (sums / (shares @ weights.sum(2, keepdim=True))).flatten(1)
 

@@ -25,7 +25,9 @@ def animal_extractor(backbone: str | None = None) -> BackboneExtractor:
 
 def ready_extractor(name: str) -> Extractor:
     """The network behind one of `registry.READY_MODELS`. It is downloaded if it is not on this machine."""
-    return animal_extractor() if name == "animal" else NetworkExtractor.for_crops(name, Setup(_PERSON_ASPECT))
+    if name == "animal":
+        return animal_extractor().quantised()
+    return NetworkExtractor.for_crops(name, Setup(_PERSON_ASPECT))
 
 
 def embedding_steps(extractor: Extractor) -> Steps:

@@ -12,6 +12,7 @@ from crossview.data.images import Size
 from crossview.networks.inspection import ImageInput, Tensor, find_features, find_input, names_read, needed_nodes
 from crossview.networks.preprocessing import TORCHREID, Preprocessing
 from crossview.networks.session import INPUT, OUTPUT, PooledGraph
+from crossview.networks.stripes import centre_weights, stripe_shares
 from crossview.runtime.errors import InputError
 from crossview.runtime.files import StrPath
 from crossview.runtime.onnx_graph import IR_VERSION, OPSET, Graph, Value
@@ -41,13 +42,8 @@ def read_network(path: StrPath) -> onnx.ModelProto:
 
 
 def stripe_weights(rows: int, columns: int, stripes: int) -> NDArray[np.float32]:
-    """(rows * columns, stripes): each column averages one stripe of a map, weighted towards the middle.
-
-    Stripes are triangular and overlap by half, so that a small vertical shift changes little.
-    """
-    heights = (np.arange(rows) + 0.5) * stripes / rows - 0.5
-    down = np.maximum(1 - np.abs(heights[:, None] - np.arange(stripes)), 0)
-    across = np.exp(-0.5 * (((np.arange(columns) + 0.5) / columns - 0.5) / _CENTRE_SIGMA) ** 2)
+    """(rows * columns, stripes): each column averages one stripe of a map, weighted towards the middle."""
+    down, across = stripe_shares(rows, stripes).T, centre_weights(columns, _CENTRE_SIGMA)
     weights = (down[:, None] * across[:, None]).reshape(-1, stripes)
     return (weights / weights.sum(0)).astype(np.float32)
 

@@ -22,10 +22,10 @@ def graph_key(network: str) -> str:
     return hashlib.sha256(repr((_REVISION, checksums)).encode()).hexdigest()[:16]
 
 
-def person_graph(network: str) -> PooledGraph:
+def person_graph(network: str, int8: bool = False) -> PooledGraph:
     """The pooled graph of "0277" or "0287". The network is downloaded if it is not on this machine."""
     xml, weights = network_files(network)
-    cached = cache_folder() / f"{xml.stem}.{graph_key(network)}.npz"
+    cached = cache_folder() / f"{xml.stem}.{graph_key(network)}{'.int8' * int8}.npz"
     # The archive's own checksums catch a damaged copy, which is then made again.
     with suppress(OSError, ValueError, KeyError, EOFError, BadZipFile), cached.open("rb") as file:
         stored = np.load(file)
@@ -34,8 +34,10 @@ def person_graph(network: str) -> PooledGraph:
 
     from crossview.networks.graphs import pooled_graph
     from crossview.networks.openvino_ir import translate
+    from crossview.networks.quantising import quantised
 
     graph = pooled_graph(translate(xml, weights), INTEL, source=str(xml))
+    graph = quantised(graph) if int8 else graph
     # A full or read-only disk costs only the cache.
     with suppress(OSError, InputError), atomic_path(cached) as temporary, temporary.open("wb") as out:
         np.savez(

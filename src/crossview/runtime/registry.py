@@ -13,6 +13,7 @@ FEATURES = {
     "dinov2": "crossview.features.backbone:BackboneExtractor",
     "resnet": "crossview.features.backbone:BackboneExtractor",
     "person": "crossview.features.network:NetworkExtractor",
+    "person-int8": "crossview.features.network:NetworkExtractor",
     "person-fast": "crossview.features.network:NetworkExtractor",
     "network": "crossview.features.network:NetworkExtractor",
     "sift": "crossview.hybrid.patch_features:SiftExtractor",
@@ -45,6 +46,7 @@ PRESETS = {
     "fusion": "crossview.training.presets:fusion",
     "fusion-pretrained": "crossview.training.presets:fusion_pretrained",
     "person": "crossview.training.network_presets:person",
+    "person-int8": "crossview.training.network_presets:person_int8",
     "person-fast": "crossview.training.network_presets:person_fast",
     "animal": "crossview.training.network_presets:animal",
     "network": "crossview.training.network_presets:own_network",
@@ -59,6 +61,7 @@ READY_MODELS = ("person", "person-fast", "animal")
 #: The other parts of a model, under their names in its file. A name here never changes.
 STEPS = {
     "backbone": "crossview.features.backbone:BackboneExtractor",
+    "quantised-backbone": "crossview.features.backbone:QuantisedBackbone",
     "extract": "crossview.features.extract_step:Extract",
     "concatenate": "crossview.steps.base:Concatenate",
     "rescale": "crossview.steps.scaling:Rescale",

@@ -68,7 +68,7 @@ def check_network_options(methods: Sequence[Method], backbone: StrPath | None, *
     is_onnx = str(backbone).lower().endswith(".onnx")
     if "network" not in named and (is_onnx or any(other is not None for other in others)):
         raise InputError("An ONNX file, its preprocessing and its input size are only for --method network. Add that.")
-    if backbone is not None and named and named <= {"person", "person-fast"}:
+    if backbone is not None and named and named <= {"person", "person-int8", "person-fast"}:
         raise InputError("The person methods bring their own network. For another, use --method network.")
 
 

@@ -25,21 +25,26 @@ def _stripes_branch(inputs: Chain) -> BranchRecipe:
     return BranchRecipe("stripes", inputs, Tempered(XQDA), ridges=(_RIDGE,), adjust=grow_with_individuals)
 
 
-def _adapted(name: str, setup: Setup) -> Branches:
+def _adapted(name: str, setup: Setup, ready_name: str = "") -> Branches:
     """A re-identification network's embedding, and the stripes of its last feature maps if it has any."""
     network = named_extractor(name, setup)
     stripes = Extract(network, (0, len(network.block_lengths) - 1))
+    embedding = _embedding_branch(network, ready_name or name)
     if not stripes.block_lengths:
-        return (_embedding_branch(network, name),)
+        return (embedding,)
     inputs: Chain = stripes, SignedRoot(), Centre(stripes.block_lengths)
     maps = [(width, len(list(run))) for width, run in groupby(stripes.block_lengths)]
     if len({count for _, count in maps}) == 1:  # the whitening needs the same number of stripes in each map
         inputs += (WhitenStripes(tuple(width for width, _ in maps), ridge=_WHITENING_RIDGE),)
-    return _embedding_branch(network, name), _stripes_branch(inputs)
+    return embedding, _stripes_branch(inputs)
 
 
 def person(setup: Setup) -> Branches:
     return _adapted("person", setup)
+
+
+def person_int8(setup: Setup) -> Branches:
+    return _adapted("person-int8", setup, "person")
 
 
 def person_fast(setup: Setup) -> Branches:
@@ -52,7 +57,7 @@ def own_network(setup: Setup) -> Branches:
 
 def animal(setup: Setup) -> Branches:
     """A general backbone sees little of a coat's exact colours and texture, which the hybrid adds."""
-    network = animal_extractor(setup.backbone)
+    network = animal_extractor(setup.backbone).for_device()
     stripes = normalised(network, (0, len(network.block_lengths) - 1))
     hybrid = BranchRecipe("hybrid", brief_hybrid(setup).inputs, Tempered(XQDA), weight=_HYBRID_WEIGHT)
     return (

@@ -60,7 +60,7 @@ def fusion(setup: Setup) -> Branches:
 
 def fusion_pretrained(setup: Setup) -> Branches:
     """A backbone's stripes tell people apart, their contrasts withstand lighting, and its summary suits animals."""
-    backbone = BackboneExtractor.open(setup.backbone or FAMILIES["dinov2"].default, setup.aspect)
+    backbone = BackboneExtractor.open(setup.backbone or FAMILIES["dinov2"].default, setup.aspect).for_device()
     last = len(backbone.block_lengths) - 1
     stripes = normalised(backbone, (0, last))
     summary = _xqda_branch("backbone summary", normalised(backbone, (last, last + 1)))

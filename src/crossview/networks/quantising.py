@@ -1,0 +1,54 @@
+"""A person network in 8-bit arithmetic, by ONNX Runtime's static quantisation."""
+
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from types import SimpleNamespace
+
+import onnx
+
+from crossview.data.images import resize
+from crossview.data.synthetic import draw_strangers
+from crossview.networks.inspection import needed_nodes
+from crossview.networks.session import INPUT, PooledGraph, onnx_runtime
+
+_OPERATORS = ["Conv", "Relu", "Add", "Mul", "AveragePool", "GlobalAveragePool"]
+_CALIBRATION_IMAGES = 32
+
+
+def _left_in_float(model: onnx.ModelProto) -> list[str]:
+    """The layers up to the first pooling are faster so. Those on pooled vectors cost little, and round badly."""
+    nodes = model.graph.node
+    stem = needed_nodes(model.graph, [next(node.output[0] for node in nodes if node.op_type == "MaxPool")])
+    tensors = onnx.shape_inference.infer_shapes(model).graph.value_info
+    pooled = {one.name for one in tensors if [side.dim_value for side in one.type.tensor_type.shape.dim[2:]] == [1, 1]}
+    return [node.name for node in stem] + [node.name for node in nodes if node.output[0] in pooled]
+
+
+def quantised(graph: PooledGraph) -> PooledGraph:
+    """The range of each tensor is measured on drawn people, so the result depends on no one's pictures."""
+    runtime = onnx_runtime()
+    from onnxruntime import quantization
+
+    inputs = ({INPUT: resize(image, graph.size)[None]} for image in draw_strangers(_CALIBRATION_IMAGES))
+    with TemporaryDirectory() as folder:
+        # The basic optimisations fold each bias into its convolution, where the quantiser expects it.
+        options, file = runtime.SessionOptions(), Path(folder, "network.onnx")
+        options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+        options.optimized_model_filepath = str(file)
+        runtime.InferenceSession(graph.content, options, providers=["CPUExecutionProvider"])
+        model = onnx.load(file)
+        for node in model.graph.node:
+            node.name = node.output[0]
+        onnx.helper.set_model_props(model, {"onnx.quant.pre_process": "onnxruntime.quant"})
+        quantization.quantize_static(
+            model,
+            file,
+            SimpleNamespace(get_next=lambda: next(inputs, None)),
+            op_types_to_quantize=_OPERATORS,
+            nodes_to_exclude=_left_in_float(model),
+            per_channel=True,
+            reduce_range=True,  # 7-bit weights: processors without VNNI would overflow on 8, and give other vectors
+            activation_type=quantization.QuantType.QUInt8,
+        )
+        return replace(graph, content=file.read_bytes())
