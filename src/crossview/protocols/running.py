@@ -83,15 +83,20 @@ def evaluate_model(
         for query, gallery in trial.rounds
     ]
     trial = replace(trial, rounds=rounds)
-    paths, hashes, parts = images.subset(trial.test).images, images.hashes[trial.test].tolist(), []
+    vectors, scoring = _embed_in_batches(model, images.subset(trial.test)), Scoring(rerank, by_track, false_alarm)
+    score, example = score_trial(images, trial, vectors, scoring, model.calibration)
+    name = "all against all" if protocol == "random" else protocol
+    return Result(model.method, name, dataset.describe(), [score], rerank, by_track, example=example)
+
+
+def _embed_in_batches(model: Model, images: Survey) -> NDArray[np.float32]:
+    """It holds the features of only one batch at a time."""
+    paths, hashes, parts = images.images, images.hashes.tolist(), []
     with task("Embedding", len(paths)) as advance:
         for part in batches(len(paths)):
             parts.append(model.encoder.from_features(extract(model.encoder.extractors, paths[part], hashes[part])))
             advance(len(parts[-1]))
-    scoring = Scoring(rerank, by_track, false_alarm)
-    score, example = score_trial(images, trial, np.concatenate(parts), scoring, model.calibration)
-    name = "all against all" if protocol == "random" else protocol
-    return Result(model.method, name, dataset.describe(), [score], rerank, by_track, example=example)
+    return np.concatenate(parts)
 
 
 @dataclass(frozen=True)
@@ -190,15 +195,19 @@ def benchmark(
         setup = setup_for(dataset.subset(runs[0].train), backbone, preprocessing, input_size)
         recipes = [recipe_for(method, features, setup) for method in methods]
         _check_budgets(recipes, budgets)
-        check_training_memory(recipes, len(runs[0].train), len(dataset))
+        # The test images' features are held only if several models share them.
+        is_shared = len(runs) * len(recipes) * len(budgets) > 1
+        check_training_memory(recipes, len(runs[0].train), len(dataset) if is_shared else 0)
         images = survey(dataset, skip_unreadable, miniatures=True)
         images = images.subset(_trusted(images))
         if len(images.dataset) < len(dataset):
             runs = make_trials(images.dataset, protocol, trials, splits, seed)
         extractors = [extractor for recipe in recipes for extractor in recipe.extractors]
-        extracted = extract(extractors, images.images, images.hashes.tolist())
+        held = images if is_shared else images.subset(runs[0].train)
+        extracted = extract(extractors, held.images, held.hashes.tolist())
     else:
-        images, extracted = Survey.unopened(dataset), _given_features(features, dataset, methods)
+        images = held = Survey.unopened(dataset)
+        extracted, is_shared = _given_features(features, dataset, methods), True
         recipes = [recipe_for(method, next(iter(extracted)), Setup(1.0)) for method in methods]
         _check_budgets(recipes, budgets)
 
@@ -209,7 +218,7 @@ def benchmark(
     ]
     with task("Trials", len(runs) * len(recipes) * len(budgets)) as advance:
         for (number, trial), (budget, row) in product(enumerate(runs), zip(budgets, results, strict=True)):
-            told, train = budget.apply(images, trial.train, seed + number)
+            told, train = budget.apply(held, trial.train if is_shared else np.arange(len(trial.train)), seed + number)
             models: Iterator[Model]
             if budget.labels == READY:
                 models = (untrained_model(recipe, Examples(extracted, told.dataset, train)) for recipe in recipes)
@@ -219,7 +228,10 @@ def benchmark(
                 started = time.perf_counter()
                 model = next(models)
                 seconds = time.perf_counter() - started
-                vectors = Examples(extracted, images.dataset, trial.test).embed(model.encoder)
+                if is_shared:
+                    vectors = Examples(extracted, images.dataset, trial.test).embed(model.encoder)
+                else:
+                    vectors = _embed_in_batches(model, images.subset(trial.test))
                 scoring = replace(scoring, comparison=comparison_of(model.encoder.steps))
                 calibration = model.calibration if open_set else None
                 score, example = score_trial(
