@@ -149,8 +149,8 @@ class HybridSettings:
 
 
 HYBRID = HybridSettings()
-#: The hybrid as one branch of a fusion. It keeps the shortest schedule, however large the training set.
-BRANCH = HybridSettings(steps_per_epoch=(10, 10), pool_megabytes=800)
+#: The hybrid as one branch of a fusion. Its schedule is the shortest up to 2,560 images, and the longest from 12,800.
+BRANCH = HybridSettings(passes=1.0)
 #: As Wu, Shen and van den Hengel describe it. What they leave open was chosen on validation identities, and is
 #: listed in docs/hybrid.md.
 PAPER = HybridSettings(
