@@ -49,6 +49,14 @@ def test_short_vectors_get_a_higher_cut(length):
     assert adjusted_rand_score(people, group_vectors(new, Calibration.fit([(known, people)])).groups) > 0.8
 
 
+@pytest.mark.parametrize("traits", [10, 16])
+def test_individuals_who_differ_in_few_ways_are_not_merged(traits):
+    rng, people = np.random.default_rng(0), np.repeat(np.arange(40), 4)
+    looks = rng.normal(size=(40, traits)) @ rng.normal(size=(traits, LENGTH)) / traits**0.5
+    found = group_vectors(looks[people] + 0.4 * rng.normal(size=(len(people), LENGTH)))
+    assert adjusted_rand_score(people, found.groups) > 0.8
+
+
 @pytest.mark.parametrize("value", [0.0, 1.0])
 def test_equal_vectors_are_one_individual(value):
     assert group_vectors(np.full((30, 4), value)).count == 1

@@ -48,6 +48,10 @@ _TRACK_SPREADS, _SAME_CAMERA_SHARE = 2.2, 0.55
 #: and colour features alike. Look-alikes make that more than random directions would give. But it is taken to be at
 #: most `_HEAVIEST_TAIL` times what they give in `_USUAL_LENGTH` dimensions.
 _TAIL, _TAIL_START, _HEAVIEST_TAIL, _USUAL_LENGTH = 0.06, 20.0, 2.0, 256
+#: The pairs of groups up to this quantile are taken to be strangers, whose tail is this much wider than a normal one.
+_BULK, _TAIL_OVER_NORMAL, _MEASURABLE_GROUPS = 0.8, 1.4, 4
+#: That raises the cut to at most this share of the median merge's cosine. One individual may fill most of a pile.
+_HIGHEST_SHARE = 0.7
 _LOWEST_COSINE = -0.15  # no cut or margin needs merges below this
 #: The cut is at least this share of the cosine at which the median group was completed. Where individuals are that
 #: easy to recognise, a far weaker match is a stranger.
@@ -237,6 +241,22 @@ def _stranger_cosine(vectors: Floats, groups: Codes, false_alarm: float) -> floa
     return float(np.clip(-_TAIL * math.log(_TAIL_START * rate), lowest, highest))
 
 
+def _extrapolated_cosine(vectors: Floats, groups: Codes, false_alarm: float) -> float:
+    """The same, judged by how the cosines between this pile's groups spread.
+
+    It is the higher of the two where individuals differ in only a few ways, such as the colours of their clothes.
+    """
+    sizes = np.bincount(groups)
+    if len(sizes) < _MEASURABLE_GROUPS:
+        return -math.inf
+    chosen = _sample(len(sizes), _MEASURED)
+    rows = np.isin(groups, chosen)
+    means = group_sums(vectors[rows], codes(groups[rows])) / sizes[chosen, None].astype(np.float32)
+    median, upper = np.quantile((means @ means.T)[np.triu_indices(len(means), 1)], [0.5, _BULK])
+    deviation = _TAIL_OVER_NORMAL * (upper - median) / NormalDist().inv_cdf(_BULK)
+    return float(median - deviation * NormalDist().inv_cdf(false_alarm / (len(sizes) - 1)))
+
+
 def _chance_cosine(rate: float, length: int) -> float:
     """The cosine that this share of pairs of random directions exceeds, in so many dimensions."""
     score = -stdtrit(freedom := max(length - 1, 1), rate)
@@ -253,7 +273,13 @@ def _cosine_cut(
 ) -> Cut:
     points = cosine_points(vectors, cameras)
     tree = average_linkage(points, constraints, _LOWEST_COSINE, bonus, nearest)
-    similarity = _settled(tree, lambda groups: _stranger_cosine(vectors, groups, false_alarm))
+    highest = _HIGHEST_SHARE * float(np.median(tree.similarities)) if len(tree.similarities) else 0.0
+
+    def cut_for(groups: Codes) -> float:
+        extrapolated = min(_extrapolated_cosine(vectors, groups, false_alarm), highest)
+        return max(_stranger_cosine(vectors, groups, false_alarm), extrapolated)
+
+    similarity = _settled(tree, cut_for)
     if len(last_merges := tree.last_merges(similarity)):
         similarity = max(similarity, _WEAKEST_SHARE * float(np.median(last_merges)))
     return Cut(points, tree, similarity, _COSINE_MARGIN)
