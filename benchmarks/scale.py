@@ -16,7 +16,7 @@ from crossview.runtime.outputs import sealed_kind
 
 SCRATCH = tempfile.TemporaryDirectory()
 FOLDER = Path(SCRATCH.name)
-METHODS = os.environ.get("METHODS", "lomo+xqda lomo+mlapg hybrid fusion").split()
+METHODS = os.environ.get("METHODS", "lomo+xqda lomo+mlapg hybrid fusion person").split()
 
 
 def thinned(dataset, count):

@@ -64,9 +64,19 @@ def _show_results(
 
 @commands.command()
 def demo(out: Annotated[Path, Option(help="The folder to write to.")] = Path("crossview-demo")) -> None:
-    """Train and score on synthetic people. Needs no data and no download."""
+    """Train on synthetic people, then tell who is who in unlabelled photos of others. Needs no download."""
+    from crossview.cli.reviewing import identify
+    from crossview.protocols.demo import PHOTOGRAPHED
+
     _show_results(crossview.demo(out))
-    show([f"These people are synthetic. See {out / 'cmc.png'} and {out / 'matches.png'}."])
+    show([f"These people are synthetic. See {out / 'cmc.png'} and {out / 'matches.png'}.", ""])
+    if (catalogue := out / "catalogue").exists():  # it may hold the user's answers
+        show([f"{catalogue} is kept as it is. Delete it and who.csv to file the photos again."])
+        return
+    photos, model, table = out / "photos", out / "demo.model", out / "who.csv"
+    command = f"crossview identify {catalogue} {photos} --model {model} --enrol --out {table}"
+    show([f"Now {PHOTOGRAPHED} of the unseen people, without their labels:", f"$ {command}"])
+    identify(catalogue, [photos], table, enrol=True, model=model)
 
 
 @commands.command()
