@@ -46,12 +46,12 @@ from .model.model import load as load
 from .networks.preprocessing import Preprocessing as Preprocessing
 from .papers.reproducing import reproduce as reproduce
 from .protocols.demo import demo as demo
+from .protocols.evaluating import evaluate_model as evaluate_model
 from .protocols.exports import write_csv as write_csv
 from .protocols.exports import write_latex as write_latex
 from .protocols.report import write_report as write_report
 from .protocols.results import Result as Result
 from .protocols.running import benchmark as benchmark
-from .protocols.running import evaluate_model as evaluate_model
 from .runtime.errors import InputError as InputError
 from .runtime.progress import show_progress as show_progress
 from .runtime.resources import configure as configure

@@ -4,7 +4,7 @@ from helpers import noise, write_images
 from PIL import Image
 
 import crossview
-from crossview.data.images import UnreadableImageError, as_sequence, content_hash, read_image, shape_like
+from crossview.data.images import Picture, UnreadableImageError, as_sequence, content_hash, read_image, shape_like
 from crossview.data.survey import survey
 
 ORANGE = (200, 120, 40)
@@ -83,3 +83,13 @@ def test_one_image_is_not_taken_for_many():
 
 def test_only_tall_crops_get_a_pedestrians_shape():
     assert [shape_like((128, 48), aspect, 8) for aspect in (2.7, 1.0, 0.5)] == [(128, 48), (80, 80), (56, 112)]
+
+
+@pytest.mark.parametrize("size", [(1, 1), (128, 48), (1100, 1030), (3, 60_000)])
+def test_a_picture_has_one_hash_and_one_reduced_copy_in_either_form(size):
+    pixels = np.random.default_rng(0).integers(256, size=(*size, 3), dtype=np.uint8)
+    image, factor = Image.fromarray(pixels), 2 if size == (1100, 1030) else 1
+    assert content_hash(image) == content_hash(pixels)
+    expected = pixels.reshape(size[0] // factor, factor, -1, factor, 3).mean((1, 3))
+    for content in (image, pixels):
+        np.testing.assert_allclose(Picture(content).reduced(), expected, atol=0.5)

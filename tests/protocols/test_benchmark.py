@@ -13,6 +13,7 @@ from crossview import Dataset, benchmark
 from crossview.data.splits import Trial
 from crossview.data.survey import Survey
 from crossview.features.lomo import LomoExtractor
+from crossview.protocols import running
 from crossview.protocols.published import published_rank1
 from crossview.protocols.report import camera_matrix
 from crossview.protocols.results import table
@@ -108,3 +109,13 @@ def test_viper_reproduces_the_papers(real_data):
     mlapg, xqda = benchmark(real_data / "viper", ["lomo+mlapg", "lomo+xqda"])
     assert mlapg.rank1 >= 0.4073
     assert xqda.rank1 >= 0.395
+
+
+@pytest.mark.parametrize("labels", ["all", 8])
+def test_one_model_is_scored_alike_without_holding_the_test_features(people, labels, monkeypatch):
+    shared = crossview.benchmark(people, ["lomo+xqda", "lomo+euclidean"], trials=1, labels=labels)[0]
+    held, extract = [], running.extract
+    monkeypatch.setattr(running, "extract", lambda *given: held.append(len(given[1])) or extract(*given))
+    (alone,) = crossview.benchmark(people, "lomo+xqda", trials=1, labels=labels)
+    assert held == [60]
+    assert alone.mean_ap == pytest.approx(shared.mean_ap)

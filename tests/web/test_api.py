@@ -125,11 +125,13 @@ def test_telemetry_records_nothing(gallery, monkeypatch):
 def test_serve_begins_a_gallery_with_a_model(run, model_file, tmp_path, monkeypatch):
     status, _, error = run("serve", tmp_path / "new")
     assert (status != 0, "--model person" in error, (tmp_path / "new").exists()) == (True, True, False)
-    monkeypatch.setattr(uvicorn.Server, "run", lambda *_: None)
+    option, no_delay = (socket.IPPROTO_TCP, socket.TCP_NODELAY), []
+    monkeypatch.setattr(uvicorn.Server, "run", lambda _, sockets: no_delay.append(sockets[0].getsockopt(*option)))
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     assert not run("serve", tmp_path / "new", "--model", model_file, "--port", port)[0]
     assert crossview.Gallery(tmp_path / "new").info()["images"] == 0
+    assert no_delay[0]
 
 
 def test_no_message_of_the_gallery_names_a_command():

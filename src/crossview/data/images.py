@@ -18,6 +18,7 @@ from crossview.data import cuhk03, exif
 from crossview.data.boxes import Box, clipped_corners, split_box
 from crossview.data.colour import to_srgb
 from crossview.runtime.errors import InputError, MissingExtraError, require
+from crossview.runtime.resources import batches
 
 Pixels = NDArray[np.uint8]
 Size = tuple[int, int]  # height, width
@@ -30,6 +31,8 @@ SUFFIXES = frozenset(
     for suffix in "jpg jpeg jpe jfif png bmp webp tif tiff gif ppm pgm avif".split()  # noqa: SIM905
 ).union(_HEIC_SUFFIXES)
 TALL, _WIDEST = 1.75, 0.3  # height over width
+_REDUCED_SIDE = 512  # twice that of the crop that a gallery stores
+_HASHED_PIXELS = 2**18
 _FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF", "GIF", "PPM", "AVIF")
 _HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"mif1", b"msf1")
 _TOO_LARGE = f"it is over the limit of {MAX_PIXELS // 10**6} megapixels, or {MAX_SIDE:,} pixels a side"
@@ -56,17 +59,27 @@ class Picture:
         """(height, width, 3)."""
         return np.asarray(self.content)
 
+    def reduced(self) -> Pixels:
+        """The pixels, shrunk by a whole factor if it is a large photo. Small copies are quicker to make from these."""
+        sides = self.content.size if isinstance(self.content, Image.Image) else self.content.shape[:2]
+        factor = min(sides) // _REDUCED_SIDE
+        return np.asarray(_as_pil(self.content).reduce(factor)) if factor > 1 else self.pixels
+
     def cut(self, box: Box | None, name: str) -> "Picture":
         """The part inside `box`, or the whole picture for None. `name` is for the error if the box misses it."""
         if box is None:
             return self
-        image = self.content if isinstance(self.content, Image.Image) else Image.fromarray(self.content)
+        image = _as_pil(self.content)
         left, top, right, bottom = corners = box.corners(image.height, image.width)
         if left == right or top == bottom:
             raise UnreadableImageError(
                 f"Cannot read {name}: the box covers no pixel of the {image.width}x{image.height} photo."
             )
         return Picture(image.crop(corners), self.time)
+
+
+def _as_pil(image: Pixels | Image.Image) -> Image.Image:
+    return image if isinstance(image, Image.Image) else Image.fromarray(image)
 
 
 class MemoryFile(io.BytesIO):
@@ -199,10 +212,15 @@ def shape_like(pedestrian: Size, aspect: float, multiple: int) -> Size:
     return round((area * aspect) ** 0.5 / multiple) * multiple, round((area / aspect) ** 0.5 / multiple) * multiple
 
 
-def content_hash(pixels: Pixels) -> str:
+def content_hash(image: Pixels | Image.Image) -> str:
     """A hash of the pixels, so the same whatever the file is called and however it is losslessly stored."""
-    digest = hashlib.sha256(repr(pixels.shape).encode())
-    digest.update(np.ascontiguousarray(pixels).data)
+    if isinstance(image, np.ndarray):
+        digest = hashlib.sha256(repr(image.shape).encode())
+        digest.update(np.ascontiguousarray(image).data)
+    else:  # in strips, since making an array of a whole photo takes longer than hashing it
+        digest = hashlib.sha256(repr((image.height, image.width, 3)).encode())
+        for rows in batches(image.height, _HASHED_PIXELS // image.width):
+            digest.update(image.crop((0, rows.start, image.width, rows.stop)).tobytes())
     return digest.hexdigest()[:32]
 
 

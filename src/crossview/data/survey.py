@@ -91,15 +91,14 @@ def look_at(dataset: Dataset, miniatures: bool = False, stop_early: bool = False
 
     def note(row: int, picture: Picture) -> None:
         nonlocal kept_bytes
-        pixels = picture.pixels
-        hashes[row] = content_hash(pixels)
+        hashes[row] = content_hash(picture.content)
         if picture.time and times[row] in ("", picture.time.partition(" ")[0]):  # nothing, or only its date
             times[row] = picture.time
         exif_timed[row] = bool(picture.time) and times[row] == picture.time
         if miniatures:
-            small[row] = resize(picture.content, MINIATURE_SIZE)
+            small[row] = resize(picture.reduced(), MINIATURE_SIZE)
         if kept_bytes < _KEPT_BYTES and split_box(paths[row])[1] is not None:
-            cut_out[paths[row]] = pixels
+            cut_out[paths[row]] = pixels = picture.pixels
             kept_bytes += pixels.nbytes
 
     def read(rows: list[int]) -> None:

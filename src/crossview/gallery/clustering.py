@@ -149,7 +149,7 @@ def _write_sheet(images: Survey, vectors: Vectors, grouping: Grouping, path: Pat
 
     def draw(index: int, picture: Picture) -> None:
         file = dataset.paths[row := sample[index]]
-        thumbnail = data_url(jpeg_thumbnail(picture.pixels), "jpeg")
+        thumbnail = data_url(jpeg_thumbnail(picture.reduced()), "jpeg")
         cards[row] = {"path": file, "caption": dataset.times[row] or Path(file).name, "thumbnail": thumbnail}
 
     decode_each(images.subset(sample).images, draw)

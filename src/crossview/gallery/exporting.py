@@ -4,8 +4,10 @@ import re
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import groupby, islice
 from pathlib import Path
 
 from crossview.data.listing import is_image, list_files
@@ -27,6 +29,7 @@ EDITABLE = ("identity", "camera", "track", "time", "decided_by", "unusable")
 _SIGHTING_COLUMNS = ("id", "identity", "time", "camera", "track", "decided_by", "source", "key")
 _MANIFEST_COLUMNS = ("path", *EDITABLE, "span", "waiting", "id", "source", "photo", "key")
 _CROP_NAME = re.compile(r"\d+-([0-9a-f]{8})\.(png|jpg)")
+_WRITERS = 16
 _TABLE = sealed_kind("table of a gallery")
 
 Table = dict[str, list[str]]
@@ -140,6 +143,21 @@ class Snapshot:
             yield name, table_bytes(table, _TABLE)
 
 
+def _write_files(out: Path, files: Iterator[tuple[str, bytes]], kept: set[Path]) -> Iterator[Path]:
+    """Yield each file once it is written. A folder's files are written side by side, as each waits for the disk."""
+
+    def write(name: str, content: bytes) -> Path:
+        if (file := out / name) not in kept:
+            with atomic_path(file) as temporary:
+                temporary.write_bytes(content)
+        return file
+
+    with ThreadPoolExecutor(_WRITERS) as pool:
+        for _, in_folder in groupby(files, lambda item: Path(item[0]).parent):
+            while part := dict(islice(in_folder, 8 * _WRITERS)):
+                yield from pool.map(write, part, part.values())
+
+
 def export(folder: Folder, out: Path, crops: bool, overwrite: bool) -> Exported:
     """Write the tables, and with `crops` also the pictures, their manifest and the answers."""
     if out.exists() and not out.is_dir():
@@ -153,11 +171,8 @@ def export(folder: Folder, out: Path, crops: bool, overwrite: bool) -> Exported:
     if crops:
         remove_leftovers(out / _CROPS)
     with task("Exporting", len(snapshot.entries) * crops + len(tables)) as advance:
-        for name, content in snapshot.files():
-            written.add(file := out / name)
-            if file not in earlier:
-                with atomic_path(file) as temporary:
-                    temporary.write_bytes(content)
+        for file in _write_files(out, snapshot.files(), earlier):
+            written.add(file)
             advance()
     for file in earlier - written:  # they may show someone who has been erased since
         file.unlink(missing_ok=True)

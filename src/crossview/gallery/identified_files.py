@@ -48,7 +48,7 @@ def write_identified(
     cards = dict[int, dict[str, str]]()
 
     def draw(index: int, picture: Picture) -> None:
-        row, thumbnail = rows[shown[index]], data_url(jpeg_thumbnail(picture.pixels), "jpeg")
+        row, thumbnail = rows[shown[index]], data_url(jpeg_thumbnail(picture.reduced()), "jpeg")
         caption = printable(row.time or Path(row.path).name)
         cards[shown[index]] = {"path": printable(row.path), "caption": caption, "thumbnail": thumbnail}
 

@@ -45,7 +45,7 @@ class Pictures:
         def note(row: int, picture: Picture) -> None:
             # Uploads stay compressed, as a batch of photos would not fit in memory. Other streams may not rewind.
             kept = in_memory[row] if isinstance(in_memory[row], MemoryFile) else picture.pixels
-            decoded[row] = kept, picture.time, content_hash(picture.pixels)
+            decoded[row] = kept, picture.time, content_hash(picture.content)
 
         report_unreadable(list(decode_each(in_memory, note).values()), skip_unreadable)
         dataset = dataset.subset(rows := sorted(decoded))
@@ -101,7 +101,8 @@ class Incoming(Pictures):
             rows, copies = order[part], dict[int, tuple[str, bytes, bytes]]()
 
             def copy(row: int, picture: Picture, copies: dict[int, tuple[str, bytes, bytes]] = copies) -> None:
-                copies[row] = content_hash(picture.pixels), jpeg_thumbnail(picture.pixels), encode_crop(picture.pixels)
+                pixels = picture.reduced()
+                copies[row] = content_hash(picture.content), jpeg_thumbnail(pixels), encode_crop(pixels)
 
             report_unreadable(list(decode_each([self.images[row] for row in rows], copy).values()), skip=False)
             hashes, thumbnails, crops = map(list, zip(*(copies[row] for row in range(len(rows))), strict=True))

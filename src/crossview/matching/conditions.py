@@ -55,7 +55,7 @@ def facts_of(images: Sequence[ImageLike]) -> Facts:
     facts = unknown_facts(len(images))
 
     def measure(row: int, picture: Picture) -> None:
-        facts[row] = picture_facts(picture.pixels)
+        facts[row] = picture_facts(picture.reduced())
 
     decode_each(images, measure)
     return facts

@@ -131,7 +131,11 @@ class _Merger:
         if self.identities[group] >= 0:
             allowed &= self.identities[others] < 0
         places = np.flatnonzero(allowed)
-        for place in places[np.argsort(-similarities[places], kind="stable")]:
+        if self.moments[group]:
+            places = places[np.argsort(-similarities[places], kind="stable")]
+        elif len(places):  # nothing can rule out the most similar
+            places = places[[similarities[places].argmax()]]
+        for place in places:
             if self.moments[group].isdisjoint(self.moments[others[place]]):
                 return int(others[place]), float(similarities[place])
         return -1, lowest

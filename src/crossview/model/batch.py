@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -49,9 +50,9 @@ def embed_batch(
     facts = np.empty((len(images), len(FACTS)), np.float32)
 
     def is_new(row: int, picture: Picture) -> bool:
-        pixels = picture.pixels
-        seen[row] = content_hash(pixels), picture.time
+        seen[row] = content_hash(picture.content), picture.time
         if seen[row][0] not in known:
+            pixels = picture.reduced()
             pictures[row] = jpeg_thumbnail(pixels) if thumbnails else b""
             crops[row] = encode_crop(pixels) if thumbnails else b""
             facts[row] = picture_facts(pixels)
@@ -76,10 +77,15 @@ def embed_batch(
 def embed_with_facts(model: Model, images: Sequence[ImageLike]) -> tuple[Vectors, Facts]:
     """The vectors (n, dimensions) and `picture_facts` (n, 4) of images that must all be readable."""
     vectors, facts = np.empty((len(images), model.dimensions), np.float32), unknown_facts(len(images))
+
+    def measure(out: Facts, row: int, picture: Picture) -> bool:
+        out[row] = picture_facts(picture.reduced())
+        return True
+
     with task("Embedding", len(images)) as advance:
         for part in batches(len(images)):
-            batch = embed_batch(model, images[part], thumbnails=False)
-            batch.report_unreadable(skip=False)
-            vectors[part], facts[part] = batch.vectors, batch.facts
-            advance(len(batch.rows))
+            extracted = extract_readable(model.encoder.extractors, images[part], partial(measure, facts[part]))
+            report_unreadable(extracted.unreadable, skip=False)
+            vectors[part] = model.encoder.from_features(extracted.features)
+            advance(len(extracted.rows))
     return vectors, facts

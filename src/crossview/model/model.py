@@ -104,9 +104,9 @@ class Model:
     ) -> Calibration:
         """Replace the calibration with one from labelled images, say of new cameras. Embeddings do not change."""
         from crossview.data.copies import without_conflicts
-        from crossview.matching.conditions import facts_of
         from crossview.matching.evidence import calibrate
         from crossview.matching.sightings import Sightings
+        from crossview.model.batch import embed_with_facts
 
         dataset = read_dataset(data)
         images = survey(dataset.subset(dataset.identities != ""), skip_unreadable)
@@ -120,7 +120,8 @@ class Model:
         rows = thin_out(people, views, _MAX_CALIBRATION_IMAGES, np.random.default_rng(self.seed))
         chosen = images.subset(rows)
         labels = chosen.dataset.identities, chosen.dataset.cameras, chosen.dataset.tracks
-        self.calibration = calibrate([Sightings.of(self.embed(chosen.images), *labels, facts_of(chosen.images))])
+        vectors, facts = embed_with_facts(self, chosen.images)
+        self.calibration = calibrate([Sightings.of(vectors, *labels, facts)])
         return self.calibration
 
     def describe(self) -> dict[str, Any]:

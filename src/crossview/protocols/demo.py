@@ -8,9 +8,9 @@ import numpy as np
 from crossview.data.dataset import Dataset
 from crossview.data.reading import read_dataset
 from crossview.data.synthetic import write_people
+from crossview.protocols.evaluating import evaluate_model
 from crossview.protocols.figures import cmc_figure, matches_figure
 from crossview.protocols.results import Result
-from crossview.protocols.running import evaluate_model
 from crossview.runtime.errors import InputError
 from crossview.runtime.files import StrPath
 from crossview.runtime.outputs import check_outside_gallery

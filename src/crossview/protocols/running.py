@@ -1,4 +1,4 @@
-"""Scoring a saved model, and training and scoring methods over a protocol's trials."""
+"""Training and scoring methods over a protocol's trials."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -10,18 +10,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from crossview.data.copies import without_conflicts
 from crossview.data.dataset import Dataset
 from crossview.data.images import Pixels, Size, content_hash
 from crossview.data.reading import read_dataset
-from crossview.data.splits import choose_protocol, make_trials, whole_trial
+from crossview.data.splits import choose_protocol, make_trials
 from crossview.data.survey import Survey, survey
 from crossview.features.base import Extractor, Setup
 from crossview.features.extraction import Features, extract
 from crossview.matching.calibration import check_false_alarm
 from crossview.metric.comparator import comparison_of
-from crossview.model.model import Model, as_model
+from crossview.model.model import Model
 from crossview.networks.preprocessing import Preprocessing
+from crossview.protocols.evaluating import embed_in_batches, trusted_rows
 from crossview.protocols.label_budgets import ALL, READY, Budget, Labels, parse_labels
 from crossview.protocols.published import published_rank1
 from crossview.protocols.results import Result
@@ -30,7 +30,6 @@ from crossview.runtime import defaults
 from crossview.runtime.errors import InputError
 from crossview.runtime.files import StrPath
 from crossview.runtime.progress import log, task
-from crossview.runtime.resources import batches
 from crossview.training.examples import Examples
 from crossview.training.memory import check_training_memory
 from crossview.training.methods import (
@@ -47,56 +46,6 @@ from crossview.training.pair_scorers import check_embeds, check_pair_scorer_is_l
 from crossview.training.recipe import Recipe
 from crossview.training.train import check_seed
 from crossview.training.unlabelled import WITHOUT_LABELS
-
-
-def evaluate_model(
-    model: Model | StrPath,
-    data: StrPath | Dataset,
-    *,
-    protocol: str | None = None,
-    rerank: bool = False,
-    by_track: bool = False,
-    false_alarm: float = defaults.FALSE_ALARM,
-    skip_unreadable: bool = False,
-    skip_trained: bool = False,
-) -> Result:
-    """Score all of `data`, or its test split where it names one. Images that trained the model are refused.
-
-    >>> crossview.evaluate_model(model, "unseen/").rank1 > 0.5
-    True
-    """
-    check_false_alarm(false_alarm)
-    model, dataset = as_model(model), read_dataset(data, protocol)
-    protocol = choose_protocol(dataset, protocol)
-    trial = whole_trial(dataset, protocol)
-    images = survey(dataset.subset(trial.test), skip_unreadable, miniatures=True)
-    # Where a data set's test images are looked for among its training images, those are meant to have trained.
-    kept = images.dataset.splits == "train"
-    if np.isin(images.hashes[kept], list(model.training_hashes)).any():
-        log.info("The gallery trained this model, so these figures are for individuals that it knows.")
-    kept[~kept] = model.unseen(images.subset(~kept), skip_trained)
-    images = images.subset(kept & _trusted(images))
-    # Rows that were left out leave the trial, and the rest are renumbered.
-    rows = trial.test[images.rows]
-    rounds = [
-        (np.flatnonzero(np.isin(rows, query)), np.flatnonzero(np.isin(rows, gallery)))
-        for query, gallery in trial.rounds
-    ]
-    trial = replace(trial, rounds=rounds)
-    vectors, scoring = _embed_in_batches(model, images.subset(trial.test)), Scoring(rerank, by_track, false_alarm)
-    score, example = score_trial(images, trial, vectors, scoring, model.calibration)
-    name = "all against all" if protocol == "random" else protocol
-    return Result(model.method, name, dataset.describe(), [score], rerank, by_track, example=example)
-
-
-def _embed_in_batches(model: Model, images: Survey) -> NDArray[np.float32]:
-    """It holds the features of only one batch at a time."""
-    paths, hashes, parts = images.images, images.hashes.tolist(), []
-    with task("Embedding", len(paths)) as advance:
-        for part in batches(len(paths)):
-            parts.append(model.encoder.from_features(extract(model.encoder.extractors, paths[part], hashes[part])))
-            advance(len(parts[-1]))
-    return np.concatenate(parts)
 
 
 @dataclass(frozen=True)
@@ -117,11 +66,6 @@ class _Given(Extractor):
 def _embed_cached(model: Model, pictures: list[Pixels]) -> NDArray[np.float32]:
     hashes = list(map(content_hash, pictures))
     return model.encoder.from_features(extract(model.encoder.extractors, pictures, hashes))
-
-
-def _trusted(images: Survey) -> NDArray[np.bool_]:
-    """Without pictures that are filed under two identities. A published benchmark is scored as it is distributed."""
-    return np.ones(len(images.dataset), bool) if images.dataset.benchmark else without_conflicts(images)
 
 
 def _given_features(features: ArrayLike, dataset: Dataset, methods: Sequence[Method]) -> Features:
@@ -199,7 +143,7 @@ def benchmark(
         is_shared = len(runs) * len(recipes) * len(budgets) > 1
         check_training_memory(recipes, len(runs[0].train), len(dataset) if is_shared else 0)
         images = survey(dataset, skip_unreadable, miniatures=True)
-        images = images.subset(_trusted(images))
+        images = images.subset(trusted_rows(images))
         if len(images.dataset) < len(dataset):
             runs = make_trials(images.dataset, protocol, trials, splits, seed)
         extractors = [extractor for recipe in recipes for extractor in recipe.extractors]
@@ -231,7 +175,7 @@ def benchmark(
                 if is_shared:
                     vectors = Examples(extracted, images.dataset, trial.test).embed(model.encoder)
                 else:
-                    vectors = _embed_in_batches(model, images.subset(trial.test))
+                    vectors = embed_in_batches(model, images.subset(trial.test))
                 scoring = replace(scoring, comparison=comparison_of(model.encoder.steps))
                 calibration = model.calibration if open_set else None
                 score, example = score_trial(

@@ -48,6 +48,8 @@ def serve(
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         raise InputError(f"Cannot listen on {host}, port {port}: {error.strerror}. Choose another --port.") from error
+    # asyncio sets this only on sockets of its own making. Without it, each reply waits 40 ms for an acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     log.info(
         "Open http://%s:%d/%s (Ctrl-C stops it)",
         f"[{host}]" if ":" in host else host,
