@@ -173,8 +173,8 @@ def test_fusion_weights_go_to_the_embedding_that_matches():
     assert weights[0] > 20 * weights[1] >= 0
 
 
-@pytest.mark.parametrize("shape", [(64, 1, 1), (70, 3001, 37), (200, 500, 64)])
-def test_a_projection_of_sparse_rows_equals_the_plain_product(shape):
+@pytest.mark.parametrize("shape", [(64, 1, 1), (70, 3001, 37), (600, 500, 64)])
+def test_a_projection_equals_the_plain_product(shape):
     rng, (rows, length, outputs) = np.random.default_rng(0), shape
     vectors = (rng.random((rows, length)) * (rng.random((rows, length)) < 0.1)).astype(np.float32)
     mean, matrix = vectors.mean(0), rng.normal(size=(length, outputs)).astype(np.float32)

@@ -7,16 +7,15 @@ from numpy.typing import NDArray
 
 from crossview.data.images import Pixels
 from crossview.runtime.compiled import kernel
-from crossview.runtime.tiles import LANES, ROWS, add_product, aligned_zeros
+from crossview.runtime.resources import batches
 
 Plane = NDArray[np.float32]
-#: The two factors of the vertical blur (see `_blur_factors`), and the matrix of the horizontal blur.
-Blur = tuple[Plane, Plane, Plane]
 
 SIGMAS = (5.0, 20.0)
 NEGLIGIBLE_GAIN = 1e-5  # a frequency damped more than this changes no 8-bit value
 #: Below this standard deviation the ratio image is only rounding noise, which must not be stretched to 0..255.
 FLAT_SPREAD = 1e-3
+_AT_ONCE = 4  # images whose planes stay in the processor's cache
 
 
 @cache
@@ -34,78 +33,62 @@ def _blur_factors(length: int, sigma: float) -> tuple[Plane, Plane]:
     return basis.astype(np.float32), np.ascontiguousarray(basis.T * gains[kept], np.float32)
 
 
-def _padded(matrix: Plane, rows: int, columns: int) -> Plane:
-    """Pad with zeros to multiples of `rows` and `columns`, since `add_product` works on whole tiles."""
-    return np.ascontiguousarray(np.pad(matrix, ((0, -matrix.shape[0] % rows), (0, -matrix.shape[1] % columns))))
-
-
 @cache
-def _blurs(height: int, width: int) -> tuple[Blur, ...]:
-    blurs = []
-    for sigma in SIGMAS:
-        analysis, synthesis = _blur_factors(width, sigma)
-        across = (synthesis @ analysis).T
-        analysis, synthesis = _blur_factors(height, sigma)
-        blurs.append((_padded(analysis, ROWS, 1), _padded(synthesis, ROWS, ROWS), _padded(across, LANES, LANES)))
-    return tuple(blurs)
+def _blur_across(width: int, sigma: float) -> Plane:
+    analysis, synthesis = _blur_factors(width, sigma)
+    return np.ascontiguousarray((synthesis @ analysis).T)
+
+
+def _blur(planes: Plane, sigma: float) -> Plane:
+    """`planes` is (n, height, 3, width). Each image has products of its own, so its batch cannot change it."""
+    count, height, _, width = planes.shape
+    analysis, synthesis = _blur_factors(height, sigma)
+    spectrum = (analysis @ planes.reshape(count, height, -1)).reshape(count, -1, width) @ _blur_across(width, sigma)
+    return (synthesis @ spectrum.reshape(count, len(analysis), -1)).reshape(planes.shape)
 
 
 def retinex(images: Pixels) -> Pixels:
     """Correct the lighting of uint8 `images` (n, height, width, 3). A flat grey image comes out mid-grey."""
-    return _retinex_of_each(np.require(images, np.uint8, ["C", "W"]), *_blurs(*images.shape[1:3]))
-
-
-@kernel
-def _retinex_of_each(images: Pixels, narrow: Blur, wide: Blur) -> Pixels:
-    out = np.empty_like(images)
-    for row in range(len(images)):
-        _retinex(images[row], narrow, wide, out[row].reshape(images.shape[1], -1))
+    images, out = np.require(images, np.uint8, ["C", "W"]), np.empty(images.shape, np.uint8)
+    for part in batches(len(images), _AT_ONCE):
+        planes = _planes(images[part])
+        _divide_and_stretch(planes, *(_blur(planes, sigma) for sigma in SIGMAS), out[part])
     return out
 
 
 @kernel
-def _product(left: Plane, right: Plane) -> Plane:
-    out = aligned_zeros(len(left), right.shape[1])
-    add_product(out, left, right)
-    return out
+def _planes(images: Pixels) -> Plane:
+    """(n, height, 3, width) the levels plus one, so that none is zero."""
+    count, height, width, _ = images.shape
+    planes = np.empty((count, height, 3, width), np.float32)
+    lines, sources = planes.reshape(-1, 3, width), images.reshape(-1, 3 * width)
+    for line in range(len(lines)):
+        red, green, blue, source = lines[line, 0], lines[line, 1], lines[line, 2], sources[line]
+        for x in range(width):
+            red[x], green[x], blue[x] = source[3 * x] + 1, source[3 * x + 1] + 1, source[3 * x + 2] + 1
+    return planes
 
 
 @kernel
-def _blur(planes: Plane, factors: Blur) -> Plane:
-    """`planes` is (height, 3 * padded width): each row holds its three channels one after another."""
-    analysis, synthesis, across = factors
-    spectrum = _product(analysis, planes)
-    spectrum = _product(spectrum.reshape(-1, len(across)), across).reshape(spectrum.shape)
-    return _product(synthesis, spectrum)
-
-
-@kernel
-def _retinex(image: Pixels, narrow: Blur, wide: Blur, out: Pixels) -> None:
-    height, width, _ = image.shape
-    stride = len(narrow[2])
-    planes, source = aligned_zeros(height, 3 * stride), image.reshape(height, 3 * width)
-    for y in range(height):
-        red, green, blue = planes[y], planes[y, stride:], planes[y, 2 * stride :]
-        for x in range(width):
-            red[x], green[x], blue[x] = source[y, 3 * x] + 1, source[y, 3 * x + 1] + 1, source[y, 3 * x + 2] + 1
-    near, far, ratio = _blur(planes, narrow).ravel(), _blur(planes, wide).ravel(), planes.ravel()
-    total = squares = 0.0
-    for i in range(len(ratio)):
-        # Pixels are 1 or more, so the floor only keeps the padding at zero.
-        ratio[i] /= np.sqrt(np.sqrt(max(near[i] * far[i], np.float32(0.5))))
-        total += np.float64(ratio[i])
-        squares += np.float64(ratio[i]) ** 2
-    mean = total / image.size
-    spread = np.sqrt(max(squares / image.size - mean * mean, 0.0))
-    gain, levels = np.float32(255 / (4 * spread) if spread > FLAT_SPREAD else 0), np.empty(len(ratio), np.uint8)
-    for i in range(len(ratio)):
-        level = (ratio[i] - np.float32(mean)) * gain + np.float32(128)  # 127.5, and 0.5 to round
-        levels[i] = np.int32(min(max(level, np.float32(0)), np.float32(255)))
-    corrected = levels.reshape(height, 3, stride)
-    for y in range(height):
-        for x in range(width):
-            out[y, 3 * x], out[y, 3 * x + 1], out[y, 3 * x + 2] = (
-                corrected[y, 0, x],
-                corrected[y, 1, x],
-                corrected[y, 2, x],
-            )
+def _divide_and_stretch(planes: Plane, narrow: Plane, wide: Plane, out: Pixels) -> None:
+    """Divide `planes` by their two blurs, and write two deviations on either side of the mean to `out` as 0..255."""
+    count, height, _, width = planes.shape
+    levels = np.empty(3 * height * width, np.uint8)
+    for image in range(count):
+        ratio, near, far = planes[image].ravel(), narrow[image].ravel(), wide[image].ravel()
+        total = squares = 0.0
+        for i in range(len(ratio)):
+            ratio[i] /= np.sqrt(np.sqrt(near[i] * far[i]))
+            total += np.float64(ratio[i])
+            squares += np.float64(ratio[i]) ** 2
+        mean = total / len(ratio)
+        spread = np.sqrt(max(squares / len(ratio) - mean * mean, 0.0))
+        gain = np.float32(255 / (4 * spread) if spread > FLAT_SPREAD else 0)
+        for i in range(len(ratio)):
+            level = (ratio[i] - np.float32(mean)) * gain + np.float32(128)  # 127.5, and 0.5 to round
+            levels[i] = np.int32(min(max(level, np.float32(0)), np.float32(255)))
+        lines, targets = levels.reshape(height, 3, width), out[image].reshape(height, 3 * width)
+        for y in range(height):
+            red, green, blue, target = lines[y, 0], lines[y, 1], lines[y, 2], targets[y]
+            for x in range(width):
+                target[3 * x], target[3 * x + 1], target[3 * x + 2] = red[x], green[x], blue[x]

@@ -9,16 +9,12 @@ from torch import Tensor
 from crossview.runtime.compiled import Floats, kernel
 from crossview.runtime.floors import MIN_NORM
 from crossview.runtime.resources import thread_runs
-from crossview.runtime.tiles import LANES, ROWS, add_product, add_sparse_product, aligned_zeros, round_up
 
 #: The most descriptors that are processed at a time.
-_MAX_BLOCK = 11 * LANES
+_MAX_BLOCK = 352
 _IMAGES = 8
 #: Log posteriors are clamped here. Smaller ones add nothing, and would become slow denormal numbers.
 _LOWEST_LOG = np.float32(-40)
-#: With this many components or more, most posteriors are below float32's precision. Those under `_NEGLIGIBLE` are
-#: skipped.
-_MANY_COMPONENTS, _NEGLIGIBLE = 128, np.float32(1e-8)
 
 
 def applies_to(values: Tensor) -> bool:
@@ -83,8 +79,7 @@ def _exp(x: np.float32) -> np.float32:
 def _posteriors(scores: Floats, weights: Floats, threshold: np.float32, counts: Floats) -> None:
     """Turn `scores` (components, descriptors) into weighted posteriors in place, and add their row sums to `counts`.
 
-    The softmax runs over the first len(counts) rows. Posteriors up to `threshold` become zero, and the others are
-    multiplied by their descriptor's weight.
+    Posteriors up to `threshold` become zero, and the others are multiplied by their descriptor's weight.
     """
     lanes = scores.shape[1]
     highest, total = scores[0].copy(), np.zeros(lanes, np.float32)
@@ -118,44 +113,29 @@ def _statistics(
 ) -> None:
     """`Mixture.statistics` for G groups: descriptors (G, M, D) and weights (G, M) to counts (G, K), sums (G, K, 2D)."""
     groups, size, length = descriptors.shape
-    components, sparse = len(matrix), len(matrix) >= _MANY_COMPONENTS
-    rows, width = round_up(components, ROWS), round_up(2 * length, LANES)
-    blocks = -(-size // _MAX_BLOCK)
-    block = -(-size // (blocks * LANES)) * LANES
-    padded, totals, scores = aligned_zeros(rows, 2 * length), aligned_zeros(rows, width), aligned_zeros(rows, block)
-    by_row, by_column = aligned_zeros(block, width), aligned_zeros(2 * length, block)
-    padded[:components], shares = matrix, np.empty(block, np.float32)
+    block = -(-size // -(-size // _MAX_BLOCK))
+    expanded, shares = np.zeros((block, 2 * length), np.float32), np.empty(block, np.float32)
+    scores, totals = np.empty((len(matrix), block), np.float32), np.empty(matrix.shape, np.float32)
     for group in range(groups):
-        totals.fill(0)
         counts[group] = 0
         for start in range(0, size, block):
             shares[:] = 0
             for lane in range(min(block, size - start)):
                 shares[lane] = weights[group, start + lane]
-                source, plain, squared = descriptors[group, start + lane], by_row[lane], by_row[lane, length:]
+                source, plain, squared = descriptors[group, start + lane], expanded[lane], expanded[lane, length:]
                 for i in range(length):
                     plain[i] = source[i]
                 for i in range(length):
                     squared[i] = source[i] * source[i]
-            for i in range(length):
-                column, squared = by_column[i], by_column[length + i]
+            np.dot(matrix, expanded.T, scores)
+            for k in range(len(matrix)):
+                row, offset = scores[k], offsets[k]
                 for lane in range(block):
-                    column[lane] = by_row[lane, i]
-                for lane in range(block):
-                    squared[lane] = column[lane] * column[lane]
-            for k in range(rows):
-                row, offset = scores[k], offsets[min(k, components - 1)]
-                for lane in range(block):
-                    row[lane] = offset
-            add_product(scores, padded, by_column)
-            _posteriors(scores, shares, max(threshold, _NEGLIGIBLE) if sparse else threshold, counts[group])
-            if sparse:
-                add_sparse_product(totals, scores[:components], by_row)
-            else:
-                add_product(totals, scores, by_row)
-        for k in range(components):
-            for i in range(2 * length):
-                sums[group, k, i] = totals[k, i]
+                    row[lane] += offset
+            _posteriors(scores, shares, threshold, counts[group])
+            np.dot(scores, expanded, totals if start else sums[group])
+            if start:
+                _add(sums[group].reshape(-1), totals.reshape(-1))
 
 
 @kernel

@@ -1,23 +1,19 @@
 """The projection that every learner produces. It does not import scikit-learn, so a saved model loads quickly."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
-from crossview.runtime.resources import batches, thread_runs
+from crossview.runtime.resources import batches
 from crossview.steps.base import Matrix, Step
 from crossview.steps.scaling import squared_norms
 
 if TYPE_CHECKING:
     from crossview.runtime.onnx_graph import Value
 
-_ROWS = 1024
-#: A sparse product is used if less than this fraction of the values is nonzero (LOMO has a fifth), and there are at
-#: least this many rows to make up for its set-up time.
-_SPARSE_SHARE, _SPARSE_ROWS = 0.25, 64
+_ROWS = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,9 +30,6 @@ class Projection(Step):
     gamma: float = 0.0
 
     def __call__(self, vectors: Matrix) -> NDArray[np.float32]:
-        linear = self.landmarks is None and vectors.dtype == self.matrix.dtype == np.float32
-        if linear and len(vectors) >= _SPARSE_ROWS and np.count_nonzero(vectors[:4]) < _SPARSE_SHARE * vectors[:4].size:
-            return self._project_sparse(vectors)
         out = np.empty((len(vectors), self.matrix.shape[1]), np.float32)
         for part in batches(len(vectors), _ROWS):
             block = vectors[part] - self.mean
@@ -51,24 +44,6 @@ class Projection(Step):
             own = values.apply("ReduceSumSquare", [1])
             values = ((values @ (2 * self.landmarks.T) - own - squared_norms(self.landmarks)) * self.gamma).apply("Exp")
         return values @ self.matrix
-
-    @cached_property
-    def _aligned(self) -> tuple[Matrix, Matrix]:
-        """The matrix padded so that each row starts on a cache line, and the offset -mean @ matrix."""
-        from crossview.runtime.tiles import LANES, aligned_zeros, round_up
-
-        matrix = aligned_zeros(len(self.matrix), round_up(self.matrix.shape[1], 2 * LANES))
-        matrix[:, : self.matrix.shape[1]] = self.matrix
-        return matrix, -self.mean @ matrix
-
-    def _project_sparse(self, vectors: Matrix) -> NDArray[np.float32]:
-        """Compute x @ matrix - mean @ matrix, since subtracting the mean first would make x dense."""
-        from crossview.runtime.tiles import add_sparse_product
-
-        (matrix, offset), rows = self._aligned, np.require(vectors, requirements=["C", "W"])
-        out = np.tile(offset, (len(rows), 1))
-        thread_runs(lambda run: add_sparse_product(out[run], rows[run], matrix), len(rows), 1)
-        return out[:, : self.matrix.shape[1]].copy()
 
 
 def rbf(left: Matrix, right: Matrix, gamma: float) -> Matrix:
