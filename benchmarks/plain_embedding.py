@@ -18,6 +18,14 @@ def score(name, **options):
     row(name, f"rank-1 {mean_and_error(rank1(result))}", f"mAP {100 * result.mean_ap:.2f}")
 
 
+def viper():
+    score("viper")
+
+
+def cuhk01():
+    score("cuhk01", splits=data("..") / "splits/cuhk01-486.json", trials=3)
+
+
 def mpdd():
     score("mpdd")
 
@@ -27,4 +35,4 @@ def cuhk03():
 
 
 if __name__ == "__main__":
-    run(__doc__, mpdd, cuhk03)
+    run(__doc__, viper, cuhk01, mpdd, cuhk03)

@@ -2,6 +2,7 @@
 
 import ctypes.util
 import io
+import os
 import sys
 import tempfile
 import warnings
@@ -10,6 +11,7 @@ from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from subprocess import DEVNULL, check_call
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -21,6 +23,7 @@ from sklearn.mixture import GaussianMixture
 import crossview
 from crossview.data.images import read_image, resize
 from crossview.data.manifest import write_manifest
+from crossview.features.backbone import BackboneExtractor, QuantisedBackbone
 from crossview.hybrid.descriptors import DESCRIPTORS
 from crossview.hybrid.fisher import FisherEncoder
 from crossview.hybrid.mixture import Mixture
@@ -196,7 +199,7 @@ def methods():
     batch = torch.tensor(np.stack([resize(image, (256, 128)) for image in viper_pixels()[:16]]))
     peer = torch.inference_mode()(partial(resnet, batch.permute(0, 3, 1, 2).float()))
     row("method", "training", "peak memory", "images a second", "against ResNet-50", "weights")
-    for method in METHODS:
+    for method in os.environ.get("METHODS", "").split() or METHODS:
         model, seconds, peak = trained(method)
         images = viper_pixels()[: 1024 if "lomo" in method else 64]
         ours, theirs = np.array([len(images), len(batch)]) / best_times(partial(model.embed, images), peer, repeats=2)
@@ -204,11 +207,24 @@ def methods():
         row(method, f"{seconds:.0f} s", f"{peak:.1f} GB", f"{ours:.0f}", f"{ours / theirs:.2f}x", weights)
 
 
+def quantised():
+    """Whole models with DINOv2 in 8 bits, beside the same models with PyTorch's float32 network, from files."""
+    row("model", "8 bits", "", "float32", "times as fast")
+    dogs = crossview.read_dataset(data("mpdd"))
+    models = {
+        "animal, ready": (crossview.load("animal"), dogs),
+        "animal, trained": (crossview.train(dogs, "animal"), dogs),
+        "fusion-pretrained": (crossview.train(viper_trial()[0], "fusion-pretrained"), viper_trial()[1]),
+    }
+    for name, (model, images) in models.items():
+        embed = partial(model.embed, images.paths[:64])
+        in_float = patch.object(QuantisedBackbone, "__call__", BackboneExtractor.__call__)(embed)
+        versus(name, "PyTorch", *best_times(embed, in_float, repeats=3), 64)
+
+
 def runtimes():
     """ONNX Runtime against `embed`: agreement at three batch sizes, rank-1 on VIPeR's first trial, and time."""
     onnxruntime = onnx_runtime()
-    from onnxruntime.quantization import quantize_dynamic
-
     test, options = viper_trial()[1], onnxruntime.SessionOptions()
     options.intra_op_num_threads = job_count()
     images, names = np.stack([read_image(path) for path in test.paths]), np.split(test.identities, 2)
@@ -223,27 +239,21 @@ def runtimes():
 
     row("model", "runtime", "lowest cosine at batch 1, 14, 100", "rank-1", "ms an image")
     for method in ("hybrid", "dinov2+xqda"):
-        with tempfile.TemporaryDirectory() as folder:
-            model, files = trained(method)[0], {"ONNX Runtime": Path(folder, "float.onnx")}
-            model.export(files["ONNX Runtime"])
-            if method != "hybrid":
-                files["ONNX Runtime, int8"] = Path(folder, "int8.onnx")
-                quantize_dynamic(*files.values(), op_types_to_quantize=["MatMul"], per_channel=True)
-            ours = model.embed(images)
-            row(
-                method, "embed", "", rank1(ours), 1e3 / 56 * best_times(partial(model.embed, images[:56]), repeats=2)[0]
-            )
-            for name, file in files.items():
-                session = onnxruntime.InferenceSession(file, options)
-                theirs = [
-                    embed(session, images[:count], size) for count, size in ((20, 1), (len(images), 14), (100, 100))
-                ]
-                cosines = [torch.cosine_similarity(torch.tensor(v), torch.tensor(ours[: len(v)])).min() for v in theirs]
-                seconds = best_times(partial(embed, session, images[:56], 14), repeats=2)[0]
-                row(
-                    method, name, ", ".join(f"{cosine:.5f}" for cosine in cosines), rank1(theirs[1]), 1e3 / 56 * seconds
-                )
+        model, file = trained(method)[0], Path(SCRATCH.name, f"{method}.onnx")
+        model.export(file)
+        ours, session = model.embed(images), onnxruntime.InferenceSession(file, options)
+        row(method, "embed", "", rank1(ours), 1e3 / 56 * best_times(partial(model.embed, images[:56]), repeats=2)[0])
+        theirs = [embed(session, images[:count], size) for count, size in ((20, 1), (len(images), 14), (100, 100))]
+        cosines = [torch.cosine_similarity(torch.tensor(v), torch.tensor(ours[: len(v)])).min() for v in theirs]
+        seconds = best_times(partial(embed, session, images[:56], 14), repeats=2)[0]
+        row(
+            method,
+            "ONNX Runtime",
+            ", ".join(f"{cosine:.5f}" for cosine in cosines),
+            rank1(theirs[1]),
+            1e3 / 56 * seconds,
+        )
 
 
 if __name__ == "__main__":
-    run(__doc__, fisher, em, scoring, features, embedding, cold_start, methods, runtimes)
+    run(__doc__, fisher, em, scoring, features, embedding, cold_start, methods, quantised, runtimes)
