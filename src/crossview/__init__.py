@@ -1,4 +1,4 @@
-"""Re-identification from a few hundred labelled identities, without a GPU.
+"""Re-identification on a laptop, with few labels or none.
 
 The public names are listed in `__init__.pyi`. Each is imported on first use, so `import crossview` costs nothing.
 """

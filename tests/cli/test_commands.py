@@ -1,3 +1,4 @@
+import importlib.metadata
 import json
 import re
 import shlex
@@ -121,3 +122,19 @@ def test_a_missing_extra_gives_the_install_command(run, monkeypatch):
 def test_every_public_name_resolves_and_is_in_the_reference():
     reference = (Path(__file__).parents[2] / "docs/api.md").read_text()
     assert [name for name in crossview.__all__ if not getattr(crossview, name) or f"`{name}" not in reference] == []
+
+
+def test_the_version(run):
+    status, output, _ = run("--version")
+    assert (status, output) == (0, f"crossview {importlib.metadata.version('crossview')}\n")
+
+
+def test_a_method_in_place_of_a_model_says_how_to_train_it(run, tmp_path):
+    assert "--method person-int8 --out" in run("export", "person-int8", "--out", tmp_path / "m.onnx")[2]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="shlex reads POSIX commands")
+def test_the_suggested_command_can_be_pasted(run, model_file, unseen, tmp_path):
+    gallery, options = tmp_path / "Ada's $dogs", ("--model", model_file, "--enrol", "--out", tmp_path / "who.csv")
+    output = run("identify", gallery, unseen / "person_0100", *options)[1]
+    assert shlex.split(output.partition("Next: ")[2]) == ["crossview", "gallery", "review", str(gallery)]

@@ -5,6 +5,7 @@ import gc
 import io
 import signal
 import sys
+from typing import Annotated
 
 import typer
 
@@ -25,6 +26,23 @@ galleries.gallery_commands.add_typer(reviewing.gallery_commands)
 galleries.gallery_commands.add_typer(corrections.commands)
 for module in (models, papers, searching, reviewing, galleries, video, pipelines):
     app.add_typer(module.commands)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"crossview {version('crossview')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -13,6 +13,7 @@ from crossview.runtime import defaults
 from crossview.runtime.files import StrPath, check_writable
 from crossview.runtime.outputs import check_not_inputs, check_outputs
 from crossview.runtime.progress import counted
+from crossview.runtime.text import as_typed
 
 if TYPE_CHECKING:
     from crossview.networks.preprocessing import Preprocessing
@@ -74,7 +75,7 @@ def demo(out: Annotated[Path, Option(help="The folder to write to.")] = Path("cr
         show([f"{catalogue} is kept as it is. Delete it and who.csv to file the photos again."])
         return
     photos, model, table = out / "photos", out / "demo.model", out / "who.csv"
-    command = f"crossview identify {catalogue} {photos} --model {model} --enrol --out {table}"
+    command = as_typed("identify", catalogue, photos, "--model", model, "--enrol", "--out", table)
     show([f"Now {PHOTOGRAPHED} of the unseen people, without their labels:", f"$ {command}"])
     identify(catalogue, [photos], table, enrol=True, model=model)
 

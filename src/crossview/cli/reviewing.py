@@ -16,6 +16,7 @@ from crossview.runtime import defaults
 from crossview.runtime.errors import InputError
 from crossview.runtime.outputs import check_outputs
 from crossview.runtime.progress import counted
+from crossview.runtime.text import as_typed
 
 if TYPE_CHECKING:
     from crossview.gallery.gallery import Gallery
@@ -63,7 +64,9 @@ def identify(
     )
     counts, groups = Counter(row.verdict for row in rows), len({row.group for row in rows} - {""})
     new = f"{counts['new']:,} new" + f" (of {counted(groups, 'individual')})" * bool(groups)
-    after = f"Next: crossview gallery review {gallery}" if enrol else "The gallery was not changed: --enrol files them."
+    after = f"Next: {as_typed('gallery', 'review', gallery)}"
+    if not enrol:
+        after = "The gallery was not changed: --enrol files them."
     show(
         [
             f"{counted(len(rows), 'picture')}: {counts['known']:,} known, {new}, {counts['unsure']:,} unsure.",

@@ -22,6 +22,7 @@ from crossview.runtime.errors import InputError
 from crossview.runtime.files import atomic_path, remove_leftovers, when_unused
 from crossview.runtime.outputs import GALLERY_LOCK, GALLERY_MODEL, GALLERY_RECORD
 from crossview.runtime.progress import log
+from crossview.runtime.text import as_typed
 
 _PRIVATE = 0o600
 _INDEX = re.compile(r"index-(0|[1-9][0-9]*)-[1-9][0-9]*\.faiss")
@@ -118,7 +119,7 @@ class Folder:
     def _model_error(self, problem: str) -> InputError:
         return InputError(
             f"The gallery is damaged: {self.model_file} {problem}. Its images are safe. Restore the model that it "
-            f"was made with: crossview gallery reindex {self.path} --model MODEL"
+            f"was made with: {as_typed('gallery', 'reindex', self.path)} --model MODEL"
         )
 
     def check_fingerprint(self, record: Record, fingerprint: str) -> None:
@@ -126,7 +127,8 @@ class Folder:
         if fingerprint != record.model:
             raise OtherModelError(
                 f"{self.path} holds the vectors of another model, and the two cannot be compared. "
-                f"Use the gallery's own model, or change it: crossview gallery upgrade {self.path} --model MODEL"
+                f"Use the gallery's own model, or change it: "
+                f"{as_typed('gallery', 'upgrade', self.path)} --model MODEL"
             )
 
     def _kept_file(self, fingerprint: str) -> Path:
@@ -173,7 +175,7 @@ class Folder:
                 return model
         raise InputError(
             f"The earlier model, {file}, is missing or damaged. Restore that file from a backup, "
-            f"or go back to a copy of the model: crossview gallery upgrade {self.path} --model MODEL"
+            f"or go back to a copy of the model: {as_typed('gallery', 'upgrade', self.path)} --model MODEL"
         )
 
     def keep_models(self, *models: Model) -> None:

@@ -129,7 +129,7 @@ def train_on(gallery: Catalogue, folder: Folder, method: Any, force: bool, optio
             return Trained(False, _TOO_FEW)
         new = train(lent.dataset.subset(rows), method, different=different, **options)
         if comparison is None:
-            done = Trained(True, f"It learnt from {new.learnt_from}. The models were not compared.")
+            done = Trained(True, f"The new model is in use. It learnt from {new.learnt_from}, and was not compared.")
         else:
             after = _embed(new, lent.dataset.subset(comparison.rows))
             scores = comparison.score(before), comparison.score(after)

@@ -14,6 +14,7 @@ from crossview.features.base import Vectors
 from crossview.gallery import schema
 from crossview.gallery.database import LISTED
 from crossview.runtime.errors import InputError
+from crossview.runtime.text import as_typed
 
 
 class IndexFile(NamedTuple):
@@ -46,7 +47,7 @@ class Rows:
     def damaged(self, problem: str) -> InputError:
         """The error for damage to single rows."""
         return InputError(
-            f"The gallery is damaged: {problem}. Run: crossview gallery check {self.file.parent} --repair"
+            f"The gallery is damaged: {problem}. Run: {as_typed('gallery', 'check', self.file.parent, '--repair')}"
         )
 
     def mark_changed(self, removal: bool = False, vectors: bool = False) -> None:

@@ -5,11 +5,13 @@ With many features, no (n_features, n_features) matrix is formed, so raw vectors
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import linalg
 
 from crossview.metric.projection import Projection, rbf
+from crossview.runtime.resources import batches
 from crossview.steps.base import Matrix
 from crossview.steps.scaling import squared_norms
 
@@ -21,6 +23,7 @@ _NOISE_IN_EPSILONS = 10
 #: Exact PCA is used up to this many rows, or this many rows per kept component. It is as fast as the randomised one
 #: there.
 _EXACT_ROWS, _EXACT_MARGIN = 2000, 1.5
+_BLOCK = 1024
 
 
 @dataclass(frozen=True)
@@ -49,15 +52,19 @@ def _centre(vectors: Matrix) -> tuple[Matrix, Matrix, float]:
     return mean, centred, float(squared_norms(centred).mean())
 
 
+def _scale_for(variance: float) -> float:
+    return float(np.sqrt(np.clip(variance, *SUITED_VARIANCE) / variance)) if variance > 0 else 1.0
+
+
 def linear_span(vectors: Matrix, max_components: int, seed: int | None = 0) -> Span:
     """PCA of `vectors` (n, n_features) without whitening. Large data uses a randomised solver."""
+    if min(vectors.shape) > max(_EXACT_ROWS, _EXACT_MARGIN * max_components):
+        return _randomised_span(vectors, max_components, seed)
     mean, centred, variance = _centre(vectors)
-    scale = float(np.sqrt(np.clip(variance, *SUITED_VARIANCE) / variance)) if variance > 0 else 1.0
+    scale = _scale_for(variance)
     centred *= scale
     variance *= scale**2
-    count, length = centred.shape
-    exact = max(_EXACT_ROWS, _EXACT_MARGIN * max_components)
-    if count <= min(length, exact):
+    if len(centred) <= centred.shape[1]:
         values, axes = signal_eigenpairs(centred @ centred.T)
         roots, axes = np.sqrt(values[:max_components]), axes[:, :max_components]
         return Span(
@@ -65,21 +72,35 @@ def linear_span(vectors: Matrix, max_components: int, seed: int | None = 0) -> S
             lambda directions: _linear(mean, centred.T @ (axes * (scale / roots) @ directions.astype(axes.dtype))),
             variance,
         )
-    if length <= exact:
-        basis = signal_eigenpairs(centred.T @ centred)[1][:, :max_components]
-    else:
-        basis = _leading_axes(centred, max_components, seed)
-    return Span(
-        centred @ basis, lambda directions: _linear(mean, basis @ (scale * directions).astype(basis.dtype)), variance
-    )
+    basis = signal_eigenpairs(centred.T @ centred)[1][:, :max_components]
+    return Span(centred @ basis, partial(_along, mean, basis, scale), variance)
 
 
-def _leading_axes(centred: Matrix, count: int, seed: int | None) -> Matrix:
-    """(n_features, count): one step of subspace iteration from random rows, which already lie near those axes."""
-    start = np.random.default_rng(seed).choice(len(centred), count, replace=False)
-    sketch = linalg.qr(centred @ centred[start].T, mode="economic", check_finite=False)[0].T @ centred
+def _randomised_span(vectors: Matrix, count: int, seed: int | None) -> Span:
+    """One step of subspace iteration from `count` random rows, which already lie near the leading axes.
+
+    The vectors are centred a block at a time, since a second copy of them would be most of a large fit's memory.
+    """
+    mean, blocks = vectors.mean(0, dtype=np.float64).astype(vectors.dtype), list(batches(len(vectors), _BLOCK))
+    variance = sum(float(squared_norms(vectors[rows] - mean).sum()) for rows in blocks) / len(vectors)
+    scale = _scale_for(variance)
+
+    def times(matrix: Matrix) -> Matrix:
+        return np.vstack([(vectors[rows] - mean) @ matrix for rows in blocks]) * scale
+
+    start = np.random.default_rng(seed).choice(len(vectors), count, replace=False)
+    weights = linalg.qr(times((vectors[start] - mean).T), mode="economic", check_finite=False)[0].T * scale
+    sketch = np.empty((count, len(mean)), vectors.dtype)
+    for columns in batches(len(mean), _BLOCK):
+        sketch[:, columns] = weights @ (vectors[:, columns] - mean[columns])
     values, axes = signal_eigenpairs(sketch @ sketch.T)
-    return sketch.T @ (axes / np.sqrt(values))
+    basis = sketch.T @ (axes / np.sqrt(values))
+    del sketch
+    return Span(times(basis), partial(_along, mean, basis, scale), variance * scale**2)
+
+
+def _along(mean: Matrix, basis: Matrix, scale: float, directions: Matrix) -> Projection:
+    return _linear(mean, basis @ (scale * directions).astype(basis.dtype))
 
 
 def _linear(mean: Matrix, matrix: Matrix) -> Projection:

@@ -24,7 +24,7 @@ from crossview.runtime.errors import InputError
 from crossview.runtime.files import StrPath, atomic_path
 from crossview.runtime.outputs import check_outputs
 from crossview.runtime.progress import log, task
-from crossview.runtime.registry import READY_MODELS
+from crossview.runtime.registry import PRESETS, READY_MODELS
 from crossview.runtime.resources import batches
 
 _MAX_CALIBRATION_IMAGES = 4000
@@ -204,6 +204,8 @@ def load(path: StrPath) -> Model:
     if is_ready_name(path):
         return _ready_model(str(path).lower())
     if not Path(path).is_file():
+        if (name := str(path).lower()) in PRESETS:
+            raise InputError(f"{name} is a method. Make a model with: crossview train DATA --method {name} --out MODEL")
         raise InputError(
             f"There is no model file {path}. Use a ready model ({', '.join(READY_MODELS)}), "
             "or make one with: crossview train DATA --out MODEL"

@@ -7,7 +7,7 @@ from types import ModuleType
 
 WITHOUT_TORCH = (
     "This needs PyTorch 2.11 or later, which is not installed, and is not made for Intel Macs. "
-    "The methods person, person-fast and lomo+xqda work without it."
+    "The ready models, the person methods and lomo+xqda work without it."
 )
 
 

@@ -1,5 +1,8 @@
 """Users' text made safe to show."""
 
+import shlex
+import subprocess
+import sys
 import unicodedata
 
 #: Controls, formatting marks such as right-to-left override, line breaks, and bytes that were not UTF-8.
@@ -16,3 +19,9 @@ def printable(text: str) -> str:
 def printable_lines(text: str) -> str:
     """The same for a message of several lines."""
     return "\n".join(map(printable, text.split("\n")))
+
+
+def as_typed(*arguments: object) -> str:
+    """A crossview command with these arguments, quoted so that it can be pasted into a shell."""
+    words = ["crossview", *map(str, arguments)]
+    return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
