@@ -52,7 +52,8 @@ def retinex(images: Pixels) -> Pixels:
     images, out = np.require(images, np.uint8, ["C", "W"]), np.empty(images.shape, np.uint8)
     for part in batches(len(images), _AT_ONCE):
         planes = _planes(images[part])
-        _divide_and_stretch(planes, *(_blur(planes, sigma) for sigma in SIGMAS), out[part])
+        narrow, wide = (_blur(planes, sigma) for sigma in SIGMAS)
+        _divide_and_stretch(planes, narrow, wide, out[part])
     return out
 
 

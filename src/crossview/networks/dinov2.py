@@ -96,7 +96,7 @@ class Dinov2:
         width = self.config["hidden_size"]
         project = self._dense(*(f"{name}.attention.attention.{part}" for part in ("query", "key", "value")))
         project = project.after(*self._pair(f"{name}.norm1"))
-        project = project.times(np.repeat(np.float32([(width / heads) ** -0.5, 1, 1]), width))
+        project = project.times(np.repeat([(width / heads) ** -0.5, 1, 1], width).astype(np.float32))
         projected = project(self._standardise(tokens, epsilon)).apply("Reshape", [0, 0, 3, heads, -1])
         by_head = projected.apply("Transpose", perm=[2, 0, 3, 1, 4])
         queries, keys, values = (by_head.apply("Gather", part) for part in range(3))
