@@ -123,7 +123,7 @@ def test_without_pytorch_a_command_names_what_works(run, people, tmp_path, monke
 
     monkeypatch.setattr("crossview.train", train)
     status, _, message = run("train", people, "--out", tmp_path / "model")
-    assert (status, "person-fast" in message) == (1, True)
+    assert (status, "lomo+xqda work without it" in message) == (1, True)
 
 
 def test_a_file_that_is_briefly_in_use_is_replaced(tmp_path, monkeypatch):

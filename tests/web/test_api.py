@@ -143,12 +143,19 @@ def test_no_message_of_the_gallery_names_a_command():
         unseen |= {part for node in ast.walk(tree) if isinstance(node, ast.JoinedStr) for part in node.values}
         for node in set(ast.walk(tree)) - unseen:
             parts = node.values if isinstance(node, ast.JoinedStr) else [node]
-            messages.append("".join(part.value if _is_text(part) else "X" for part in parts))
+            messages.append("".join(map(_as_shown, parts)))
     # These are about a folder to open or to write, which no request names.
     messages = [text for text in messages if not re.search("There is no gallery|--overwrite", text)]
     command = re.compile(r"crossview (gallery|calibrate|train|identify)|`| --[a-z]")
     assert sum(bool(command.search(text)) for text in messages) > 10
     assert [text for text in map(for_the_page, messages) if command.search(text)] == []
+
+
+def _as_shown(part):
+    """The text of a part of a message, with X for what is known only when it runs."""
+    if isinstance(part, ast.FormattedValue) and ast.unparse(part.value).startswith("as_typed("):
+        return " ".join(["crossview", *map(_as_shown, part.value.args)])
+    return part.value if _is_text(part) else "X"
 
 
 def _is_text(node):
