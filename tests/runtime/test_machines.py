@@ -8,6 +8,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from crossview import Dataset, InputError, read_dataset
 from crossview.data.manifest import write_manifest
@@ -18,6 +19,16 @@ def write_all(folder, texts):
     for name, text in texts.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
+
+
+def test_worker_threads_get_one_blas_thread_each_and_the_limit_is_restored(monkeypatch):
+    def blas_threads(*_):
+        return {library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"}
+
+    monkeypatch.setattr(resources, "job_count", lambda: 2)
+    with threadpool_limits(2, "blas"):
+        nested = resources.thread_map(lambda _: resources.thread_map(blas_threads, range(2)), range(2))
+        assert (nested, blas_threads()) == ([[{1}, {1}]] * 2, {2})
 
 
 SLURM = {

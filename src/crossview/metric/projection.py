@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from crossview.runtime.resources import batches
+from crossview.runtime.resources import batches, thread_runs
 from crossview.steps.base import Matrix, Step
 from crossview.steps.scaling import squared_norms
 
@@ -31,12 +31,15 @@ class Projection(Step):
 
     def __call__(self, vectors: Matrix) -> NDArray[np.float32]:
         out = np.empty((len(vectors), self.matrix.shape[1]), np.float32)
+        thread_runs(lambda run: self._project(vectors[run], out[run]), len(vectors), per_thread=1)
+        return out
+
+    def _project(self, vectors: Matrix, out: Matrix) -> None:
         for part in batches(len(vectors), _ROWS):
             block = vectors[part] - self.mean
             if self.landmarks is not None:
                 block = rbf(block, self.landmarks, self.gamma)
             out[part] = block @ self.matrix
-        return out
 
     def to_onnx(self, values: "Value") -> "Value":
         values = values - self.mean

@@ -5,6 +5,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import SimpleNamespace
 
+import numpy as np
 import onnx
 
 from crossview.data.images import resize
@@ -12,8 +13,30 @@ from crossview.data.synthetic import draw_strangers
 from crossview.networks.inspection import needed_nodes
 from crossview.networks.session import INPUT, PooledGraph, onnx_runtime
 
-_OPERATORS = ["Conv", "Relu", "Add", "Mul", "AveragePool", "GlobalAveragePool"]
+_OPERATORS = ["Conv", "Relu", "Add", "Mul", "GlobalAveragePool"]
 _CALIBRATION_IMAGES = 32
+
+
+def _pool_before_relu(model: onnx.ModelProto) -> None:
+    """The order changes no value. With the pooling last, ONNX Runtime would run it in 8 bits, ten times as slowly."""
+    pool = next(node for node in model.graph.node if node.op_type == "MaxPool")
+    relu = next(node for node in model.graph.node if node.output == pool.input)
+    pool.op_type, relu.op_type = relu.op_type, pool.op_type
+    relu.attribute.extend(pool.attribute)
+    del pool.attribute[:]
+
+
+def _average_by_convolution(model: onnx.ModelProto) -> None:
+    """In 8 bits, a depthwise convolution is several times as fast as average pooling."""
+    tensors = {one.name: one for one in onnx.shape_inference.infer_shapes(model).graph.value_info}
+    for node in model.graph.node:
+        if node.op_type == "AveragePool":
+            channels = tensors[node.input[0]].type.tensor_type.shape.dim[1].dim_value
+            window = {one.name: one.ints for one in node.attribute if one.name in ("kernel_shape", "strides")}
+            weights = np.ones((channels, 1, *window["kernel_shape"]), np.float32)
+            name = f"{node.output[0]}.weights"
+            model.graph.initializer.append(onnx.numpy_helper.from_array(weights / weights[0].size, name))
+            node.CopyFrom(onnx.helper.make_node("Conv", [*node.input, name], node.output, group=channels, **window))
 
 
 def _left_in_float(model: onnx.ModelProto) -> list[str]:
@@ -38,6 +61,8 @@ def quantised(graph: PooledGraph) -> PooledGraph:
         options.optimized_model_filepath = str(file)
         runtime.InferenceSession(graph.content, options, providers=["CPUExecutionProvider"])
         model = onnx.load(file)
+        _pool_before_relu(model)
+        _average_by_convolution(model)
         for node in model.graph.node:
             node.name = node.output[0]
         onnx.helper.set_model_props(model, {"onnx.quant.pre_process": "onnxruntime.quant"})

@@ -6,9 +6,11 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
-from typing import TypeVar
+from functools import cache, lru_cache
+from threading import Lock
+from typing import Any, TypeVar
 
 from crossview.runtime.cgroups import core_quota, memory_quota
 from crossview.runtime.errors import InputError
@@ -27,6 +29,7 @@ class _Settings:
 
 
 _settings = _Settings()
+_blas_limited = Lock()
 
 
 @cache
@@ -83,6 +86,27 @@ def batches(count: int, size: int = 256) -> Iterator[slice]:
     return (slice(start, min(start + size, count)) for start in range(0, count, size))
 
 
+@lru_cache(maxsize=1)
+def _blas_libraries(imported_modules: int) -> Any:
+    """Finding them takes milliseconds, so it is done again only when another module has been imported."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def _single_threaded_blas() -> Iterator[None]:
+    """Threads that each start BLAS's own would fight over the cores. If callers overlap, the first sets it."""
+    if not _blas_limited.acquire(blocking=False):
+        yield
+        return
+    try:
+        with _blas_libraries(len(sys.modules)).limit(limits=1):
+            yield
+    finally:
+        _blas_limited.release()
+
+
 def thread_runs(function: Callable[[slice], Result], count: int, per_thread: int = 4) -> list[Result]:
     """Call `function` in threads, on slices that cover range(count), and return the results in order.
 
@@ -93,7 +117,7 @@ def thread_runs(function: Callable[[slice], Result], count: int, per_thread: int
     if workers <= 1:
         return [function(slice(0, count))]
     length = -(-count // (per_thread * workers))
-    with ThreadPoolExecutor(workers) as pool:
+    with _single_threaded_blas(), ThreadPoolExecutor(workers) as pool:
         return list(pool.map(function, batches(count, length)))
 
 
