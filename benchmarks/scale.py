@@ -12,7 +12,10 @@ from common import command, measured, row, run
 import crossview
 from crossview.data.manifest import write_manifest
 from crossview.data.synthetic import write_people
+from crossview.features.base import Setup
 from crossview.runtime.outputs import sealed_kind
+from crossview.training.memory import training_memory
+from crossview.training.train import recipe_for
 
 SCRATCH = tempfile.TemporaryDirectory()
 FOLDER = Path(SCRATCH.name)
@@ -21,6 +24,10 @@ METHODS = os.environ.get("METHODS", "lomo+xqda lomo+mlapg hybrid fusion person")
 
 def thinned(dataset, count):
     return dataset.subset(np.sort(np.random.default_rng(0).permutation(len(dataset))[:count]))
+
+
+def estimate(method, images):
+    return f"estimated {training_memory([recipe_for(method, None, Setup(2.0))], images) / 1e9:.1f} GB"
 
 
 @cache
@@ -49,6 +56,7 @@ def market():
             f"train {training[0]:.0f} s",
             f"evaluate {scoring[0]:.0f} s",
             f"{max(training[1], scoring[1]):.1f} GB",
+            estimate(method, 12_936),
         )
 
 
@@ -58,7 +66,7 @@ def growth():
         people = write_people(FOLDER / f"x{times}", range(316 * times), cameras=2)
         for method in METHODS:
             seconds, peak = command("train", people, "--method", method, "--out", FOLDER / "model")
-            row(f"{times}x", method, f"{seconds:.0f} s", f"{peak:.1f} GB")
+            row(f"{times}x", method, f"{seconds:.0f} s", f"{peak:.1f} GB", estimate(method, 632 * times))
 
 
 def streaming():

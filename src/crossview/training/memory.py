@@ -1,31 +1,70 @@
-"""How much memory training will need."""
+"""How much memory training will need. Sizes are in bytes, and `benchmarks/scale.py` compares them with real peaks."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
+from crossview.features.backbone import BackboneExtractor
+from crossview.hybrid.settings import HybridSettings
 from crossview.runtime.resources import check_memory
 from crossview.training.recipe import BranchRecipe, Recipe, flattened
-from crossview.training.unfitted import TrainHybrid
+from crossview.training.unfitted import Learn, TrainHybrid
 
-_FISHER_LENGTH = 23_040
-#: The libraries and the solvers' matrices, in bytes. They stop growing at about this many images.
-_WORKSPACE, _WORKSPACE_IMAGES = 1.4e9, 5000
+_LIBRARIES, _PYTORCH = 0.4e9, 0.3e9
+#: A learner's own matrices, and the number of images at which they stop growing.
+_SOLVER, _SOLVER_IMAGES = 0.4e9, 4000
+#: The same for a hybrid's gradient steps.
+_GRADIENTS, _GRADIENT_IMAGES = 0.7e9, 256
+#: Exact MLAPG's need for each pair of images, and the most images for which it is the default.
+_EXACT_PAIR, _EXACT_IMAGES = 200, 2000
+#: A pedestrian's stripes and dense descriptors in a hybrid.
+_STRIPES, _DESCRIPTORS = 15, 0.36e6
 
 
-def _input_length(branch: BranchRecipe) -> int:
-    if any(isinstance(step, TrainHybrid) for step in flattened(branch.inputs)):
-        return _FISHER_LENGTH
-    return sum(extractor.length for extractor in branch.extractors)
+def _two_copies(images: int, length: int) -> float:
+    return 2 * images * length * np.dtype(np.float32).itemsize
+
+
+def _fisher_length(settings: HybridSettings) -> int:
+    return (_STRIPES if settings.band_rows else 1) * 2 * settings.components * sum(settings.dimensions)
+
+
+def _hybrid_memory(settings: HybridSettings, images: int) -> float:
+    """With residual layers the descriptors take most. Without, the Fisher vectors do, while their PCA is fitted."""
+    pool = min(images * _DESCRIPTORS, 1e6 * settings.pool_megabytes)
+    held = pool if settings.residual else _two_copies(images, _fisher_length(settings))
+    return held + _GRADIENTS * min(images / _GRADIENT_IMAGES, 1)
+
+
+def _branch_memory(branch: BranchRecipe, images: int) -> float:
+    """The most that fitting a branch needs beside its features: for its hybrid, or later for its learner."""
+    hybrids = [step.settings for step in flattened(branch.inputs) if isinstance(step, TrainHybrid)]
+    length = sum(map(_fisher_length, hybrids)) or sum(extractor.length for extractor in branch.extractors)
+    learner = _two_copies(images, length) + _SOLVER * min(images / _SOLVER_IMAGES, 1)
+    if _is_mlapg(branch) and images <= _EXACT_IMAGES:
+        learner += _EXACT_PAIR * images**2
+    return max([learner, *(_hybrid_memory(settings, images) for settings in hybrids)])
+
+
+def _is_mlapg(branch: BranchRecipe) -> bool:
+    return isinstance(branch.learner, Learn) and branch.learner.name == "mlapg"
+
+
+def _uses_pytorch(branch: BranchRecipe) -> bool:
+    parts = [*flattened(branch.inputs), *branch.extractors]
+    return _is_mlapg(branch) or any(isinstance(part, TrainHybrid | BackboneExtractor) for part in parts)
+
+
+def training_memory(recipes: Sequence[Recipe], images: int, all_images: int = 0) -> float:
+    """The estimated peak. Features are held for all images, and branches are fitted one at a time."""
+    branches = [branch for recipe in recipes for branch in recipe.branches]
+    extractors = {extractor for branch in branches for extractor in branch.extractors}
+    features = sum(extractor.length * np.dtype(extractor.dtype).itemsize for extractor in extractors)
+    libraries = _LIBRARIES + _PYTORCH * any(map(_uses_pytorch, branches))
+    return libraries + max(images, all_images) * features + max(_branch_memory(branch, images) for branch in branches)
 
 
 def check_training_memory(recipes: Sequence[Recipe], images: int, all_images: int = 0) -> None:
-    """Refuse what cannot fit. Features are held for all images, and one branch at a time needs two working copies."""
-    extractors = {extractor for recipe in recipes for extractor in recipe.extractors}
-    held = sum(extractor.length * np.dtype(extractor.dtype).itemsize for extractor in extractors)
-    widest = max(_input_length(branch) for recipe in recipes for branch in recipe.branches)
-    check_memory(
-        max(images, all_images) * held + images * 2 * 4 * widest + _WORKSPACE * min(images / _WORKSPACE_IMAGES, 1),
-        f"Training on {images:,} images",
-        "Use fewer images of each identity.",
-    )
+    """Refuse what cannot fit."""
+    needed = training_memory(recipes, images, all_images)
+    check_memory(needed, f"Training on {images:,} images", "Use fewer images of each identity.")
