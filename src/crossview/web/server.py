@@ -11,6 +11,8 @@ from crossview.runtime.errors import InputError, require
 from crossview.runtime.files import StrPath
 from crossview.runtime.progress import log
 
+#: A large training's solver can hold the GIL for many seconds. A shorter time would drop the requests that wait for it.
+_KEEP_ALIVE_SECONDS = 300
 _MIN_TOKEN_LENGTH = 8
 
 
@@ -57,7 +59,6 @@ def serve(
         "?token=TOKEN" if token else "",
     )
     # No access log: addresses hold people's names, and the token.
+    options = {"log_level": "warning", "access_log": False, "timeout_keep_alive": _KEEP_ALIVE_SECONDS}
     with listener:
-        uvicorn.Server(uvicorn.Config(create_app(opened, host, token), log_level="warning", access_log=False)).run(
-            [listener]
-        )
+        uvicorn.Server(uvicorn.Config(create_app(opened, host, token), **options)).run([listener])
