@@ -174,8 +174,9 @@ def test_fusion_weights_go_to_the_embedding_that_matches():
 
 
 @pytest.mark.parametrize("shape", [(64, 1, 1), (70, 3001, 37), (600, 500, 64)])
-def test_a_projection_equals_the_plain_product(shape):
+@pytest.mark.parametrize("density", [0.1, 1])
+def test_a_projection_equals_the_plain_product(shape, density):
     rng, (rows, length, outputs) = np.random.default_rng(0), shape
-    vectors = (rng.random((rows, length)) * (rng.random((rows, length)) < 0.1)).astype(np.float32)
+    vectors = (rng.random((rows, length)) * (rng.random((rows, length)) < density)).astype(np.float32)
     mean, matrix = vectors.mean(0), rng.normal(size=(length, outputs)).astype(np.float32)
     np.testing.assert_allclose(Projection(mean, matrix)(vectors), (vectors.astype(float) - mean) @ matrix, atol=1e-4)

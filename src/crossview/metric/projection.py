@@ -1,6 +1,7 @@
 """The projection that every learner produces. It does not import scikit-learn, so a saved model loads quickly."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,6 +15,9 @@ if TYPE_CHECKING:
     from crossview.runtime.onnx_graph import Value
 
 _ROWS = 256
+#: A sparse product is used if less than this fraction of the values is nonzero (LOMO has a fifth), and there are at
+#: least this many rows to make up for loading its kernel.
+_SPARSE_SHARE, _SPARSE_ROWS = 0.25, 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +35,10 @@ class Projection(Step):
 
     def __call__(self, vectors: Matrix) -> NDArray[np.float32]:
         out = np.empty((len(vectors), self.matrix.shape[1]), np.float32)
-        thread_runs(lambda run: self._project(vectors[run], out[run]), len(vectors), per_thread=1)
+        linear = self.landmarks is None and vectors.dtype == self.matrix.dtype == np.float32
+        sparse = len(vectors) >= _SPARSE_ROWS and np.count_nonzero(vectors[:4]) < _SPARSE_SHARE * vectors[:4].size
+        project = self._project_sparse if linear and sparse else self._project
+        thread_runs(lambda run: project(vectors[run], out[run]), len(vectors), per_thread=1)
         return out
 
     def _project(self, vectors: Matrix, out: Matrix) -> None:
@@ -40,6 +47,17 @@ class Projection(Step):
             if self.landmarks is not None:
                 block = rbf(block, self.landmarks, self.gamma)
             out[part] = block @ self.matrix
+
+    @cached_property
+    def _matrix_and_offset(self) -> tuple[Matrix, Matrix]:
+        return np.require(self.matrix, requirements=["C", "W"]), -self.mean @ self.matrix
+
+    def _project_sparse(self, vectors: Matrix, out: Matrix) -> None:
+        """Compute x @ matrix - mean @ matrix, since subtracting the mean first would make x dense."""
+        from crossview.metric.sparse import add_sparse_product
+
+        matrix, out[:] = self._matrix_and_offset
+        add_sparse_product(out, np.require(vectors, requirements=["C", "W"]), matrix)
 
     def to_onnx(self, values: "Value") -> "Value":
         values = values - self.mean
