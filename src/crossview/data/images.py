@@ -197,11 +197,9 @@ def crop(frame: Pixels, box: ArrayLike) -> Pixels:
 
 def resize(image: Pixels | Image.Image, size: Size) -> Pixels:
     """Antialiased bilinear resampling to (height, width)."""
-    if isinstance(image, np.ndarray):
-        if image.shape[:2] == tuple(size):
-            return image
-        image = Image.fromarray(image)
-    return np.asarray(image.resize((size[1], size[0]), Image.Resampling.BILINEAR))
+    if isinstance(image, np.ndarray) and image.shape[:2] == tuple(size):
+        return image
+    return np.asarray(_as_pil(image).resize((size[1], size[0]), Image.Resampling.BILINEAR))
 
 
 def shape_like(pedestrian: Size, aspect: float, multiple: int) -> Size:

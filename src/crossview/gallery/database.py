@@ -7,6 +7,7 @@ from pathlib import Path
 
 from crossview.gallery import schema
 from crossview.runtime.errors import InputError
+from crossview.runtime.text import as_typed
 
 _WAIT_SECONDS = 900  # for another process's write, of which the longest is a large gallery's migration
 # The default rollback journal is deleted at each commit; a write-ahead log would keep erased rows.
@@ -24,7 +25,7 @@ LISTED = "(SELECT value FROM json_each(?))"
 def _repair_advice(file: Path) -> str:
     return (
         "Nothing was changed. Restore it from a backup, or add the images to a new gallery: "
-        f"crossview gallery add NEW_FOLDER IMAGES... --model {file.with_suffix('.model')}"
+        f"{as_typed('gallery', 'add', 'NEW_FOLDER', 'IMAGES...', '--model', file.with_suffix('.model'))}"
     )
 
 

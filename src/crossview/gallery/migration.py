@@ -30,8 +30,9 @@ def crops_from_sources(entries: Sequence[Entry], hashes: dict[int, str]) -> dict
     present, found = [entry for entry in entries if source_exists(entry.path)], {}
 
     def keep(row: int, picture: Picture) -> None:
-        pixels, image_id = picture.reduced(), present[row].id
+        image_id = present[row].id
         if content_hash(picture.content) == hashes[image_id]:
+            pixels = picture.reduced()
             found[image_id] = encode_crop(pixels), picture_facts(pixels)
 
     decode_each([source_path(entry.path) for entry in present], keep)

@@ -113,7 +113,8 @@ def _statistics(
 ) -> None:
     """`Mixture.statistics` for G groups: descriptors (G, M, D) and weights (G, M) to counts (G, K), sums (G, K, 2D)."""
     groups, size, length = descriptors.shape
-    block = -(-size // -(-size // _MAX_BLOCK))
+    blocks = -(-size // _MAX_BLOCK)
+    block = -(-size // blocks)  # of about equal length
     expanded, shares = np.zeros((block, 2 * length), np.float32), np.empty(block, np.float32)
     scores, totals = np.empty((len(matrix), block), np.float32), np.empty(matrix.shape, np.float32)
     for group in range(groups):

@@ -48,9 +48,10 @@ _TRACK_SPREADS, _SAME_CAMERA_SHARE = 2.2, 0.55
 #: and colour features alike. Look-alikes make that more than random directions would give. But it is taken to be at
 #: most `_HEAVIEST_TAIL` times what they give in `_USUAL_LENGTH` dimensions.
 _TAIL, _TAIL_START, _HEAVIEST_TAIL, _USUAL_LENGTH = 0.06, 20.0, 2.0, 256
-#: The pairs of groups up to this quantile are taken to be strangers, whose tail is this much wider than a normal one.
+#: Pairs of groups up to the quantile `_BULK` are taken to be strangers. Their tail is `_TAIL_OVER_NORMAL` times as wide
+#: as a normal distribution's.
 _BULK, _TAIL_OVER_NORMAL, _MEASURABLE_GROUPS = 0.8, 1.4, 4
-#: That raises the cut to at most this share of the median merge's cosine. One individual may fill most of a pile.
+#: A cut from that tail is at most this share of the median merge's cosine, since those pairs may be of one individual.
 _HIGHEST_SHARE = 0.7
 _LOWEST_COSINE = -0.15  # no cut or margin needs merges below this
 #: The cut is at least this share of the cosine at which the median group was completed. Where individuals are that

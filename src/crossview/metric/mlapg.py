@@ -13,7 +13,7 @@ from crossview.steps.base import Matrix
 
 #: The exact solver takes up to this many images, and this many per identity. Past the first limit it is slow, and past
 #: the second it overfits: its optimum maps all training images of an identity to one point.
-_EXACT_ROWS, _EXACT_ROWS_PER_IDENTITY = 2000, 4
+EXACT_ROWS, _EXACT_ROWS_PER_IDENTITY = 2000, 4
 _LOW_RANK_SPAN = 3000
 
 
@@ -102,7 +102,7 @@ class MLAPG(Learner):
         if self.solver != "auto":
             return self.solver
         rows, identities = len(pairs.identities), pairs.identities.max() + 1
-        small = rows <= min(_EXACT_ROWS, _EXACT_ROWS_PER_IDENTITY * identities, self._span_limit(rows) + 1)
+        small = rows <= min(EXACT_ROWS, _EXACT_ROWS_PER_IDENTITY * identities, self._span_limit(rows) + 1)
         return "exact" if small or self.step_rule == "authors" else "low-rank"
 
     def _directions(self, span: Span, pairs: Pairs) -> Matrix:

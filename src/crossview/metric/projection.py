@@ -56,7 +56,8 @@ class Projection(Step):
         """Compute x @ matrix - mean @ matrix, since subtracting the mean first would make x dense."""
         from crossview.metric.sparse import add_sparse_product
 
-        matrix, out[:] = self._matrix_and_offset
+        matrix, offset = self._matrix_and_offset
+        out[:] = offset
         add_sparse_product(out, np.require(vectors, requirements=["C", "W"]), matrix)
 
     def to_onnx(self, values: "Value") -> "Value":

@@ -46,8 +46,12 @@ def signal_eigenpairs(symmetric: Matrix) -> tuple[Matrix, Matrix]:
     return values[kept][::-1], np.ascontiguousarray(vectors[:, kept][:, ::-1])
 
 
+def _mean(vectors: Matrix) -> Matrix:
+    return vectors.mean(0, dtype=np.float64).astype(vectors.dtype)
+
+
 def _centre(vectors: Matrix) -> tuple[Matrix, Matrix, float]:
-    mean = vectors.mean(0, dtype=np.float64).astype(vectors.dtype)
+    mean = _mean(vectors)
     centred = vectors - mean
     return mean, centred, float(squared_norms(centred).mean())
 
@@ -81,7 +85,7 @@ def _randomised_span(vectors: Matrix, count: int, seed: int | None) -> Span:
 
     The vectors are centred a block at a time, since a second copy of them would be most of a large fit's memory.
     """
-    mean, blocks = vectors.mean(0, dtype=np.float64).astype(vectors.dtype), list(batches(len(vectors), _BLOCK))
+    mean, blocks = _mean(vectors), list(batches(len(vectors), _BLOCK))
     variance = sum(float(squared_norms(vectors[rows] - mean).sum()) for rows in blocks) / len(vectors)
     scale = _scale_for(variance)
 

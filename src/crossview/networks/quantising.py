@@ -40,7 +40,7 @@ def _average_by_convolution(model: onnx.ModelProto) -> None:
 
 
 def _left_in_float(model: onnx.ModelProto) -> list[str]:
-    """The layers up to the first pooling are faster so. Those on pooled vectors cost little, and round badly."""
+    """The layers up to the first pooling, which are faster in float32, and those on 1x1 maps, which round badly."""
     nodes = model.graph.node
     stem = needed_nodes(model.graph, [next(node.output[0] for node in nodes if node.op_type == "MaxPool")])
     tensors = onnx.shape_inference.infer_shapes(model).graph.value_info

@@ -96,7 +96,7 @@ def _blas_libraries(imported_modules: int) -> Any:
 
 @contextmanager
 def _single_threaded_blas() -> Iterator[None]:
-    """Threads that each start BLAS's own would fight over the cores. If callers overlap, the first sets it."""
+    """Keep BLAS from starting more threads inside worker threads. If callers overlap, the first holds the limit."""
     if not _blas_limited.acquire(blocking=False):
         yield
         return

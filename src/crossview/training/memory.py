@@ -6,6 +6,7 @@ import numpy as np
 
 from crossview.features.backbone import BackboneExtractor
 from crossview.hybrid.settings import HybridSettings
+from crossview.metric.mlapg import EXACT_ROWS
 from crossview.runtime.resources import check_memory
 from crossview.training.recipe import BranchRecipe, Recipe, flattened
 from crossview.training.unfitted import Learn, TrainHybrid
@@ -15,9 +16,9 @@ _LIBRARIES, _PYTORCH = 0.4e9, 0.3e9
 _SOLVER, _SOLVER_IMAGES = 0.4e9, 4000
 #: The same for a hybrid's gradient steps.
 _GRADIENTS, _GRADIENT_IMAGES = 0.7e9, 256
-#: Exact MLAPG's need for each pair of images, and the most images for which it is the default.
-_EXACT_PAIR, _EXACT_IMAGES = 200, 2000
-#: A pedestrian's stripes and dense descriptors in a hybrid.
+#: What MLAPG's exact solver needs for each pair of images.
+_EXACT_PAIR = 200
+#: For one upright image in a hybrid: its number of stripes, and the size of its descriptors.
 _STRIPES, _DESCRIPTORS = 15, 0.36e6
 
 
@@ -41,7 +42,7 @@ def _branch_memory(branch: BranchRecipe, images: int) -> float:
     hybrids = [step.settings for step in flattened(branch.inputs) if isinstance(step, TrainHybrid)]
     length = sum(map(_fisher_length, hybrids)) or sum(extractor.length for extractor in branch.extractors)
     learner = _two_copies(images, length) + _SOLVER * min(images / _SOLVER_IMAGES, 1)
-    if _is_mlapg(branch) and images <= _EXACT_IMAGES:
+    if _is_mlapg(branch) and images <= EXACT_ROWS:
         learner += _EXACT_PAIR * images**2
     return max([learner, *(_hybrid_memory(settings, images) for settings in hybrids)])
 
