@@ -4,7 +4,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
 .PHONY: demo test lint
 
-demo: .venv/.core
+demo: .venv/.gallery
 	$(BIN)/crossview demo
 
 test: lint
@@ -19,8 +19,8 @@ lint: .venv/.all
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
-.venv/.core: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) --editable .
+.venv/.gallery: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable ".[gallery]"
 	touch $@
 
 .venv/.all: pyproject.toml constraints.txt | $(BIN)/python

@@ -10,6 +10,7 @@ import crossview
 from crossview.cli import options
 from crossview.cli.output import aligned, json_output, show
 from crossview.runtime import defaults
+from crossview.runtime.errors import MissingExtraError
 from crossview.runtime.files import StrPath, check_writable
 from crossview.runtime.outputs import check_not_inputs, check_outputs
 from crossview.runtime.progress import counted
@@ -77,7 +78,10 @@ def demo(out: Annotated[Path, Option(help="The folder to write to.")] = Path("cr
     photos, model, table = out / "photos", out / "demo.model", out / "who.csv"
     command = as_typed("identify", catalogue, photos, "--model", model, "--enrol", "--out", table)
     show([f"Now {PHOTOGRAPHED} of the unseen people, without their labels:", f"$ {command}"])
-    identify(catalogue, [photos], table, enrol=True, model=model)
+    try:
+        identify(catalogue, [photos], table, enrol=True, model=model)
+    except MissingExtraError as error:  # the rest of the demo works on a plain install
+        show([f"Skipped. {error}"])
 
 
 @commands.command()
