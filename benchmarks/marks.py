@@ -1,4 +1,4 @@
-"""The figures of docs/marks.md.
+"""The figures on marks in docs/results.md.
 
     python benchmarks/marks.py accuracy FOLDER    # FOLDER is identity/image
     python benchmarks/marks.py speed FOLDER [--sizes 1000 10000 50000]

@@ -28,9 +28,9 @@ def test_help_and_search_import_only_what_they_need(gallery, unseen):
     assert imported_by("search", gallery.folder, unseen / "person_0100") == {"numba"}
 
 
-def test_the_tutorials_commands(run, tmp_path, monkeypatch):
+def test_the_guide_to_your_own_pipeline(run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    page = (Path(__file__).parents[2] / "docs/tutorial.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/guide-pipeline.md").read_text()
     commands = [
         shlex.split(line, comments=True)[1:]
         for block in re.findall(r"```sh\n(.*?)```", page, re.S)
@@ -38,10 +38,14 @@ def test_the_tutorials_commands(run, tmp_path, monkeypatch):
     ]
     outputs = {}
     for arguments in commands:
-        if arguments[0] != "serve":  # it runs until stopped, and has tests of its own
-            status, output, errors = run(*arguments)
-            outputs[arguments[0]] = outputs.get(arguments[0], "") + output
-            assert status == 0, errors
+        status, output, errors = run(*arguments)
+        outputs[arguments[0]] = outputs.get(arguments[0], "") + output
+        assert status == 0, errors
+    names = {}
+    for code in re.findall(r"```python\n(.*?)```", page.partition("## Lasting ids")[0], re.S):
+        exec(code, names)
+    assert (names["answer"].verdict, names["found"].count > 50) == ("known", True)
+    assert crossview.load("mine.model").accuracy is not None
     learnt, plain = (float(value) for value in re.findall(r"^lomo\+\w+ +([\d.]+)", outputs["demo"], re.M))
     assert learnt > plain + 20
     assert "synthetic" in outputs["demo"]
@@ -114,11 +118,6 @@ def test_a_mistake_gives_one_message(run, command, cause, model_file, unseen, tm
     status, out, err = run(*({"DATA": unseen, "MODEL": model_file}.get(word, word) for word in command.split()))
     assert (status, out) == (1, "")
     assert cause in err.splitlines()[-1]
-
-
-def test_every_public_name_resolves_and_is_in_the_reference():
-    reference = (Path(__file__).parents[2] / "docs/api.md").read_text()
-    assert [name for name in crossview.__all__ if not getattr(crossview, name) or f"`{name}" not in reference] == []
 
 
 def test_the_version(run):

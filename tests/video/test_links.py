@@ -136,7 +136,7 @@ def test_a_linker_refuses_what_it_cannot_use(model, gallery):
 
 def test_the_manuals_example_with_norfair(model, scene, monkeypatch):
     pytest.importorskip("norfair")
-    (example,) = re.findall(r"```python\n(.*?norfair.*?)```", _manual().partition("## Beside a tracker")[2], re.S)
+    (example,) = re.findall(r"```python\n(.*?norfair.*?)```", _manual().partition("## Lasting ids")[2], re.S)
     monkeypatch.setattr(crossview, "load", lambda _: model)
     shown, drawn = iter(scene[1]), []
     exec(
@@ -155,7 +155,7 @@ def test_the_manuals_example_with_norfair(model, scene, monkeypatch):
 
 
 def _manual():
-    return (Path(__file__).parents[2] / "docs/links.md").read_text()
+    return (Path(__file__).parents[2] / "docs/guide-pipeline.md").read_text()
 
 
 def test_the_command_writes_the_same_boxes_with_lasting_ids(run, model_file, files, tmp_path):

@@ -556,7 +556,7 @@ class Gallery:
         """The files for other tools, with notes on what they leave out. Nothing is written.
 
         `occasions` asks for capture histories, and `formats` for any of "camtrap-dp", "wildbook" and "xmp". The other
-        options are `event_minutes`, `confirmed_only`, `cameras`, `species` and `timezone`. See docs/other-tools.md.
+        options are `event_minutes`, `confirmed_only`, `cameras`, `species` and `timezone`. See docs/formats.md.
         """
         from crossview.gallery.exchange.tools.extras import extras_of
 

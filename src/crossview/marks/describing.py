@@ -1,4 +1,4 @@
-"""Describing the marks on a body. See docs/marks.md."""
+"""Describing the marks on a body. See docs/matching.md."""
 
 from collections.abc import Sequence
 from functools import cache

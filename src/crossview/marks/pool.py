@@ -1,4 +1,4 @@
-"""Searching many pictures by their marks: a shortlist by sketches, which is then verified. See docs/marks.md."""
+"""Searching many pictures by their marks: a shortlist by sketches, then verified. See docs/matching.md."""
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache

@@ -1,4 +1,4 @@
-"""What a model knows about its own distances before it sees a user's pictures. See docs/verdicts.md.
+"""What a model knows about its own distances before it sees a user's pictures. See docs/matching.md.
 
 Strangers' log distances follow a logistic distribution closely, far into its tail. A pair's *score* is its place in
 that distribution: strangers score 0 on average, and about one pair in exp(s) scores over s.

@@ -1,4 +1,4 @@
-"""Grouping vectors into individuals. See docs/groups.md for the method."""
+"""Grouping vectors into individuals. See docs/matching.md for the method."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace

@@ -1,4 +1,4 @@
-"""Choosing the questions whose answers put the most pairs of pictures right. See docs/review.md for the method."""
+"""Choosing the questions whose answers put the most pairs of pictures right. See docs/matching.md."""
 
 from dataclasses import dataclass, replace
 from itertools import compress

@@ -1,6 +1,6 @@
 """The one answer to "are these the same individual?". Verdicts, grouping, linking and review are policies on it.
 
-It is a pure function of the tracks and of what people have said about them. See docs/verdicts.md for the method.
+It is a pure function of the tracks and of what people have said about them. See docs/matching.md for the method.
 """
 
 from collections.abc import Callable, Sequence

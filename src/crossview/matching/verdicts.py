@@ -1,4 +1,4 @@
-"""Deciding whether each query is someone known, someone new, or unsure. See docs/verdicts.md for the rule."""
+"""Deciding whether each query is someone known, someone new, or unsure. See docs/matching.md for the rule."""
 
 import math
 from collections.abc import Iterable, Sequence

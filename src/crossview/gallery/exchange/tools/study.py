@@ -31,7 +31,7 @@ Files = dict[str, bytes | Callable[[], bytes]]
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """What to export for other tools. See docs/other-tools.md."""
+    """What to export for other tools. See docs/formats.md."""
 
     #: Any of "camtrap-dp", "wildbook" and "xmp".
     formats: str | Sequence[str] = ()
