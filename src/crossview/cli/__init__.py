@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from crossview.cli import corrections, galleries, intake, models, papers, pipelines, reviewing, searching, video
+from crossview.cli import corrections, demo, galleries, intake, models, papers, pipelines, reviewing, searching, video
 from crossview.runtime.errors import InputError, MissingExtraError, explained
 from crossview.runtime.progress import show_progress
 from crossview.runtime.text import printable_lines
@@ -25,7 +25,7 @@ app = typer.Typer(
 galleries.gallery_commands.add_typer(reviewing.gallery_commands)
 galleries.gallery_commands.add_typer(corrections.commands)
 galleries.gallery_commands.add_typer(intake.gallery_commands)
-for module in (models, papers, searching, reviewing, galleries, video, pipelines):
+for module in (demo, models, papers, searching, reviewing, galleries, video, pipelines):
     app.add_typer(module.commands)
 
 

@@ -13,7 +13,6 @@ from crossview.runtime import defaults
 from crossview.runtime.files import StrPath, check_writable
 from crossview.runtime.outputs import check_not_inputs, check_outputs
 from crossview.runtime.progress import counted
-from crossview.runtime.text import as_typed
 
 if TYPE_CHECKING:
     from crossview.networks.preprocessing import Preprocessing
@@ -44,7 +43,7 @@ def _preprocessing(**settings: Any) -> "Preprocessing | None":
     return crossview.Preprocessing(**given) if given else None
 
 
-def _show_results(
+def show_results(
     results: Sequence["Result"],
     json_file: Path | None = None,
     report: Path | None = None,
@@ -61,23 +60,6 @@ def _show_results(
     show(lines, json_file, documents[0] if one else documents)
     if report is not None:
         crossview.write_report(results, report, overwrite=overwrite)
-
-
-@commands.command()
-def demo(out: Annotated[Path, Option(help="The folder to write to.")] = Path("crossview-demo")) -> None:
-    """Train on synthetic people, then tell who is who in unlabelled photos of others. Needs no download."""
-    from crossview.cli.reviewing import identify
-    from crossview.protocols.demo import PHOTOGRAPHED
-
-    _show_results(crossview.demo(out))
-    show([f"These people are synthetic. See {out / 'cmc.png'} and {out / 'matches.png'}.", ""])
-    if (catalogue := out / "catalogue").exists():  # it may hold the user's answers
-        show([f"{catalogue} is kept as it is. Delete it and who.csv to file the photos again."])
-        return
-    photos, model, table = out / "photos", out / "demo.model", out / "who.csv"
-    command = as_typed("identify", catalogue, photos, "--model", model, "--enrol", "--out", table)
-    show([f"Now {PHOTOGRAPHED} of the unseen people, without their labels:", f"$ {command}"])
-    identify(catalogue, [photos], table, enrol=True, model=model)
 
 
 @commands.command()
@@ -206,7 +188,7 @@ def evaluate(
         skip_unreadable=skip_unreadable,
         skip_trained=skip_trained,
     )
-    _show_results([result], json, report, overwrite, one=True)
+    show_results([result], json, report, overwrite, one=True)
 
 
 @commands.command()
@@ -274,7 +256,7 @@ def benchmark(
         false_alarm=false_alarm,
         skip_unreadable=skip_unreadable,
     )
-    _show_results(results, json, report, overwrite)
+    show_results(results, json, report, overwrite)
     if csv is not None:
         crossview.write_csv(results, csv, overwrite=overwrite)
     if latex is not None:

@@ -39,7 +39,7 @@ def demo(out: StrPath = "crossview-demo") -> list[Result]:
     """
     check_outside_gallery(folder := Path(out))
     notice = folder / "SYNTHETIC.txt"
-    written = ("train", "unseen", "demo.model", "cmc.png", "matches.png", "photos")
+    written = ("train", "unseen", "demo.model", "cmc.png", "matches.png", "photos", "video")
     if not notice.exists() and (taken := [name for name in written if (folder / name).exists()]):
         raise InputError(f"{folder / taken[0]} exists and was not made by the demo. Choose another --out.")
     folder.mkdir(parents=True, exist_ok=True)

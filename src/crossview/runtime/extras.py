@@ -1,4 +1,4 @@
-"""The extras that bring PyTorch, and checking for them before the work that needs them."""
+"""Checking for an extra before the work that needs it."""
 
 import importlib
 from collections.abc import Iterable
@@ -6,11 +6,12 @@ from collections.abc import Iterable
 from crossview.runtime.errors import MissingExtraError
 from crossview.runtime.messages import Hint
 
-#: Each extra's modules. The first two extras include the last.
+#: Each extra's modules. The first two extras include the third.
 _MODULES = {
     "papers": {"torch": "PyTorch", "matplotlib": "Matplotlib"},
     "pretrained": {"torch": "PyTorch", "transformers": "transformers"},
     "torch": {"torch": "PyTorch"},
+    "video": {"av": "PyAV"},
 }
 
 

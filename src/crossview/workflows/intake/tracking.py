@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, SupportsBytes
 import numpy as np
 
 from crossview.data.dataset import Dataset
+from crossview.data.detections import Detections
 from crossview.data.pictures.table import Pictures
 from crossview.gallery.store.stretches import BOX, Stretch
 from crossview.model.batch import Wanted, embed_batch
@@ -71,15 +72,22 @@ class _Footage(Footage):
 
 
 def track_file(
-    looking: Looking, recording: Recording, wanted: Wanted, keep: Callable[[bytes], SupportsBytes] = bytes
+    looking: Looking,
+    recording: Recording,
+    wanted: Wanted,
+    keep: Callable[[bytes], SupportsBytes] = bytes,
+    boxes: Detections | None = None,
 ) -> Tracked:
-    """Each track is passed through `keep` as soon as it is over, so that it need not stay in memory."""
+    """Each track is passed through `keep` as soon as it is over, so that it need not stay in memory.
+
+    Given `boxes` are tracked in place of the detector's.
+    """
     from crossview.video.following import DAMAGE, follow  # it imports SciPy, which a search with crops does without
 
     tracks, last_frames, path = [], set[int](), Path(recording.path)
     footage = _Footage(path, path.stem, {}, None, recording.content)
     try:
-        for track in follow([footage], looking.detector, looking.model.embed):
+        for track in follow([footage], looking.detector if boxes is None else boxes, looking.model.embed):
             track = _after_the_handover(track) if track.keyframes["frame"][0] in last_frames else track
             last_frames.add(track.keyframes["frame"][-1])
             tracks.append(keep(_packed(_pictures(looking.model, track, recording.fingerprint, wanted))))
