@@ -50,8 +50,13 @@ def test_the_guide_to_your_own_pipeline(run, tmp_path, monkeypatch):
     assert learnt > plain + 20
     assert "synthetic" in outputs["demo"]
     assert 16 <= int(re.search(r"60 pictures: .* new \(of (\d+) individuals", outputs["demo"])[1]) <= 26
-    fewest, most = map(int, re.search(r"gallery has \d+ individuals \((\d+) to (\d+)\)", outputs["demo"]).groups())
-    assert fewest <= 20 <= most
+    photos, video = re.findall(r"gallery has (\d+) individuals(?: \((\d+) to (\d+)\))?", outputs["demo"])
+    for (count, fewest, most), truth in ((photos, 20), (video, 6)):
+        assert int(fewest or count) <= truth <= int(most or count)
+    # Those who passed the door first to last reach the hall in this order, and the third never does.
+    returns = [seconds or None for seconds in re.findall(r"door at \S+?(?:, hall at (\S+))?$", outputs["demo"], re.M)]
+    assert [one and sorted(filter(None, returns)).index(one) for one in returns] == [1, 3, None, 0, 4, 2]
+    assert Path("crossview-demo/video/named.mp4").stat().st_size > 0
     assert min(Image.open(tmp_path / f"crossview-demo/{name}.png").width for name in ("cmc", "matches")) > 500
     assert re.search(r"match +\S+ +person_0150", outputs["search"])
     assert re.search(r"person_0000/cam_1/0.png: (new|unsure) ", outputs["search"])

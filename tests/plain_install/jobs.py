@@ -31,7 +31,8 @@ def no_long_work(monkeypatch):
 def test_the_demo_files_photos_which_can_be_reviewed_and_served(run, tmp_path, monkeypatch):
     monkeypatch.setattr("crossview.protocols.demo._IDENTITIES", 50)
     monkeypatch.setattr("crossview.protocols.demo._UNSEEN", 20)
-    assert run("demo", "--out", tmp_path)[0] == 0
+    status, output, _ = run("demo", "--out", tmp_path)
+    assert (status, '".[video]"' in output, (tmp_path / "video").exists()) == (0, True, False)
     assert all((tmp_path / name).is_file() for name in ("cmc.png", "matches.png", "who.csv", "who.html"))
     gallery = crossview.Gallery(tmp_path / "catalogue")
     with TestClient(create_app(gallery), base_url="http://127.0.0.1") as client:

@@ -127,7 +127,7 @@ def _photograph(person: _Person, camera: _Camera, rng: np.random.Generator) -> P
 
 def _room(camera: _Camera, rng: np.random.Generator) -> Image.Image:
     """A wall of panels above a floor of tiles."""
-    cells = camera.wall + rng.normal(0, 12, (2, 12, 1)) + rng.normal(0, 4, (2, 12, 3)) + [[[15]], [[-15]]]
+    cells = camera.wall + rng.normal(0, 6, (2, 12, 1)) + rng.normal(0, 2, (2, 12, 3)) + [[[15]], [[-15]]]
     size = _ROOM_WIDTH * _OVERSAMPLING, _ROOM_HEIGHT * _OVERSAMPLING
     return Image.fromarray(np.clip(cells, 0, 255).astype(np.uint8)).resize(size, Image.Resampling.NEAREST)
 

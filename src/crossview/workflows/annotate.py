@@ -1,7 +1,6 @@
 """`annotate`: a video again, with the names that the gallery has now, or with all but one individual blurred."""
 
 import colorsys
-import zlib
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import closing
@@ -40,6 +39,8 @@ _HOLD_SECONDS = 0.3
 #: The height of the text, as a share of the frame's.
 _TEXT_HEIGHT = 1 / 36
 _LEAST_TEXT_PIXELS = 10
+#: Steps of the golden ratio keep the colours of those who were filed one after another far apart.
+_HUE_STEP = 0.618
 
 
 class _Shown(NamedTuple):
@@ -79,12 +80,14 @@ def annotate(
             f"The gallery has no {only!r} in {video}.", Hint("To see the names", "gallery info", (opened.folder,))
         )
     blurring = None if only is None else _Blurring(Detector(detector), names)
+    in_filing_order = sorted(opened.identities(), key=lambda one: one[2])  # the same for every video, and any name
+    hues = {name: place * _HUE_STEP % 1 for place, (name, *_) in enumerate(in_filing_order)}
 
     def painted(frames: Iterator[Frame]) -> Iterator[Frame]:
         for frame, everyone in _with_boxes(frames, stretches):
             pixels = blurring(frame, everyone) if blurring else frame.pixels
             labelled = [one for one in everyone if one.identity in names or not blurring]
-            yield Frame.of(_drawn(pixels, labelled), frame.number, frame.seconds)
+            yield Frame.of(_drawn(pixels, labelled, hues), frame.number, frame.seconds)
 
     with closing(read_frames(source, "Annotating")) as frames, atomic_path(target) as temporary:
         write_video(temporary, painted(frames))
@@ -135,13 +138,13 @@ class _Blurring:
         return np.asarray(image)
 
 
-def _drawn(pixels: Pixels, everyone: Sequence[_Shown]) -> Pixels:
+def _drawn(pixels: Pixels, everyone: Sequence[_Shown], hues: dict[str, float]) -> Pixels:
     if not everyone:
         return pixels
     image, size = Image.fromarray(pixels), max(round(len(pixels) * _TEXT_HEIGHT), _LEAST_TEXT_PIXELS)
     draw, font = ImageDraw.Draw(image), ImageFont.load_default(size)
     for identity, corners in everyone:
-        hue = zlib.crc32(identity.encode(errors="replace")) / 2**32
+        hue = hues.get(identity, 0)
         colour = tuple(round(255 * level) for level in colorsys.hsv_to_rgb(hue, 0.7 * bool(identity), 1))
         draw.rectangle(corners.tolist(), outline=colour, width=size // _LEAST_TEXT_PIXELS + 1)
         # Pillow's own font has only Latin letters.

@@ -66,6 +66,7 @@ def write_sheet(
         return {
             "path": printable(file),
             "caption": caption,
+            "camera": printable(pictures.dataset.cameras[row]),
             "chance": chances[row] if chances else "",
             "source": data_url(bytes(pictures.thumbnails[row]), "jpeg"),
         }

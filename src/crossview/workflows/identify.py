@@ -176,7 +176,8 @@ class _Run:
     def shown(self) -> Pictures:
         """What the contact sheet needs."""
         rows = self.rows[: len(self.thumbnails)]
-        dataset = Dataset.from_columns([row.path for row in rows], times=[row.time for row in rows])
+        cameras, times = [row.camera for row in rows], [row.time for row in rows]
+        dataset = Dataset.from_columns([row.path for row in rows], cameras=cameras, times=times)
         return replace(Pictures.unopened(dataset), thumbnails=np.fromiter(self.thumbnails, object))
 
 
@@ -230,7 +231,8 @@ def _write_sheet(path: Path, gallery: Gallery, pictures: Pictures, rows: Identif
         for verdict, named in members.items()
     ]
     counts = Counter(row.verdict for row in rows)
-    heading = f"{counts['known']} known, {counts['new']} new, {counts['unsure']} unsure"
+    heading = f"{counted(len(rows), 'picture')}: "
+    heading += f"{counts['known']} known, {counts['new']} new, {counts['unsure']} unsure"
     heading += f", {counts['empty']} empty" * bool(counts["empty"])
     change = (
         "These pictures are in the gallery. Those just filed are the model's guesses."
@@ -238,9 +240,8 @@ def _write_sheet(path: Path, gallery: Gallery, pictures: Pictures, rows: Identif
         else "The gallery was not changed."
     )
     count = rows.headcount
-    notes = [
-        f"{change} It has {count}." if count else change,
-        "A picture with a dark frame is the gallery's own. Under each other is the chance that it is the same.",
-    ]
+    notes = [f"{change} The gallery has {count}." if count else change]
+    if any(strip.stored for section in sections for strip in section.strips):
+        notes.append("A dark frame marks the gallery's picture. Under the others is the chance that they match it.")
     chances = [in_words(row.probability) if row.verdict != "new" else "" for row in rows]
     write_sheet(path, _SHEET, pictures, heading, notes, sections, advice=count.advice if count else "", chances=chances)
