@@ -4,7 +4,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
 .PHONY: demo test lint
 
-demo: .venv/.plain
+demo: .venv/.video
 	$(BIN)/crossview demo
 
 test: lint
@@ -19,8 +19,8 @@ lint: .venv/.all
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
-.venv/.plain: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) --editable .
+.venv/.video: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable ".[video]"
 	touch $@
 
 .venv/.all: pyproject.toml constraints.txt | $(BIN)/python
