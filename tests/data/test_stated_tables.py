@@ -221,7 +221,7 @@ def test_a_column_of_folders_is_suggested_for_the_path_and_may_be_stated_by_numb
 def test_a_slip_in_the_stated_columns_does_not_make_folders_individuals(tmp_path):
     (touch(tmp_path, ["K0/a.jpg", "K1/a.jpg"]) / "t.csv").write_text("path,Tier\nK0/a.jpg,Bo\nK1/a.jpg,Bo\n")
     for reading in (collect_images, read_dataset):
-        with pytest.raises(InputError, match="has what --columns names"):
+        with pytest.raises(InputError, match="has the stated columns"):
             reading(tmp_path, columns="identity=Tiere")
 
 

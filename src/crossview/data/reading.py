@@ -209,7 +209,7 @@ class _Reader:
         are_bare = bool(roots) and all(isinstance(one, Folder) for one in read.values())
         if self.columns and are_bare and not (layout or beside_a_table):
             raise InputError(
-                f"No table or tag in {roots[0]} has what --columns names: {some(self.columns.values())}. "
+                f"No table or tag in {roots[0]} has the stated columns: {some(self.columns.values())}. "
                 "Check the spelling, or give the table in place of the folder."
             )
         layout = layout or shared_layout([folder for folder in read.values() if isinstance(folder, Folder)])

@@ -14,6 +14,7 @@ from crossview.data.names import identity_name
 from crossview.data.readers import cuhk03
 from crossview.runtime.errors import InputError
 from crossview.runtime.files import StrPath
+from crossview.runtime.messages import Hint
 from crossview.runtime.progress import log
 
 Rows = NDArray[np.intp]
@@ -21,6 +22,7 @@ Names = NDArray[np.str_]
 
 DEFAULT_TRIALS = 10
 MAX_TRIALS = 1000
+_AT_RANDOM = Hint("To split it at random", option="--protocol random")
 SINGLE_SHOT_IDENTITIES = 100
 SINGLE_SHOT_DRAWS = 20
 _MATLAB_DEFAULT_SEED = 5489
@@ -72,7 +74,9 @@ def make_trials(
         raise InputError(f"The number of trials must be 1 to {MAX_TRIALS}, not {count}.")
     if protocol in ("fixed", "market1501") or "767" in protocol:
         if splits is not None:
-            raise InputError(f"The {protocol} protocol has its own split. Use --protocol random with --splits.")
+            raise InputError(
+                f"The {protocol} protocol has its own split.", Hint("To use yours", option="--protocol random")
+            )
         return [_fixed_trial(dataset, protocol)] * (count or 1)
     used = _used_rows(dataset)
     names = dataset.subset(used).identity_names
@@ -124,7 +128,7 @@ def _fixed_trial(dataset: Dataset, protocol: str) -> Trial:
         test = gallery
     query, gallery = (rows if len(rows) else test for rows in (query, gallery))
     if not len(query) or not len(gallery):
-        raise InputError("The data needs a query and a gallery split, or a test split. Or use --protocol random.")
+        raise InputError("The data needs a query and a gallery split, or a test split.", _AT_RANDOM)
     return Trial(train, [(query[dataset.identities[query] != ""], gallery)])
 
 
@@ -153,7 +157,7 @@ def _grid_training_sets(dataset: Dataset) -> list[Names]:
 
     file = Path(dataset.paths[0]).absolute().parents[1] / "features_and_partitions.mat"
     if not file.is_file():
-        raise InputError(f"GRID's folds are in {file}, which is missing. Restore it, or use --protocol random.")
+        raise InputError(f"GRID's folds are in {file}, which is missing.", _AT_RANDOM)
     folds = loadmat(file, variable_names=["trainIdxAll"])["trainIdxAll"].ravel()
     # Each fold is a struct whose third field lists the training identities.
     return [np.array([f"{int(number):04}" for number in fold[0, 0][2].ravel()]) for fold in folds]

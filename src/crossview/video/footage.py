@@ -14,6 +14,7 @@ from crossview.data.files.listing import is_image
 from crossview.data.pictures.images import read_image
 from crossview.runtime.errors import InputError
 from crossview.runtime.files import read_text
+from crossview.runtime.messages import Hint
 from crossview.runtime.progress import log, task
 from crossview.video.frames import USUAL_FPS, Frame, read_frames
 
@@ -55,7 +56,7 @@ class Footage:
         inner = path / info.get("imdir", _PLAIN_FOLDER_NAMES[0])
         pictures, place = _numbered_pictures(inner if inner.is_dir() else path), path.resolve()
         if fps is None and "framerate" not in info:
-            log.warning("Times assume %g frames a second. Give --fps if that is wrong.", USUAL_FPS)
+            log.warning("Times assume %g frames a second. %s", USUAL_FPS, Hint("If that is wrong", option="--fps"))
         name = place.parent.name if place.name in _PLAIN_FOLDER_NAMES else place.name
         return cls(path, name, pictures, fps or float(info.get("framerate", USUAL_FPS)))
 

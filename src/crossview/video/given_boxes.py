@@ -10,6 +10,7 @@ from crossview.data.readers.mot import read_mot
 from crossview.data.readers.yolo_frames import read_yolo_frames
 from crossview.runtime.errors import InputError
 from crossview.runtime.files import StrPath
+from crossview.runtime.messages import Hint
 from crossview.runtime.progress import counted, log
 from crossview.video.footage import Footage
 from crossview.video.frames import DamagedVideoError, Frame
@@ -37,7 +38,7 @@ def given_boxes(
         boxes = read_yolo_frames(file, footage.name, numbers, label)
         boxes = boxes.with_columns(corners=boxes.corners * (first.size[::-1] * 2), fractions=False)
     else:
-        raise InputError("--box-format does not apply to a folder of YOLO labels. Leave it out.")
+        raise InputError("YOLO labels have one form of box, so leave out the box format.")
     boxes = _one_box_per_id(_tracked(boxes), file)
     boxes = boxes.with_columns(frames=boxes.frames * (stride or 1))
     footage = footage.numbered_for(*boxes.frames[[0, -1]])
@@ -69,7 +70,8 @@ def _fitted(boxes: Detections, frame: Frame, file: Path, video: Path) -> Detecti
             return boxes.with_columns(corners=corners)
     raise InputError(
         f"{outside:.0%} of the boxes in {file} lie outside the {frame.size[1]}x{frame.size[0]} frames of {video}. "
-        "It seems to be the track file of another video or of a resized copy, or to need another --box-format."
+        "It seems to be the track file of another video or of a resized copy.",
+        Hint("If its boxes are in another form", option="--box-format"),
     )
 
 
@@ -89,8 +91,8 @@ def _one_box_per_id(boxes: Detections, file: Path) -> Detections:
     if (twice := repeated & np.diff(boxes.corners, axis=0).any(1)).any():
         raise InputError(
             f"{file} gives id {boxes.tracks[twice.argmax()]} to two boxes in frame {boxes.frames[twice.argmax()]}, so "
-            "that track would mix two individuals. If each class has its own ids, choose one with --label. Otherwise "
-            "correct the ids."
+            "that track would mix two individuals. Correct the ids.",
+            Hint("If each class has its own ids", option="--label"),
         )
     boxes = boxes.subset(np.append(~repeated, True))
     if (crowd := np.unique(boxes.frames, return_counts=True)[1].max()) > MAX_BOXES_PER_FRAME:

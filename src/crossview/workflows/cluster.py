@@ -21,6 +21,7 @@ from crossview.model.batch import Wanted, embed_pictures
 from crossview.model.model import Model, as_model
 from crossview.runtime import defaults
 from crossview.runtime.files import StrPath
+from crossview.runtime.messages import Hint
 from crossview.runtime.outputs import check_outputs, sealed_kind
 from crossview.runtime.progress import counted, log
 from crossview.runtime.spool import Spool
@@ -105,7 +106,8 @@ def _grouped(found: Pictures, model: Model, false_alarm: float) -> tuple[Cluster
     if model.calibration is None and grouping.count < _ENOUGH_TO_ADAPT:
         log.warning(
             "The model has no calibration, and these pictures show too few distinct groups to do without one, so the "
-            "count is a guess. Run `crossview calibrate` on it, or use a ready model: person, person-fast or animal."
+            "count is a guess. A ready model has one: person, person-fast or animal. %s",
+            Hint("To calibrate this one", "calibrate", ("MODEL", "DATA")),
         )
         most = max(most, int(dataset.track_codes().max()) + 1)
     return Clusters(**columns, fewest=fewest, most=most, weak=grouping.weak), grouping

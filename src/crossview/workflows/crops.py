@@ -19,6 +19,7 @@ from crossview.model.model import Model, as_model
 from crossview.runtime import defaults
 from crossview.runtime.errors import InputError
 from crossview.runtime.files import StrPath
+from crossview.runtime.messages import Hint
 from crossview.runtime.progress import counted, log
 from crossview.video import selection
 from crossview.video.cameras import camera_of
@@ -104,7 +105,7 @@ def crops(
     footage = Footage.open(source, fps)
     if not camera:
         camera = clean_name(footage.name) if footage.pictures else camera_of(source)
-        log.info("The camera is %s. Give --camera if that is wrong.", camera)
+        log.info("The camera is %s. %s", camera, Hint("If that is wrong", option="--camera"))
     finder: Detector | Detections
     if tracks is None:
         refuse_unused("a video without --tracks", box_format=box_format, stride=stride)

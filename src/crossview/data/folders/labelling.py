@@ -115,7 +115,7 @@ def inferred_layout(folders: list[Folder]) -> list[str]:
         taken = {"individuals": tree.names[roles.index("identity")]}
         taken |= {"cameras": tree.names[roles.index("camera")]} if "camera" in roles else {}
         said = " and ".join(f"{some(names)} for {what}" for what, names in taken.items())
-        log.info("Taking the folders %s. If that is wrong, state the layout (--layout).", said)
+        log.info("Taking the folders %s. %s", said, Hint("If that is wrong", option="--layout"))
     elif lone := [level for level, role in enumerate(roles) if role == "*" and tree.kinds[level] == PLAIN]:
         layout = "/".join([*roles[: lone[-1]], "identity", *roles[lone[-1] + 1 :]])
         hint = Hint("If it is one", option=f"--layout '{layout}'")

@@ -8,6 +8,7 @@ from scipy.sparse.csgraph import connected_components
 from crossview.data.labels import Codes, Rows, codes, codes_or_apart
 from crossview.data.pictures.images import Pixels
 from crossview.data.pictures.table import Pictures
+from crossview.runtime.messages import Hint
 from crossview.runtime.progress import counted, log
 from crossview.runtime.resources import batches
 
@@ -35,9 +36,10 @@ def without_conflicts(images: Pictures) -> NDArray[np.bool_]:
         trusted[np.concatenate(conflicts)] = False
         first = images.dataset.subset(conflicts[0][:4])
         log.warning(
-            "Left out %s filed under two identities, such as %s. `crossview inspect` lists them.",
+            "Left out %s filed under two identities, such as %s. %s",
             counted(len(conflicts), "picture"),
             " and ".join(f"{path} ({name})" for path, name in zip(first.paths, first.identities, strict=True)),
+            Hint("To list them", "inspect", ("DATA",)),
         )
     return trusted
 

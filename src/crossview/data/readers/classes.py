@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from crossview.runtime.errors import InputError
 from crossview.runtime.files import read_text
+from crossview.runtime.messages import Hint
 from crossview.runtime.progress import log
 
 _COCO_NAMES = (
@@ -33,13 +34,13 @@ def of_class(classes: NDArray[np.number], label: str | None, numbers: dict[str, 
     listing = ", ".join(names.get(number, str(number)) for number in present[:20])
     if label is None:
         if len(present) > 1:
-            log.warning("%s has the classes %s. Give --label to keep only one.", file, listing)
+            log.warning("%s has the classes %s. %s", file, listing, Hint("To keep only one", option="--label"))
         return np.ones(len(classes), bool)
     wanted = np.isin(classes, class_numbers(label, {str(number): number for number in present} | numbers))
     if not wanted.any():
         raise InputError(
-            f"{file} has no box of the class {label!r}, only of {listing}. "
-            "Give --label one of these numbers, or leave it out."
+            f"{file} has no box of the class {label!r}, only of {listing}.",
+            Hint("To keep one of these", option=f"--label {present[0]}"),
         )
     return wanted
 

@@ -24,6 +24,7 @@ from crossview.data.readers.mot_lines import (
     read_lines,
 )
 from crossview.runtime.errors import InputError
+from crossview.runtime.messages import Hint, Message
 from crossview.runtime.progress import counted, log
 
 BOX_FORMATS = {
@@ -113,9 +114,10 @@ def _unstated_format(values: Floats, file: Path) -> str:
     (width, height), (corner_width, corner_height) = np.median(sizes, 0), np.median(as_corners, 0)
     aspects = np.array([height / max(width, 1), corner_height / max(corner_width, 1)])
     oddness, corner_oddness = np.abs(np.log(np.maximum(aspects, 1e-9) / _PERSON_ASPECT))
-    doubt = (
-        f"The boxes in {file} look like corners ({BOX_FORMATS['xyxy']}). "
-        f"Give --box-format xyxy if they are, or --box-format xywh if they are {BOX_FORMATS['xywh']}."
+    doubt = Message(
+        f"The boxes in {file} look like corners ({BOX_FORMATS['xyxy']}).",
+        Hint("If they are", option="--box-format xyxy"),
+        Hint(f"If they are {BOX_FORMATS['xywh']}", option="--box-format xywh"),
     )
     if corner_spread > 2 * spread + 1:
         return "xywh"
@@ -160,7 +162,10 @@ def _not_negative(corners: Floats, lines: Floats, file: Path) -> NDArray[np.bool
     negative = sides(corners).min(1) < 0
     first = f"{file}, line {lines[negative.argmax()]:.0f}"
     if negative.mean() > _MOST_NEGATIVE:
-        raise InputError(f"{first} has a box of negative width or height. Correct it, or check --box-format.")
+        raise InputError(
+            f"{first} has a box of negative width or height.",
+            Hint("If the boxes are in another form", option="--box-format"),
+        )
     if negative.any():
         log.warning("Left out %d boxes of negative width or height: first %s", negative.sum(), first)
     return ~negative

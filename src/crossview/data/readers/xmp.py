@@ -19,6 +19,7 @@ from crossview.data.tables.box_columns import CENTRE, corners_of
 from crossview.data.tables.columns import HEADERS
 from crossview.data.tables.rows import header_key
 from crossview.runtime.errors import InputError
+from crossview.runtime.messages import Hint
 from crossview.runtime.progress import log
 
 FORMAT = "XMP tags"
@@ -48,8 +49,9 @@ def read_tags(source: Path, photos: Sequence[str], sidecars: set[str], identity_
     if any(found.columns.get("identities", ())):
         return found
     if sizes := Counter({parent: len(names) for parent, names in unused.items() if len(names) > 1}):
-        advice = "The photos have tags under %r. If those are individuals, pass --columns 'identity=%s'."
-        log.info(advice, *[sizes.most_common(1)[0][0]] * 2)
+        parent = sizes.most_common(1)[0][0]
+        hint = Hint("If those are individuals", option=f"--columns 'identity={parent}'")
+        log.info("The photos have tags under %r. %s", parent, hint)
     return None
 
 
