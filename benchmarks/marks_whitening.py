@@ -13,10 +13,10 @@ from sklearn.cluster import MiniBatchKMeans
 
 from crossview import marks
 from crossview.marks.descriptors import at_keypoints, on_grid, unit
+from crossview.marks.layout import DIMENSIONS
 
-COATS = 80
-DIMENSIONS = 48
-WORDS = 64
+COATS = 160
+WORDS = 1024
 
 
 def coat(seed):
@@ -32,15 +32,14 @@ def coat(seed):
 
 
 def fit(descriptors):
-    mean = descriptors.mean(0)
     variances, axes = np.linalg.eigh(np.cov(descriptors.T))
-    projection = axes[:, -DIMENSIONS:] / np.sqrt(variances[-DIMENSIONS:])
-    words = MiniBatchKMeans(WORDS, random_state=0).fit(unit((descriptors - mean) @ projection)).cluster_centers_
-    return mean, projection, unit(words)
+    return descriptors.mean(0), axes[:, -DIMENSIONS:] / np.sqrt(variances[-DIMENSIONS:])
 
 
 if __name__ == "__main__":
     coats, mask = [coat(seed) for seed in range(COATS)], np.pad(np.ones((128, 128), np.float32), 16)
-    fitted = [fit(np.vstack([describe(one, mask)[1] for one in coats])) for describe in (at_keypoints, on_grid)]
-    means, projections, words = (np.array(part, np.float16) for part in zip(*fitted, strict=True))
+    kinds = [np.vstack([describe(one, mask)[1] for one in coats]) for describe in (at_keypoints, on_grid)]
+    means, projections = (np.array(part, np.float16) for part in zip(*map(fit, kinds), strict=True))
+    clusters = MiniBatchKMeans(WORDS, random_state=0).fit(unit((kinds[0] - means[0]) @ projections[0]))
+    words = unit(clusters.cluster_centers_).astype(np.float16)
     np.savez(Path(marks.__file__).with_name("whitening.npz"), means=means, projections=projections, words=words)

@@ -12,7 +12,7 @@ SIDE = 288
 ANIMALS = 7
 
 
-def disc(side, radius=0.856):
+def disc(side, radius=0.36):
     return np.hypot(*((np.indices((side, side)) + 0.5) / side - 0.5)) < radius
 
 
@@ -35,9 +35,9 @@ def animal_models(backbones, monkeypatch):
     return [crossview.Model("animal", encoder, 32, 0, frozenset()) for encoder in encoders]
 
 
-def write_herd(tmp_path):
-    for animal in range(ANIMALS):
+def write_herd(tmp_path, turns=(0, 100), animals=ANIMALS):
+    for animal in range(animals):
         (folder := tmp_path / "herd" / f"animal{animal}").mkdir(parents=True)
-        for turn in (0, 100):
+        for turn in turns:
             Image.fromarray(photo(animal, turn, 100 + turn)).save(folder / f"{turn}.png")
     return tmp_path / "herd"

@@ -5,13 +5,16 @@ import io
 import numpy as np
 import pytest
 from coats import ANIMALS, SIDE, animal_models, disc, photo, write_herd
+from sklearn.metrics import adjusted_rand_score
 
 import crossview
 from crossview.data.pictures.images import read_image
 from crossview.marks.body import Body, levels_of
 from crossview.marks.describing import describe
+from crossview.marks.layout import KEYPOINTS, SKETCH_CODES, Marks, shipped
 from crossview.marks.matching import _mutual, matching_points
-from crossview.marks.pool import SHORTLIST, Pool, Verifier
+from crossview.marks.pool import COHORT, SHORTLIST, Pool, Verifier
+from crossview.marks.sketches import votes
 
 
 def marks(pixels, foreground=None):
@@ -21,7 +24,7 @@ def marks(pixels, foreground=None):
 @pytest.fixture(scope="module")
 def verifier():
     herd = [marks(photo(animal)) for animal in range(ANIMALS)]
-    return Verifier(Pool.of(herd), herd.__getitem__)
+    return Verifier(Pool.of(enumerate(herd)), herd.__getitem__)
 
 
 @pytest.mark.parametrize("turn", [5, 70, 180])
@@ -31,8 +34,12 @@ def test_an_animal_is_found_whichever_way_it_faces(verifier, turn):
 
 
 def test_a_shared_scene_is_no_evidence():
-    herd = [marks(photo(animal, scene=200 + animal)) for animal in range(ANIMALS)]
-    assert Verifier(Pool.of(herd), herd.__getitem__).leads([marks(photo(50, scene=203))]).get(3, 0) < 0.85
+    def lead(foreground):
+        herd = [marks(photo(animal, scene=200 + animal), foreground) for animal in range(ANIMALS)]
+        stranger = marks(photo(50, scene=203), foreground)
+        return Verifier(Pool.of(enumerate(herd)), herd.__getitem__).leads([stranger]).get(3, 0)
+
+    assert lead(disc(16)) < 0.85 < 2 < lead(np.ones((16, 16)))
 
 
 def test_matching_points_show_the_same_places(verifier):
@@ -52,12 +59,30 @@ def test_mutual_neighbours_agree_with_a_plain_search():
     assert _mutual(values.view(np.int32)).tolist() == expected
 
 
-def test_only_a_shortlist_is_read_of_a_large_pool(verifier):
-    rng, read = np.random.default_rng(0), []
-    pool = Pool.of([*(rng.bytes(768) for _ in range(5000)), b"", verifier.load(3)])
-    leads = Verifier(pool, lambda n: read.append(n) or verifier.load(3 * (n == 5001))).leads([marks(photo(3, 40))])
-    assert len(read) == SHORTLIST
-    assert max(leads, key=leads.get) == 5001
+def test_votes_agree_with_a_plain_count(verifier):
+    query, stored = Marks.read(marks(photo(3, 40)), KEYPOINTS), Marks.read(verifier.load(3), KEYPOINTS)
+    by_rotation, count = np.zeros(16), min(len(stored.frames), SKETCH_CODES)
+    for descriptor, frame in zip(stored.descriptors[:count], stored.frames, strict=False):
+        word = shipped("words")[(shipped("words") @ descriptor).argmax()]
+        for row in np.argsort(-query.descriptors @ word)[:2]:
+            signs = [one - (one @ word) * word > 0 for one in (descriptor, query.descriptors[row])]
+            angles = np.floor(np.array([frame[3], query.frames[row, 3]]) / (2 * np.pi) * 64)
+            by_rotation[int(angles[0] - angles[1]) % 64 // 4] += max(1 - (signs[0] != signs[1]).sum() / 24, 0) ** 5
+    expected = (by_rotation + np.roll(by_rotation, 1)).max() / np.sqrt(count + 30)
+    assert votes(query, Pool.of([(0, verifier.load(3))]).sketches) == pytest.approx([expected], rel=0.01)
+
+
+@pytest.mark.parametrize("turn", [40, 130, 260])
+def test_only_a_shortlist_is_read_of_a_large_pool_whichever_way_the_animal_faces(verifier, turn):
+    herd, read = [*map(verifier.load, [0, 1, 2, 4, 5, 6] * 500), b"", verifier.load(3)], set()
+    leads = Verifier(Pool.of(enumerate(herd)), lambda n: read.add(n) or herd[n]).leads([marks(photo(3, turn))])
+    assert len(read) == SHORTLIST + COHORT
+    assert leads.pop(3001) > 1 > max(leads.values(), default=0)
+
+
+def test_an_individual_who_fills_the_shortlist_still_leads(verifier):
+    herd = [*map(verifier.load, [3] * 100 + [0, 1, 2, 4, 5, 6] * 40)]
+    assert Verifier(Pool.of(enumerate(herd)), herd.__getitem__).leads([marks(photo(3, 40))])[0] > 1
 
 
 @pytest.fixture
@@ -73,6 +98,14 @@ def herd(tmp_path):
 def test_evaluate_uses_marks(models, herd):
     assert crossview.evaluate_model(models[0], herd).rank1 == 1
     assert crossview.evaluate_model(models[1], herd).rank1 < 0.6
+
+
+def test_cluster_uses_marks(models, tmp_path):
+    paths = sorted(write_herd(tmp_path, turns=range(0, 330, 55)).glob("*/*"))
+    truth = [path.parent.name for path in paths]
+    marked, plain = (adjusted_rand_score(truth, crossview.cluster(model, paths).identities) for model in models)
+    assert marked == 1
+    assert plain < 0.5
 
 
 def test_marks_are_upgraded_undone_and_erased_with_their_picture(models, herd, tmp_path):

@@ -6,15 +6,16 @@ from scipy import ndimage
 
 from crossview.marks.body import Floats
 
-#: The body's size in pixels, for each kind of descriptor.
-KEYPOINT_SIZE = 240
-GRID_SIZE = 160
+#: The square root of the body's area, in pixels, when it is described.
+BODY_SIZE = 160
 
 _MAX_KEYPOINTS = 300
 _MAX_GRID_POINTS = 640
 _CONTRAST_THRESHOLD = 0.02
 #: Twice SIFT's usual value, since the fork of a stripe is nearly an edge.
 _EDGE_THRESHOLD = 20.0
+#: The first blur. SIFT's usual 1.6 on a larger cut-out finds the same marks, in three times as long.
+_SIGMA = 1.1
 _GRID_STEP = 7
 _CELL = 6
 _CELL_BLUR = 0.6
@@ -27,7 +28,9 @@ def unit(rows: Floats) -> Floats:
 
 def at_keypoints(levels: Floats, mask: Floats) -> tuple[Floats, Floats]:
     """Frames (n, 4) of x, y, size and angle, and descriptors (n, 128). They turn and scale with the animal."""
-    sift = imgproc.Sift(contrast_threshold=_CONTRAST_THRESHOLD, edge_threshold=_EDGE_THRESHOLD, upsample=False)
+    sift = imgproc.Sift(
+        contrast_threshold=_CONTRAST_THRESHOLD, edge_threshold=_EDGE_THRESHOLD, sigma=_SIGMA, upsample=False
+    )
     found, descriptors = sift.detect_and_compute(np.ascontiguousarray(levels[..., None]))
     frames = np.array([(one.x, one.y, one.size, np.radians(one.angle)) for one in found], np.float32).reshape(-1, 4)
     strongest = np.argsort([-one.response for one in found], kind="stable")

@@ -1,19 +1,31 @@
 """The bytes in which a picture's marks are stored. See docs/formats.md."""
 
 from dataclasses import dataclass
-from typing import Self
+from functools import cache
+from importlib.resources import files
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+#: The two kinds of mark.
+KEYPOINTS = 0
+GRID = 1
 DIMENSIONS = 48
-WORDS = 64
-#: Marks begin with a sketch: for each of the two kinds of mark, the signs of its VLAD vector.
-SKETCH_BYTES = 2 * WORDS * DIMENSIONS // 8
+#: Marks begin with a sketch of this many 64-bit codes. See `sketches`.
+SKETCH_CODES = 256
+SKETCH_BYTES = 8 * SKETCH_CODES
 #: Then comes one of these for each mark. `frame` is on the scaled body, and `place` in fractions of the picture.
 MARK = np.dtype([("kind", "u1"), ("frame", "<f2", 4), ("place", "<f2", 2), ("descriptor", "i1", DIMENSIONS)])
 #: The length of a stored descriptor.
 LENGTH = 127
+
+
+@cache
+def shipped(name: Literal["means", "projections", "words"]) -> NDArray[np.float32]:
+    """Each kind's whitening, and the keypoints' visual words, as `benchmarks/marks_whitening.py` writes them."""
+    with (files("crossview.marks") / "whitening.npz").open("rb") as file, np.load(file) as stored:
+        return np.asarray(stored[name], np.float32)
 
 
 @dataclass(frozen=True)
@@ -25,10 +37,11 @@ class Marks:
     descriptors: NDArray[np.float32]
 
     @classmethod
-    def read(cls, content: bytes) -> list[Self]:
-        """Both kinds."""
-        table = np.frombuffer(content[SKETCH_BYTES:], MARK)
-        return [
-            cls(own["frame"].astype(np.float32), own["place"], own["descriptor"] * np.float32(1 / LENGTH))
-            for own in np.split(table, [np.searchsorted(table["kind"], 1)])
-        ]
+    def of(cls, table: NDArray[Any]) -> Self:
+        """From rows of `MARK`."""
+        return cls(table["frame"].astype(np.float32), table["place"], table["descriptor"] * np.float32(1 / LENGTH))
+
+    @classmethod
+    def read(cls, content: bytes, kind: int) -> Self:
+        table = np.frombuffer(memoryview(content)[SKETCH_BYTES:], MARK)
+        return cls.of(table[slice(*np.searchsorted(table["kind"], [kind, kind + 1]))])

@@ -10,7 +10,7 @@ from crossview.marks.layout import Marks
 from crossview.runtime.compiled import kernel
 
 #: For keypoints and the grid, how far apart matches may be to support each other. A body bends, so only near ones do.
-_REACH = (80.0, 40.0)
+_REACH = (54.0, 40.0)
 #: A supporting match may be this many pixels from where it is expected, and this share of its distance.
 _TOLERANCE = 8.0
 _STRETCH = 0.2
@@ -71,15 +71,16 @@ def _verified(first: Marks, second: Marks, reach: float) -> tuple[NDArray[np.int
     return pairs, support, support * similarities[pairs[:, 0], pairs[:, 1]] ** 4
 
 
-def strengths(first: list[Marks], second: list[Marks]) -> list[float]:
-    """For each kind of mark, how well two pictures match. It grows like the number of verified matches."""
-    return [float(_verified(*kind)[2].sum()) ** 0.5 for kind in zip(first, second, _REACH, strict=True)]
+def strengths(query: Marks, others: list[Marks], kind: int) -> NDArray[np.float64]:
+    """(len(others),) how well one `kind` of mark matches. It grows like the number of verified matches."""
+    return np.sqrt([float(_verified(query, other, _REACH[kind])[2].sum()) for other in others])
 
 
 def matching_points(first: bytes, second: bytes) -> NDArray[Any]:
     """(n, 2, 2) verified matches, strongest first: x and y in each picture, as fractions of its width and height."""
     shown = np.empty((0, 2, 2))
-    for one, other, reach in zip(Marks.read(first), Marks.read(second), _REACH, strict=True):
+    for kind, reach in enumerate(_REACH):
+        one, other = Marks.read(first, kind), Marks.read(second, kind)
         pairs, support, weights = _verified(one, other, reach)
         order = np.argsort(-weights, kind="stable")
         best = pairs[order[support[order] >= _MIN_SUPPORT][: _MAX_SHOWN // 2]]

@@ -1,6 +1,7 @@
-"""Searching many pictures by their marks: a shortlist by sketches, then verified. See docs/matching.md."""
+"""Searching many pictures by their marks: a shortlist by sketches, which is then verified. See docs/matching.md."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Self, SupportsBytes
 
@@ -8,56 +9,60 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from crossview.data.labels import Rows
-from crossview.marks.layout import SKETCH_BYTES, Marks
+from crossview.marks.layout import GRID, KEYPOINTS, SKETCH_BYTES, SKETCH_CODES, Marks
 
 #: By a picture's id, how far its marks' match with a query leads those of strangers. It is 1 for twice their strength.
 Leads = dict[int, float]
 
-#: The pictures that are verified for each query.
-SHORTLIST = 48
+#: The pictures whose keypoints are verified for each query.
+SHORTLIST = 64
+#: Further pictures from all over the pool, which show what strangers reach if one individual fills the shortlist.
+COHORT = 8
+#: The best of the shortlist, whose grids are verified too.
+_FINALISTS = 16
 #: Strangers match as well as this quantile of a shortlist. The top of it may be all one individual.
 _STRANGER_QUANTILE = 0.3
+#: The strangers on a shortlist match at most this many times as well as the cohort.
+_MAX_OVER_COHORT = 3.0
 #: For keypoints and the grid, a strength that strangers reach on any coat.
-_CHANCE = np.array([1.0, 15.0])
+_CHANCE = (1.0, 15.0)
 #: Fewer pictures than this may be all one individual, or all strangers.
 _FEW_PICTURES = 6
 #: For keypoints and the grid, the strength that is then assumed of strangers: that of zebras.
-_LOOKALIKE = np.array([8.0, 45.0])
+_LOOKALIKE = (8.0, 45.0)
 #: A lead of 1 ranks a picture as if its squared distance were e to this power times smaller.
-_RANKING_WEIGHT = 2.0
+_RANKING_WEIGHT = 3.0
 _PICTURES_A_TRACK = 3
-_DECODED_KEPT = 256
-_BLOCK = 2048
+_DECODED_KEPT = 512
 
 
+@dataclass(frozen=True, eq=False)
 class Pool:
-    """Pictures with these rising `ids` (n,) and `sketches` (n, SKETCH_BYTES)."""
+    """Pictures with these `ids` (n,) and `sketches` (n, SKETCH_CODES)."""
 
-    def __init__(self, ids: Rows, sketches: NDArray[np.uint8]) -> None:
-        self.ids, self._sketches = ids, sketches.view(np.uint64)
-        # What most coats of a kind share says nothing, so sketches are compared about their mean.
-        mean = np.unpackbits(sketches[:: len(ids) // _BLOCK + 1], axis=1).sum(0) / min(max(len(ids), 1), _BLOCK)
-        self._common = np.packbits(mean > 0.5).view(np.uint64)
-        self._ordinary = self._differences(self._common) * np.abs(2 * mean - 1).mean()
+    ids: Rows
+    sketches: NDArray[np.int64]
 
     @classmethod
-    def of(cls, marks: Sequence[SupportsBytes] | NDArray[Any], ids: ArrayLike | None = None) -> Self:
-        """Of those `marks` that are not empty. Their `ids` rise, and are by default their positions."""
-        heads = [bytes(own)[:SKETCH_BYTES] for own in marks]
-        numbers = np.arange(len(heads)) if ids is None else np.asarray(ids, np.intp)
-        sketches = np.frombuffer(b"".join(heads), np.uint8).reshape(-1, SKETCH_BYTES)
-        return cls(numbers[np.array([bool(head) for head in heads], bool)], sketches)
+    def of(cls, marks: Iterable[tuple[int, SupportsBytes]]) -> Self:
+        """From each picture's id and its marks, or just their sketch. Those without any are left out."""
+        ids, sketches = [], bytearray()
+        for number, own in marks:
+            if head := bytes(own)[:SKETCH_BYTES]:
+                ids.append(number)
+                sketches += head
+        return cls(np.array(ids, np.intp), np.frombuffer(sketches, "<i8").reshape(-1, SKETCH_CODES))
 
-    def _differences(self, sketch: NDArray[np.uint64]) -> NDArray[np.int32]:
-        blocks = np.array_split(self._sketches, len(self.ids) // _BLOCK + 1)
-        return np.concatenate([np.bitwise_count(block ^ sketch).sum(1, np.int32) for block in blocks])
+    def shortlist(self, keypoints: Marks, left_out: ArrayLike = ()) -> tuple[Rows, Rows]:
+        """The ids of the pictures whose sketches are most like a query's `keypoints`, and of a cohort of others."""
+        from crossview.marks.sketches import votes
 
-    def shortlist(self, query: bytes, left_out: ArrayLike = ()) -> Rows:
-        """The ids of the pictures whose sketches are nearest to the query's."""
-        distances = self._differences(np.frombuffer(query[:SKETCH_BYTES], np.uint64)) - self._ordinary
-        distances[np.isin(self.ids, left_out)] = np.inf
-        rows = np.argpartition(distances, SHORTLIST)[:SHORTLIST] if len(distances) > SHORTLIST else slice(None)
-        return self.ids[rows][distances[rows] < np.inf]
+        rows = np.flatnonzero(~np.isin(self.ids, left_out))
+        if len(rows) <= SHORTLIST + COHORT:
+            return self.ids[rows], self.ids[:0]
+        rows = rows[np.argsort(-votes(keypoints, self.sketches)[rows], kind="stable")]
+        cohort = np.linspace(SHORTLIST, len(rows) - 1, COHORT, dtype=np.intp)
+        return self.ids[rows[:SHORTLIST]], self.ids[rows[cohort]]
 
 
 class Verifier:
@@ -65,35 +70,49 @@ class Verifier:
 
     def __init__(self, pool: Pool, load: Callable[[int], SupportsBytes]) -> None:
         self._pool, self.load = pool, load
-        self._read = lru_cache(_DECODED_KEPT)(lambda number: Marks.read(bytes(load(number))))
+        self._read = lru_cache(_DECODED_KEPT)(lambda number, kind: Marks.read(bytes(load(number)), kind))
 
     def leads(self, pictures: Sequence[SupportsBytes], left_out: ArrayLike = ()) -> Leads:
         """For a query with the marks of one or more `pictures`, of which the best counts."""
-        from crossview.marks.matching import strengths
-
         found: Leads = {}
         for content in filter(None, map(bytes, spread(pictures))):
-            if not (ids := self._pool.shortlist(content, left_out).tolist()):
-                continue
-            query = Marks.read(content)
-            matched = np.array([strengths(query, self._read(number)) for number in ids])
-            for number, lead in zip(ids, leads_of(matched).tolist(), strict=True):
+            for number, lead in self._leads(content, left_out):
                 if lead > found.get(number, 0):
                     found[number] = lead
         return found
+
+    def _leads(self, query: bytes, left_out: ArrayLike) -> Iterable[tuple[int, float]]:
+        """The mean over both kinds of mark. It is cohort normalisation, so each species sets its own scale."""
+        from crossview.marks.matching import strengths
+
+        own = [Marks.read(query, kind) for kind in (KEYPOINTS, GRID)]
+
+        def verified(ids: Rows, kind: int) -> NDArray[np.float64]:
+            return strengths(own[kind], [self._read(number, kind) for number in ids.tolist()], kind)
+
+        ids, cohort = self._pool.shortlist(own[KEYPOINTS], left_out)
+        strangers = _of_strangers(matched := verified(ids, KEYPOINTS), KEYPOINTS)
+        if len(cohort):
+            usual = float(np.median(verified(cohort, KEYPOINTS)))
+            strangers = min(strangers, _MAX_OVER_COHORT * usual + _CHANCE[KEYPOINTS])
+        leads, best = _lead(matched, strangers, KEYPOINTS), np.argsort(-matched, kind="stable")[:_FINALISTS]
+        leads[best] += _lead(grids := verified(ids[best], GRID), _of_strangers(grids, GRID), GRID)
+        # On a plain coat strangers share next to no keypoints, and what does match is the pose.
+        patterned = strangers**4 / (strangers**4 + _CHANCE[KEYPOINTS] ** 4)
+        return zip(ids.tolist(), (patterned * leads / 2).tolist(), strict=True)
+
+
+def _of_strangers(matched: NDArray[np.float64], kind: int) -> float:
+    return float(np.quantile(matched, _STRANGER_QUANTILE)) if len(matched) >= _FEW_PICTURES else _LOOKALIKE[kind]
+
+
+def _lead(matched: NDArray[np.float64], strangers: float, kind: int) -> NDArray[np.float64]:
+    return ((matched - strangers) / (strangers + _CHANCE[kind])).clip(0)
 
 
 def spread(pictures: Sequence[Any]) -> Sequence[Any]:
     """The few pictures of a track whose marks are searched for."""
     return pictures[:: -(-len(pictures) // _PICTURES_A_TRACK) or 1]
-
-
-def leads_of(matched: NDArray[np.float64]) -> NDArray[np.float64]:
-    """(m,) from the `strengths` (m, 2) of a shortlist. It is cohort normalisation, so each species sets its scale."""
-    strangers = np.quantile(matched, _STRANGER_QUANTILE, axis=0) if len(matched) >= _FEW_PICTURES else _LOOKALIKE
-    # On a plain coat strangers share next to no keypoints, and what does match is the pose.
-    patterned = strangers[0] ** 4 / (strangers[0] ** 4 + _CHANCE[0] ** 4)
-    return patterned * ((matched - strangers) / (strangers + _CHANCE)).clip(0).mean(1)
 
 
 def shrinkage(leads: ArrayLike) -> NDArray[np.float64]:

@@ -26,7 +26,7 @@ def matched_within(tracks: Tracks) -> Tracks:
     marks = dict(
         sorted(pair for own in zip(tracks.images, tracks.marks, strict=True) for pair in zip(*own, strict=True))
     )
-    return with_leads(tracks, Verifier(Pool.of([*marks.values()], [*marks]), marks.__getitem__), range(len(tracks)))
+    return with_leads(tracks, Verifier(Pool.of(marks.items()), marks.__getitem__), range(len(tracks)))
 
 
 def with_leads(tracks: Tracks, verifier: Verifier, rows: Sequence[int]) -> Tracks:

@@ -62,7 +62,7 @@ class Retrieval:
         from crossview.marks.pool import Pool, Verifier, shrinkage
 
         gallery = np.sort(self.gallery)
-        verifier = Verifier(Pool.of(marks[gallery], gallery), marks.__getitem__)
+        verifier = Verifier(Pool.of(zip(gallery, marks[gallery], strict=True)), marks.__getitem__)
         places, leads_of = np.argsort(self.gallery), cache(lambda row: verifier.leads(marks[[row]].tolist(), [row]))
 
         def shortened(rows: Rows) -> Distances:

@@ -24,8 +24,7 @@ _MAX_REVIEWED = 1000
 
 def stored_pool(record: Record, among: Ids) -> Pool:
     """Those of the images that have marks."""
-    sketches = dict(record.sketches(among))
-    return Pool.of([*sketches.values()], [*sketches])
+    return Pool.of(record.sketches(among))
 
 
 def _verifier(record: Record, pool: Pool) -> Verifier:
