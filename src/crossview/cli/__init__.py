@@ -15,7 +15,7 @@ from crossview.runtime.progress import show_progress
 from crossview.runtime.text import printable_lines
 
 app = typer.Typer(
-    help="Learn what makes an individual recognisable across cameras, then find them again.",
+    help="Tell who is who in photos and videos of animals or people. Start with `demo`, or with `identify`.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

@@ -8,8 +8,8 @@ from typer import Argument, Option
 import crossview
 from crossview.runtime.registry import FEATURES, LEARNERS, PRESETS
 
-Data = Annotated[Path, Argument(metavar="DATA", help="A folder of images, a benchmark as unzipped, or a CSV manifest.")]
-Images = Annotated[list[Path], Argument(metavar="IMAGES...", help="Image files, folders or manifests.")]
+Data = Annotated[Path, Argument(metavar="DATA", help="A folder, a benchmark as unzipped, a table or a file of boxes.")]
+Images = Annotated[list[Path], Argument(metavar="IMAGES...", help="Image files, folders, tables or files of boxes.")]
 ModelFile = Annotated[
     Path,
     Argument(metavar="MODEL", help="A file from `crossview train`, or a ready model: person, person-fast or animal."),
