@@ -32,7 +32,7 @@ from crossview import (
     RankSVM,
 )
 from crossview.data.labels import codes
-from crossview.metric import span
+from crossview.metric import identity_span, span
 from crossview.metric.discriminant import _local_affinity, local_scatters
 from crossview.metric.fusion import HeldOut, matching_weights
 from crossview.metric.pairs import Pairs
@@ -180,3 +180,31 @@ def test_a_projection_equals_the_plain_product(shape, density):
     vectors = (rng.random((rows, length)) * (rng.random((rows, length)) < density)).astype(np.float32)
     mean, matrix = vectors.mean(0), rng.normal(size=(length, outputs)).astype(np.float32)
     np.testing.assert_allclose(Projection(mean, matrix)(vectors), (vectors.astype(float) - mean) @ matrix, atol=1e-4)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_the_gram_matrix_of_partly_sparse_vectors(monkeypatch, dtype):
+    monkeypatch.setattr(identity_span, "_BLOCK", 16)
+    rng = np.random.default_rng(0)
+    vectors = (rng.random((50, 200)) * (rng.random((50, 200)) < np.linspace(0, 1, 200) ** 3)).astype(dtype)
+    centred = vectors - vectors.mean(0)
+    np.testing.assert_allclose(identity_span.centred_gram(vectors, vectors.mean(0)), centred @ centred.T, atol=1e-4)
+
+
+@pytest.mark.parametrize("scale", [1e-3, 1, 1e3])
+def test_large_sets_get_one_direction_per_identity_and_nearly_the_exact_xqda(monkeypatch, scale):
+    monkeypatch.setattr(identity_span, "_EXACT_ROWS", 0)
+    vectors, people, views = two_views(200, 300)
+    vectors = (5 + vectors).astype(np.float32) * scale
+    known, unseen = ((vectors[rows], people[rows], views[rows]) for rows in (slice(240), slice(240, None)))
+    pairs, centred = Pairs.of(*known[1:]), known[0] - known[0].mean(0, dtype=float)
+    (found,) = identity_span.identity_spans(known[0], pairs, [1e-3])
+    axes = found.projection(np.eye(119))
+    np.testing.assert_allclose(axes(known[0]), found.coordinates, atol=1e-3)
+    same = pairs.covariances(centred * np.linalg.norm(axes.matrix[:, 0]))[0]
+    wanted = np.linalg.solve(same + 1e-3 * np.eye(300), (centred[::2] + centred[1::2])[1:].T)
+    assert linalg.subspace_angles(wanted, axes.matrix).max() < 0.02
+    quick, exact = (XQDA(max_span=limit).fit(*known) for limit in (120, 360))
+    assert not np.array_equal(quick.transform(vectors), exact.transform(vectors))
+    distances = [pdist(one.transform(unseen[0])) for one in (quick, exact)]
+    assert np.abs(distances[0] / distances[1] - 1).mean() < 0.02

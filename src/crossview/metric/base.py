@@ -13,6 +13,7 @@ from crossview.data.labels import codes, is_empty
 from crossview.evaluation.distances import Comparison
 from crossview.evaluation.retrieval import score_all_against_all
 from crossview.metric.pairs import Pairs
+from crossview.metric.projection import Projection
 from crossview.metric.span import Span, kernel_span, linear_span
 from crossview.runtime.errors import InputError
 from crossview.steps.base import Matrix, Steps
@@ -126,9 +127,7 @@ class Learner(Embedder):
         identity is "" are unlabelled, and are left out.
         """
         check_positive(self, "n_components", "max_span", "ridge", "kernel_width", "max_iter")
-        vectors, pairs = self._labelled(X, y, cameras, tracks)
-        span = self._span(vectors)
-        self.projection_ = span.projection(self._directions(span, pairs)[:, : self.n_components])
+        self.projection_ = self._projection(*self._labelled(X, y, cameras, tracks))
         return self
 
     def transform(self, X: ArrayLike) -> NDArray[np.float32]:
@@ -138,6 +137,10 @@ class Learner(Embedder):
 
     def to_steps(self) -> Steps:
         return (self.projection_,)
+
+    def _projection(self, vectors: Matrix, pairs: Pairs) -> Projection:
+        span = self._span(vectors)
+        return span.projection(self._directions(span, pairs)[:, : self.n_components])
 
     def _span(self, vectors: Matrix) -> Span:
         if (width := getattr(self, "kernel_width", None)) is not None:

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import linalg
 
 from crossview.metric.base import Learner
+from crossview.metric.identity_span import identity_spans, suits_identity_span
 from crossview.metric.pairs import Pairs
 from crossview.metric.projection import Projection
 from crossview.metric.span import Span, signal_eigenpairs
@@ -46,6 +47,8 @@ class XQDA(Learner):
         linear form. With a kernel, the fitted model contains feature vectors of training images (the landmarks).
     max_span : int, default=3000
         The maximum number of principal components, or of kernel landmarks, that the data is reduced to first.
+        Thousands of long vectors, of 100 identities or more, are reduced to one direction per identity instead,
+        unless `max_span` is at least one and a half times their number.
     random_state : int or None, default=0
         Seeds the approximation that is used when the training set is larger than `max_span`.
 
@@ -80,12 +83,17 @@ class XQDA(Learner):
         self.max_span = max_span
         self.random_state = random_state
 
-    def _directions(self, span: Span, pairs: Pairs) -> Matrix:
-        return xqda_directions(*pairs.covariances(span.coordinates.astype(np.float64)), self.ridge)
+    def _projection(self, vectors: Matrix, pairs: Pairs) -> Projection:
+        return self.ridge_path(vectors, pairs, [self.ridge])[0]
 
     def ridge_path(self, vectors: Matrix, pairs: Pairs, ridges: Sequence[float]) -> list[Projection]:
-        """Fit one projection for each of the `ridges`. They share the PCA of `vectors` (n, n_features)."""
-        span = self._span(vectors)
+        """Fit one projection for each of the `ridges`. They share the costly work on `vectors` (n, n_features)."""
+        if self.kernel_width is None and suits_identity_span(vectors, pairs, self._span_limit(len(vectors))):
+            spans = zip(identity_spans(vectors, pairs, ridges), ridges, strict=True)
+            return [projection for span, ridge in spans for projection in self._in_span(span, pairs, [ridge])]
+        return self._in_span(self._span(vectors), pairs, ridges)
+
+    def _in_span(self, span: Span, pairs: Pairs, ridges: Sequence[float]) -> list[Projection]:
         covariances = pairs.covariances(span.coordinates.astype(np.float64))
         return [span.projection(xqda_directions(*covariances, ridge)[:, : self.n_components]) for ridge in ridges]
 

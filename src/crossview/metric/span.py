@@ -47,17 +47,17 @@ def signal_eigenpairs(symmetric: Matrix) -> tuple[Matrix, Matrix]:
     return values[kept][::-1], np.ascontiguousarray(vectors[:, kept][:, ::-1])
 
 
-def _mean(vectors: Matrix) -> Matrix:
+def mean_row(vectors: Matrix) -> Matrix:
     return vectors.mean(0, dtype=np.float64).astype(vectors.dtype)
 
 
 def _centre(vectors: Matrix) -> tuple[Matrix, Matrix, float]:
-    mean = _mean(vectors)
+    mean = mean_row(vectors)
     centred = vectors - mean
     return mean, centred, float(squared_norms(centred).mean())
 
 
-def _scale_for(variance: float) -> float:
+def scale_for(variance: float) -> float:
     return float(np.sqrt(np.clip(variance, *SUITED_VARIANCE) / variance)) if variance > 0 else 1.0
 
 
@@ -66,7 +66,7 @@ def linear_span(vectors: Matrix, max_components: int, seed: int | None = 0) -> S
     if min(vectors.shape) > max(_EXACT_ROWS, _EXACT_MARGIN * max_components):
         return _randomised_span(vectors, max_components, seed)
     mean, centred, variance = _centre(vectors)
-    scale = _scale_for(variance)
+    scale = scale_for(variance)
     centred *= scale
     variance *= scale**2
     if len(centred) <= centred.shape[1]:
@@ -86,9 +86,9 @@ def _randomised_span(vectors: Matrix, count: int, seed: int | None) -> Span:
 
     The vectors are centred a block at a time, since a second copy of them would be most of a large fit's memory.
     """
-    mean, blocks = _mean(vectors), list(batches(len(vectors), _BLOCK))
+    mean, blocks = mean_row(vectors), list(batches(len(vectors), _BLOCK))
     variance = sum(float(squared_norms(vectors[rows] - mean).sum()) for rows in blocks) / len(vectors)
-    scale = _scale_for(variance)
+    scale = scale_for(variance)
 
     def times(matrix: Matrix) -> Matrix:
         return np.vstack([(vectors[rows] - mean) @ matrix for rows in blocks]) * scale
