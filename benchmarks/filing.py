@@ -1,4 +1,4 @@
-"""`identify --enrol`, `cluster` and `gallery add` against another version of crossview, in CPU seconds on one core.
+"""The whole jobs against another version of crossview, in CPU seconds on one core. SKIP names any to leave out.
 
 EARLIER is the `src` folder of that version. The pictures and the model are those of `interfaces.py`.
 """
@@ -16,7 +16,7 @@ import crossview
 
 #: It uses only public names, so that any version can run it. A small job first pays for the imports.
 _TIMED = """
-import json, sys, tempfile, time
+import json, os, sys, tempfile, time
 from pathlib import Path
 import crossview
 
@@ -30,7 +30,10 @@ with tempfile.TemporaryDirectory() as folder:
         "cluster": lambda: crossview.cluster(model, batch, f"{folder}/groups.csv"),
         "add": lambda: gallery.add(known),
         "identify --enrol": lambda: gallery.identify(batch, f"{folder}/who.csv", enrol=True),
+        "gallery train": lambda: gallery.train(force=True),
     }.items():
+        if name in os.environ.get("SKIP", "").split(","):
+            continue
         started = time.process_time()
         work()
         seconds[name] = time.process_time() - started

@@ -210,6 +210,36 @@ def ten_thousand():
     measure(*write_sets("ten thousand", 1000))
 
 
+def while_training():
+    """How long requests wait while a served gallery of 10,000 trains, and just after its model has changed."""
+    known, others = write_sets("training", 1000)
+    crossview.Gallery(gallery := known.parent / "gallery", model_file()).add(known)
+    longest_waits(gallery, next(others.glob("*/*/*")))
+
+
+def longest_waits(gallery, query):
+    with served(gallery) as client:
+        requests = {
+            "info": lambda: client.get("info"),
+            "list": lambda: client.get("identities"),
+            "thumbnail": lambda: client.get("images/1/thumbnail"),
+            "search": lambda: client.post("search", files=uploads([query])),
+            "relabel": lambda: client.patch(
+                "images", json={"ids": [1], "time": f"2026-03-01 09:{len(rounds) % 60:02}"}
+            ),
+        }
+        rounds = []
+        before = best_times(*requests.values(), repeats=2)
+        job, state = client.post("train", json={"force": True}).json()["id"], "running"
+        while state == "running":
+            time.sleep(1)
+            state = client.get(f"jobs/{job}").json()["state"]
+            rounds.append(best_times(*requests.values(), repeats=1))
+    row("Request", "Before", "Median", "Longest", f"In round, of {len(rounds)} until {state}")
+    for name, usual, waits in zip(requests, before, np.transpose(rounds), strict=True):
+        row(name, usual, np.median(waits), waits.max(), waits.argmax() + 1)
+
+
 def write_photos():
     """Two sets of 20 JPEG files of 12 megapixels."""
     grain = np.random.default_rng(0).integers(8, size=(4000, 3000, 1), dtype=np.uint8)
@@ -229,4 +259,4 @@ def photos():
 
 
 if __name__ == "__main__":
-    run(__doc__, one, hundred, ten_thousand, photos)
+    run(__doc__, one, hundred, ten_thousand, while_training, photos)

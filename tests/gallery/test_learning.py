@@ -7,6 +7,7 @@ import pytest
 import crossview
 from crossview import InputError
 from crossview.data.names import made_up_name
+from crossview.features.lomo import LomoExtractor
 from crossview.training import train as training
 from crossview.training import unlabelled
 
@@ -55,6 +56,18 @@ def test_a_better_model_is_taken_and_undo_goes_back(poor, trainings, model, peop
     assert ("Embedding the stored crops", 42, 42) in stages
     poor.undo()
     assert poor.model.fingerprint == old
+
+
+def test_training_extracts_slow_features_once_and_a_second_training_none(poor, monkeypatch, tmp_path):
+    described, describe = [], LomoExtractor.describe
+    monkeypatch.setenv("CROSSVIEW_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(LomoExtractor, "slow", True)
+    monkeypatch.setattr(LomoExtractor, "describe", lambda *given: described.extend(given[1]) or describe(*given))
+    for method in ("lomo+xqda", "lomo+kissme"):
+        assert poor.train(method, force=True).switched
+        assert len(described) == len(poor)
+    (answer,) = poor.search(poor.entries([1])[0].path)
+    assert answer.results[0].distance == pytest.approx(0, abs=1e-4)
 
 
 def test_a_worse_model_is_not_taken(model, unseen, tmp_path):

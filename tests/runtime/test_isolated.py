@@ -7,6 +7,22 @@ import psutil
 import pytest
 
 from crossview.runtime.isolated import Isolated
+from crossview.runtime.progress import reporting_to
+
+
+def test_tasks_are_reported_and_the_listener_can_stop_them_tidily(tmp_path):
+    program = """
+from tempfile import TemporaryDirectory
+from crossview.runtime.progress import task
+with TemporaryDirectory(dir=folder), task("Counting", 5) as advance:
+    for _ in range(5):
+        advance()
+"""
+    remote, heard = Isolated(__import__, "builtins"), []
+    with reporting_to(lambda *step: heard.append(step) or 1 / (step[1] - 2)), pytest.raises(ZeroDivisionError):
+        remote.exec(program, {"folder": tmp_path})
+    assert heard == [("Counting", done, 5) for done in range(3)]
+    assert (list(tmp_path.iterdir()), remote.abs(-1)) == ([], 1)
 
 
 def test_state_results_and_errors_cross_and_threads_get_their_own_replies():

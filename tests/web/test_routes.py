@@ -14,6 +14,7 @@ import crossview
 from crossview.data.pictures.images import read_image
 from crossview.data.pictures.scenes import may_be_whole_frame
 from crossview.runtime.progress import task
+from crossview.web import training
 
 
 def finished(client, started):
@@ -166,6 +167,14 @@ def test_the_model_changes_by_training_or_upload(client, gallery, model_file):
     assert client.post("/api/upgrade", files={"file": ("a.model", b"text")}).status_code == 400
     assert finished(client, client.post("/api/upgrade", files={"file": model_file.read_bytes()}))["state"] == "done"
     assert gallery.model.fingerprint == crossview.load(model_file).fingerprint
+
+
+def test_a_large_gallery_is_trained_in_another_process(client, gallery, monkeypatch):
+    monkeypatch.setattr(training, "_MAX_IN_PROCESS", 0)
+    monkeypatch.setattr(gallery, "train", pytest.fail)
+    trained = finished(client, client.post("/api/train", json={"method": "lomo+euclidean", "force": True}))
+    assert trained["stage"] == "Embedding the stored crops"
+    assert (trained["result"]["switched"], client.get("/api/info").json()["method"]) == (True, "lomo+euclidean")
 
 
 def test_one_job_runs_at_a_time_and_can_be_stopped(client, gallery, monkeypatch):

@@ -1,6 +1,7 @@
 """Running several extractors over images, a batch at a time, with each image decoded only once."""
 
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,11 +11,11 @@ from numpy.typing import NDArray
 
 from crossview.data.paths import file_of
 from crossview.data.pictures.decoding import decode_each, report_unreadable
-from crossview.data.pictures.images import ImageLike, Picture, resize
+from crossview.data.pictures.images import ImageLike, Picture, content_hash, read_image, resize
 from crossview.features.base import Extractor, KernelExtractor
 from crossview.features.cache import FeatureCache
 from crossview.runtime.progress import task
-from crossview.runtime.resources import batches
+from crossview.runtime.resources import batches, thread_map
 
 #: Each extractor's output, of shape (n_images, extractor.length).
 Features = dict[Extractor, NDArray[Any]]
@@ -75,15 +76,20 @@ def extract_batch(extractors: Sequence[Extractor], images: Sequence[ImageLike]) 
     return extracted.features
 
 
+def _is_cached(extractor: Extractor) -> bool:
+    return extractor.slow and FeatureCache().limit > 0
+
+
 def extract(
     extractors: Sequence[Extractor], images: Sequence[ImageLike], hashes: Sequence[str] | None = None
 ) -> Features:
     """Each extractor's features (n_images, length). If content `hashes` are given, slow extractors use the cache."""
     out: Features = {extractor: np.empty((len(images), extractor.length), extractor.dtype) for extractor in extractors}
-    cache = FeatureCache()
-    cached = [extractor for extractor in out if extractor.slow and hashes is not None and cache.limit > 0]
-    direct = [extractor for extractor in out if extractor not in cached]
-    with task("Extracting features", len(images)) as advance:
+    cached = [extractor for extractor in out if hashes is not None and _is_cached(extractor)]
+    direct, cache = [extractor for extractor in out if extractor not in cached], FeatureCache()
+    with task("Extracting features", len(images)) as advance, ExitStack() as stack:
+        if cached:
+            stack.callback(cache.trim)
         for part in batches(len(images)):
             for extractor, vectors in (extract_batch(direct, images[part]) if direct else {}).items():
                 out[extractor][part] = vectors
@@ -94,9 +100,23 @@ def extract(
     return out
 
 
-def _through_cache(
+def extract_unless_cached(extractors: Sequence[Extractor], images: Sequence[ImageLike]) -> Features:
+    """`extract_batch`, with the features that a training has cached. Nothing is added to the cache."""
+    if not (cached := list(filter(_is_cached, extractors))):
+        return extract_batch(extractors, images)
+    pixels = thread_map(read_image, images)
+    cache, hashes = FeatureCache(), thread_map(content_hash, pixels)
+    features = extract_batch([extractor for extractor in extractors if extractor not in cached], pixels)
+    for extractor in cached:
+        features[extractor] = np.empty((len(pixels), extractor.length), extractor.dtype)
+        _fill(cache, extractor, pixels, hashes, features[extractor])
+    return features
+
+
+def _fill(
     cache: FeatureCache, extractor: Extractor, images: Sequence[ImageLike], hashes: Sequence[str], out: NDArray[Any]
-) -> None:
+) -> list[int]:
+    """Fill `out` (n, length) from the cache, or else by extracting. Returns the rows that the cache lacked."""
     missing = []
     for row, image in enumerate(hashes):
         if (vector := cache.get(extractor, image)) is None:
@@ -105,12 +125,17 @@ def _through_cache(
             out[row] = vector
     if missing:
         out[missing] = extract_batch([extractor], [images[row] for row in missing])[extractor]
-        for row in missing:
-            cache.put(extractor, hashes[row], out[row])
-        # A gallery erases an image's file and then its features, and may have done both since it was read.
-        if erased := [hashes[row] for row in missing if _is_gone(images[row])]:
-            cache.forget(erased)
-        cache.trim()
+    return missing
+
+
+def _through_cache(
+    cache: FeatureCache, extractor: Extractor, images: Sequence[ImageLike], hashes: Sequence[str], out: NDArray[Any]
+) -> None:
+    for row in (missing := _fill(cache, extractor, images, hashes, out)):
+        cache.put(extractor, hashes[row], out[row])
+    # A gallery erases an image's file and then its features, and may have done both since it was read.
+    if erased := [hashes[row] for row in missing if _is_gone(images[row])]:
+        cache.forget(erased)
 
 
 def _is_gone(image: ImageLike) -> bool:

@@ -41,12 +41,21 @@ def is_shown() -> bool:
 
 @contextmanager
 def reporting_to(listener: Listener | None) -> Iterator[None]:
-    """Tell `listener` of the tasks that this thread begins in the block. An exception from it stops the work."""
-    token = _listener.set(listener)
+    """Tell `listener` of the tasks that this thread begins in the block. An exception from it stops the work.
+
+    With None, any listener of the enclosing block stays.
+    """
+    token = _listener.set(listener or _listener.get())
     try:
         yield
     finally:
         _listener.reset(token)
+
+
+def report(stage: str, done: int, total: int | None) -> None:
+    """Tell this thread's listener of a task that runs elsewhere."""
+    if listener := _listener.get():
+        listener(stage, done, total)
 
 
 @contextmanager

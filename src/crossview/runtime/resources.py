@@ -72,6 +72,11 @@ def configure(jobs: int | None = None, device: str = "auto") -> None:
         torch_device()
 
 
+def configuration() -> tuple[int | None, str]:
+    """The arguments with which `configure` sets up another process as this one."""
+    return _settings.jobs, _settings.device
+
+
 def torch_device() -> str:
     """The device for PyTorch work. "cpu" is answered without asking CUDA anything."""
     if _settings.device == "cpu" or (_settings.device == "auto" and not has_extra("torch")):

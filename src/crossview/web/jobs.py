@@ -10,11 +10,11 @@ from fastapi import HTTPException
 
 from crossview.gallery.gallery import Gallery
 from crossview.runtime.errors import InputError, MissingExtraError
-from crossview.runtime.progress import Listener, log, reporting_to
+from crossview.runtime.progress import log, reporting_to
 from crossview.web.wording import for_the_page
 
-#: It gets the listener that this thread's tasks already report to, and returns the job's result.
-Work = Callable[[Listener], Any]
+#: It returns the job's result. Its tasks report the job's progress.
+Work = Callable[[], Any]
 
 
 @dataclass
@@ -81,7 +81,7 @@ class Jobs:
         state: Literal["done", "stopped", "failed"] = "failed"
         try:
             with reporting_to(listen):
-                job.result = work(listen)
+                job.result = work()
             job.fingerprint, state = self._gallery.model.fingerprint, "done"
         except _StoppedError:
             state = "stopped"

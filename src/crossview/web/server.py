@@ -3,7 +3,6 @@
 import os
 import socket
 from pathlib import Path
-from typing import Any
 
 from crossview.gallery.gallery import Gallery
 from crossview.model.model import Model
@@ -13,8 +12,6 @@ from crossview.runtime.files import StrPath
 from crossview.runtime.messages import Hint
 from crossview.runtime.progress import log
 
-#: A large training's solver can hold the GIL for many seconds. A shorter time would drop the requests that wait for it.
-_KEEP_ALIVE_SECONDS = 300
 _MIN_TOKEN_LENGTH = 8
 
 
@@ -65,6 +62,6 @@ def serve(
         "?token=TOKEN" if token else "",
     )
     # No access log: addresses hold people's names, and the token.
-    options: dict[str, Any] = {"log_level": "warning", "access_log": False, "timeout_keep_alive": _KEEP_ALIVE_SECONDS}
+    config = uvicorn.Config(create_app(opened, token), log_level="warning", access_log=False)
     with listener:
-        uvicorn.Server(uvicorn.Config(create_app(opened, token), **options)).run([listener])
+        uvicorn.Server(config).run([listener])

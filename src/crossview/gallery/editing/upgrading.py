@@ -9,13 +9,15 @@ from copy import copy
 from dataclasses import dataclass
 
 from crossview.data.dataset import Dataset
+from crossview.data.pictures.images import UnreadableImageError
 from crossview.features.base import Vectors
+from crossview.features.extraction import extract_unless_cached
 from crossview.gallery.store import history, spare_vectors, undone
 from crossview.gallery.store.backfill import crops_from_sources
 from crossview.gallery.store.folder import Folder
 from crossview.gallery.store.images import Record
 from crossview.gallery.store.lending import original_hashes
-from crossview.model.batch import Wanted, embed_batch
+from crossview.model.batch import embed_batch
 from crossview.model.model import Model
 from crossview.runtime.errors import InputError
 from crossview.runtime.progress import counted, task
@@ -25,6 +27,7 @@ from crossview.runtime.resources import batches
 Progress = Callable[[int, int], object]
 
 BATCH_IMAGES = 256
+_UNDECODABLE = "a stored picture cannot be decoded"
 
 
 @dataclass(frozen=True)
@@ -63,18 +66,26 @@ def _from_pictures(folder: Folder, model: Model, ids: list[int]) -> dict[int, Ve
             f"Some images, such as the one with the id {bare[0]}, were stored as vectors without pictures, so no other "
             "model can embed them. Remove them, or stay with the model that made them."
         )
+    if not pictures:
+        return {}
     files = [io.BytesIO(content or b"") for content in pictures.values()]
-    batch = embed_batch(model, Dataset.from_columns(list(pictures)), files, Wanted(marks=bool(lacking)))
+    model.encoder.check_installed()
+    if not lacking:
+        try:
+            features = extract_unless_cached(model.encoder.extractors, files)
+        except UnreadableImageError:
+            raise record.damaged(_UNDECODABLE) from None
+        return dict(zip(pictures, model.encoder.from_features(features), strict=True))
+    batch = embed_batch(model, Dataset.from_columns(list(pictures)), files)
     if batch.unreadable:
-        raise record.damaged("a stored picture cannot be decoded")
-    if lacking:
-        marks = dict(zip(pictures, batch.marks, strict=True))
-        with folder.write() as record:
-            present = record.hashes(lacking)
-            for number in record.hashes(lacking, with_undone=True):
-                record.set_marks(number, marks[number], undone=number not in present)
-                if number in finer:
-                    record.set_part("crops", number, finer[number], "" if number in present else "undone_crops")
+        raise record.damaged(_UNDECODABLE)
+    marks = dict(zip(pictures, batch.marks, strict=True))
+    with folder.write() as record:
+        present = record.hashes(lacking)
+        for number in record.hashes(lacking, with_undone=True):
+            record.set_marks(number, marks[number], undone=number not in present)
+            if number in finer:
+                record.set_part("crops", number, finer[number], "" if number in present else "undone_crops")
     return dict(zip(pictures, batch.vectors, strict=True))
 
 

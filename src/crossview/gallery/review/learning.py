@@ -91,7 +91,7 @@ def _told_apart(record: Record, lent: LentCrops, rows: Rows) -> list[tuple[str, 
 
 
 def _embed(model: Model, dataset: Dataset) -> Vectors:
-    """Through the feature cache, which training has just filled."""
+    """Through the feature cache, where the upgrade and the next training will find the features."""
     images = survey(dataset)
     return model.encoder.from_features(extract(model.encoder.extractors, images.images, images.hashes.tolist()))
 
@@ -124,7 +124,7 @@ def train_on(folder: Folder, method: Any, force: bool, options: dict[str, Any]) 
             if comparison is not None:
                 rows = rows[~np.isin(tracks, tracks[comparison.rows[comparison.held_out]])]
                 before = np.concatenate([block for _, block in record.vectors(among=np.array(ids)[comparison.rows])])
-            learnt = Scope.of(record, Filter(), old).judge.learnt
+            judge = Scope.of(record, Filter(), old).judge
             different = _told_apart(record, lent, rows)
         if comparison is None and not force:
             return Trained(False, _TOO_FEW)
@@ -136,7 +136,7 @@ def train_on(folder: Folder, method: Any, force: bool, options: dict[str, Any]) 
             scores = comparison.score(before), comparison.score(after)
             done = _verdict(old, new, int(comparison.held_out.sum()), *scores, force)
     if done.switched:
-        if new.calibration and learnt and learnt.separation:
+        if new.calibration and (learnt := judge.learnt) and learnt.separation:
             # The scorer cannot learn from pictures that trained the model, so it is handed what they had taught.
             new.calibration = replace(new.calibration, separation=learnt.separation)
         upgrade(folder, new, check=lambda record: check_still_there(record, lent.entries))

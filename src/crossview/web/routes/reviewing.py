@@ -9,7 +9,6 @@ from crossview.gallery.review.reviewing import Answered
 from crossview.gallery.store.history import Reply
 from crossview.runtime import defaults
 from crossview.runtime.chances import in_words
-from crossview.runtime.progress import Listener
 from crossview.web.jobs import Job
 from crossview.web.routes.parameters import Body, Edit, TheGallery, TheJobs
 from crossview.web.uploads import Batch, BatchRoute
@@ -37,7 +36,7 @@ def identify(
     """Begin a job whose result says who is in each picture, scene and video. Nothing changes without `enrol`."""
     job = Job("identify", enrol=enrol)
 
-    def work(_: Listener) -> list[dict[str, Any]]:
+    def work() -> list[dict[str, Any]]:
         rows = gallery.identify(
             pictures, enrol=enrol, camera=camera or None, start=start.strip() or None, false_alarm=false_alarm
         )

@@ -17,10 +17,10 @@ from crossview.gallery.review.learning import Trained
 from crossview.model.model import Model
 from crossview.runtime import defaults
 from crossview.runtime.errors import InputError
-from crossview.runtime.progress import Listener
 from crossview.runtime.registry import READY_MODELS
 from crossview.web.jobs import Job
 from crossview.web.routes.parameters import Body, Edit, TheGallery, TheJobs
+from crossview.web.training import train_gallery
 from crossview.web.uploads import file_name
 from crossview.web.wording import for_the_page
 
@@ -113,7 +113,7 @@ def load(gallery: TheGallery, jobs: TheJobs, file: UploadFile) -> Job:
     """Begin a job that adds the pictures of an exported ZIP file, with their labels and answers."""
     job, archive = Job("load"), MemoryFile(file.file.read(), file_name(file))
 
-    def work(_: Listener) -> Added:
+    def work() -> Added:
         added = gallery.add(archive)
         job.change = added.change
         return replace(added, notes=tuple(map(for_the_page, added.notes)))
@@ -125,7 +125,7 @@ def load(gallery: TheGallery, jobs: TheJobs, file: UploadFile) -> Job:
 def check(gallery: TheGallery, jobs: TheJobs, body: Checking | None = None) -> Job:
     """Begin a job that verifies every stored part. `repair` first makes damaged parts again, where it can."""
 
-    def work(_: Listener) -> Checked:
+    def work() -> Checked:
         checked = gallery.check(repair=bool(body and body.repair))
         return replace(checked, problems=tuple(map(for_the_page, checked.problems)))
 
@@ -136,8 +136,8 @@ def check(gallery: TheGallery, jobs: TheJobs, body: Checking | None = None) -> J
 def train(gallery: TheGallery, jobs: TheJobs, body: Training | None = None) -> Job:
     """Begin a job that learns from the gallery, and switches to the new model if it is better, or with `force`."""
 
-    def work(listener: Listener) -> Trained:
-        trained = gallery.train(**(body or Training()).model_dump(), progress=listener)
+    def work() -> Trained:
+        trained = train_gallery(gallery, **(body or Training()).model_dump())
         return replace(trained, summary=for_the_page(trained.summary))
 
     return jobs.start(Job("train"), work)
@@ -159,7 +159,7 @@ def upgrade(
     else:
         raise InputError(f"Send either a model's file, or the name of a ready model: {', '.join(READY_MODELS)}.")
 
-    def work(_: Listener) -> dict[str, Any]:
+    def work() -> dict[str, Any]:
         done = edit.gallery.upgrade(chosen)
         return asdict(done) | {"caveat": done.caveat}
 
