@@ -12,7 +12,7 @@ from PIL import Image
 
 import crossview
 from crossview import Gallery, InputError
-from crossview.data.pictures import decoding
+from crossview.data.pictures import decoding, plain_png
 from crossview.data.pictures.images import read_image
 from crossview.gallery.filing import adding
 from crossview.runtime import spool
@@ -21,13 +21,13 @@ from crossview.runtime import spool
 @pytest.fixture
 def decoded(monkeypatch):
     """How often each file has been decoded. Batches have 8 pictures."""
-    counts, load = Counter(), Image.open
+    counts, load = Counter(), plain_png.decode  # every file is offered to it first
 
-    def counting(file, *arguments, **options):
+    def counting(file):
         counts[getattr(file, "name", "a stored copy")] += 1
-        return load(file, *arguments, **options)
+        return load(file)
 
-    monkeypatch.setattr(Image, "open", counting)
+    monkeypatch.setattr(plain_png, "decode", counting)
     monkeypatch.setattr(decoding, "BATCH_IMAGES", 8)
     return counts
 

@@ -15,7 +15,9 @@ from PIL import Image
 from video_samples import BLUE, RED, encode
 
 import crossview
+from crossview.data.pictures import images
 from crossview.data.pictures.images import MemoryFile
+from crossview.data.pictures.stored_crops import encode_crop
 from crossview.gallery.filing import identifying
 from crossview.video.detection import detector
 from crossview.video.frames import read_frames
@@ -318,12 +320,25 @@ def test_a_box_in_a_large_turned_photo_is_in_its_upright_pixels(site):
     )
 
 
+def test_a_scene_is_decoded_once_and_the_detector_is_opened_once(site, colour_detector, monkeypatch):
+    Image.fromarray(scene(size=(240, 320))).save("two.bmp")
+    Path("broken.png").write_bytes(b"no picture")
+    decoded, opened, from_pil = [], [], images._from_pil
+    monkeypatch.setattr(images, "_from_pil", lambda image: decoded.append(image.size) or from_pil(image))
+    monkeypatch.setattr(detector, "_open", lambda name: opened.append(name) or colour_detector)
+    rows = site.identify(["broken.png", "two.bmp"], enrol=True, skip_unreadable=True)
+    assert (len(rows), decoded) == (2, [(320, 240)])
+    assert [answer.results[0].distance for answer in site.search("two.bmp")] == pytest.approx([0, 0], abs=1e-5)
+    assert site.crop(rows[0].id) == encode_crop(images.read_image(rows[0].path)) and len(opened) == 1
+
+
 def test_small_crops_and_rows_of_tables_need_no_detector(site, unseen, monkeypatch):
     Image.fromarray(scene(size=(240, 320))).save("listed.png")
     Image.fromarray(scene(colours=(), size=(256, 128))).save("tall.png")
     Path("list.csv").write_text("path\nlisted.png\n")
     assert len(site.identify("list.csv", scenes=True)) == 2
     monkeypatch.setattr(detector, "_open", pytest.fail)
+    site = crossview.Gallery("site")  # the first one keeps its detector
     assert len(site.identify([unseen / "person_0100", "tall.png", "list.csv"])) == 5
 
 

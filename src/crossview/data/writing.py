@@ -3,9 +3,11 @@
 import csv
 import io
 import os
+import posixpath
 import zipfile
 from collections.abc import Mapping, Sequence
 from datetime import datetime
+from functools import cache
 from pathlib import Path
 
 from crossview.data.dataset import Dataset
@@ -35,8 +37,8 @@ _HEADERS = {
 
 def write_manifest(dataset: Dataset, path: StrPath, kind: Kind) -> None:
     """Write a dataset with `write_with_keys`. Its paths start from the file's folder."""
-    folder, places = real_path(path).parent, dataset.detections
-    table = {"path": [_relative(real_path(file), folder).as_posix() for file in places.files.tolist()]}
+    places = dataset.detections
+    table = {"path": _relative_paths(places.files.tolist(), real_path(path).parent)}
     table |= {header: getattr(dataset, column).tolist() for column, header in _HEADERS.items()}
     boxes = zip(places.xywh.tolist(), is_box := places.is_box.tolist(), strict=True)
     table["bbox"] = [f"[{', '.join(decimal_text(side, 6) for side in box)}]" if given else "" for box, given in boxes]
@@ -56,11 +58,20 @@ def write_with_keys(table: dict[str, list[str]], path: StrPath, kind: Kind) -> N
         temporary.write_bytes(workbook_bytes(table | {"key": row_keys(table, workbook=True)}, "pictures", kind))
 
 
-def _relative(file: Path, folder: Path) -> Path:
-    try:
-        return Path(os.path.relpath(file, folder))
-    except ValueError:  # on Windows, no relative path leads to another drive
-        return file
+def _relative_paths(files: list[str], folder: Path) -> list[str]:
+    """From `folder`, with links followed. That is slow, so it is done once for all the plain files of a folder."""
+
+    @cache
+    def relative(place: str) -> str:
+        try:
+            return Path(os.path.relpath(real_path(place), folder)).as_posix()
+        except ValueError:  # on Windows, no relative path leads to another drive
+            return real_path(place).as_posix()
+
+    return [
+        relative(file) if os.path.islink(file) else posixpath.normpath(posixpath.join(relative(parent), name))  # noqa: PTH114
+        for file, (parent, name) in zip(files, map(os.path.split, files), strict=True)
+    ]
 
 
 def write_table(table: dict[str, list[str]], path: StrPath, kind: Kind) -> None:

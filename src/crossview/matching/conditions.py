@@ -19,6 +19,9 @@ _SIZE = (96, 48)
 _COLOUR_CELL = 4  # colour is averaged over cells of this side, which removes sensor and JPEG noise
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _ONE_LEVEL = 1 / 255
+#: Multiplying by these averages the cells, several times as fast as `mean` does.
+_CELLS_DOWN = np.eye(_SIZE[0] // _COLOUR_CELL, dtype=np.float32).repeat(_COLOUR_CELL, 1) / (255 * _COLOUR_CELL**2)
+_CELLS_ACROSS = np.kron(np.eye(_SIZE[1] // _COLOUR_CELL).repeat(_COLOUR_CELL, 0), np.eye(3)).astype(np.float32)
 #: A picture has no colour under this. Daylight crops of people in grey clothes still have about twice as much.
 _NO_COLOUR = 0.002
 #: Two pictures are of different kinds if their brightness differs by more than this factor.
@@ -38,16 +41,21 @@ def picture_facts(pixels: Pixels) -> NDArray[np.float32]:
     Colour is the deviation of the chroma that brightness does not explain, so a tinted infrared picture has none.
     Sharpness is the strength of fine detail relative to that of edges.
     """
-    small = resize(pixels, _SIZE).astype(np.float32) / 255
-    luma = small @ _LUMA
-    cells = small.reshape(_SIZE[0] // _COLOUR_CELL, _COLOUR_CELL, -1, _COLOUR_CELL * 3).mean(1)
-    cells = cells.reshape(-1, _COLOUR_CELL, 3).mean(1)
+    small = resize(pixels, _SIZE).astype(np.float32)
+    luma = (small.reshape(-1, 3) @ (_LUMA / 255)).reshape(_SIZE)
+    cells = (_CELLS_DOWN @ small.reshape(_SIZE[0], -1) @ _CELLS_ACROSS).reshape(-1, 3)
     cells -= cells.mean(0)
     light = cells @ _LUMA
-    chroma = cells - np.outer(light, light @ cells / (light @ light + _ONE_LEVEL**2))
-    detail = np.abs(luma[2:] + luma[:-2] - 2 * luma[1:-1]).mean()
-    edges = np.abs(luma[4:] - luma[:-4]).mean()
-    return np.array([chroma.std(), luma.mean(), luma.std(), detail / (edges + _ONE_LEVEL)], np.float32)
+    chroma = cells - light[:, None] * (light @ cells / (light @ light + _ONE_LEVEL**2))
+    slopes = luma[1:] - luma[:-1]
+    detail, edges = np.abs(slopes[1:] - slopes[:-1]).mean(), np.abs(luma[4:] - luma[:-4]).mean()
+    brightness = luma.mean()
+    facts = _root_mean_square(chroma), brightness, _root_mean_square(luma - brightness), detail / (edges + _ONE_LEVEL)
+    return np.array(facts, np.float32)
+
+
+def _root_mean_square(values: NDArray[np.floating]) -> float:
+    return float(np.vdot(values, values) / values.size) ** 0.5
 
 
 def unknown_facts(count: int) -> Facts:

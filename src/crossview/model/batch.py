@@ -129,10 +129,12 @@ def embed_pictures(
     spool: Spool | None = None,
 ) -> Pictures:
     """The same as one table. Its thumbnails, crops and marks lie in the `spool`, and not in memory."""
-    parts = []
-    for batch in embed_batches(model, dataset, images, wanted, skip_unreadable):
-        if spool is not None:
-            for column in (batch.thumbnails, batch.crops, batch.marks):
-                column[:] = [content and spool.keep(content) for content in column]
-        parts.append(batch)
-    return Pictures.join(parts)
+    parts = embed_batches(model, dataset, images, wanted, skip_unreadable)
+    return Pictures.join([batch if spool is None else spooled(batch, spool) for batch in parts])
+
+
+def spooled(pictures: Pictures, spool: Spool) -> Pictures:
+    """The same table, whose columns of bytes have been moved to the `spool`."""
+    for column in (pictures.thumbnails, pictures.crops, pictures.marks, pictures.boxes):
+        column[:] = [content and spool.keep(content) for content in column]
+    return pictures

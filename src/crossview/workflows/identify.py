@@ -36,7 +36,6 @@ from crossview.runtime.spool import Spool
 from crossview.workflows.contact_sheet import STRIP_PICTURES, Section, Strip, table_and_sheet, write_sheet
 from crossview.workflows.intake.listing import Sources, list_sources
 from crossview.workflows.intake.reader import Reader, RemoteTracker
-from crossview.workflows.intake.scenes import split_scenes
 from crossview.workflows.intake.schedule import Recording, notes_on, schedule
 from crossview.workflows.intake.tracking import Looking
 
@@ -144,11 +143,10 @@ class _Run:
 
     def process(self, sources: Sources, scenes: bool | None, recordings: Sequence[Recording]) -> Self:
         reader, looking, stored = self.reader, self.reader.looking, self.gallery.recordings
-        sources, empty = split_scenes(sources, looking, scenes)
         labels = Dataset.from_columns([one.path for one in recordings], cameras=[one.camera for one in recordings])
         labels = Dataset.join([sources.pictures, labels]) if recordings else sources.pictures
         filing = self.gallery.filing(labels, enrol=self.enrol, false_alarm=self.false_alarm)
-        tables = reader.pictures(sources, lambda _, own: filing.is_filed(own))
+        tables, empty = reader.pictures(sources, scenes, lambda _, own: filing.is_filed(own))
         done = {one for one in recordings if stored.is_filed(one.fingerprint, looking.detection)}
         if done:
             log.info("Filed already, and not read again: %s.", counted(len(done), "video"))

@@ -17,7 +17,6 @@ from crossview.runtime.messages import Hint
 from crossview.runtime.spool import Spool
 from crossview.workflows.intake.listing import Sources, list_sources
 from crossview.workflows.intake.reader import Reader
-from crossview.workflows.intake.scenes import split_scenes
 from crossview.workflows.intake.schedule import schedule
 from crossview.workflows.intake.tracking import Looking
 
@@ -57,14 +56,16 @@ def search(
         opened.search_vectors(np.empty((0, opened.model.dimensions)), top, **options)
 
     def ask(model: Model) -> list[Answer]:
-        sources, empty = split_scenes(given, looking := Looking(model, str(detector or "") or None, label), scenes)
+        looking = Looking(model, str(detector or "") or None, label)
         with Spool() as spool:
             reader = Reader(looking, Wanted(), spool, None, skip_unreadable)
-            tables, nobody, answers = reader.pictures(sources), empty.paths.tolist(), []
+            tables, empty = reader.pictures(given, scenes)
+            nobody, answers = empty.paths.tolist(), []
+            has_groups = any((np.diff(table.rows) == 0).any() for table in tables)
             for batch in reader.batches(recordings):
                 if tables := [*tables, *batch.tables()]:
                     pictures = Pictures.chain(tables)
-                    if as_track and (len(sources.pictures) + len(empty) > len(given.pictures) or recordings):
+                    if as_track and (has_groups or recordings):
                         _refuse_several(pictures)
                     names, queries = pooled_queries(pictures, as_track)
                     answers += opened.search_vectors(

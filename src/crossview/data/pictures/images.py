@@ -11,13 +11,14 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import IO, Any
 
+import kornia_rs
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from PIL import Image, UnidentifiedImageError
 
 from crossview.data.detections import Detections
 from crossview.data.paths import detections_of, file_of
-from crossview.data.pictures import exif, hdf5
+from crossview.data.pictures import exif, hdf5, plain_png
 from crossview.data.pictures.colour import to_srgb
 from crossview.data.times import date_in_file_name
 from crossview.runtime.errors import InputError, MissingExtraError, require
@@ -25,7 +26,6 @@ from crossview.runtime.resources import batches
 
 Pixels = NDArray[np.uint8]
 Size = tuple[int, int]  # height, width
-ImageLike = str | os.PathLike[str] | Image.Image | NDArray[Any] | IO[bytes]
 
 MAX_PIXELS, MAX_SIDE = 100_000_000, 65_535
 _HEIC_SUFFIXES = (".heic", ".heif", ".hif")
@@ -36,6 +36,7 @@ SUFFIXES = frozenset(
 TALL, _WIDEST = 1.75, 0.3  # height over width
 _REDUCED_SIDE = 512  # twice that of the crop that a gallery stores
 _HASHED_PIXELS = 2**18
+_THUMBNAIL_QUALITY = 85
 _FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF", "GIF", "PPM", "AVIF")
 _HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"mif1", b"msf1")
 _TOO_LARGE = f"it is over the limit of {MAX_PIXELS // 10**6} megapixels, or {MAX_SIDE:,} pixels a side"
@@ -62,10 +63,10 @@ class Picture:
         """(height, width, 3)."""
         return np.asarray(self.content)
 
-    def reduced(self) -> Pixels:
-        """The pixels, shrunk by a whole factor if it is a large photo. Small copies are quicker to make from these."""
+    def reduced(self, side: int = _REDUCED_SIDE) -> Pixels:
+        """The pixels, shrunk by a whole factor that keeps both sides at least `side`. Small copies start from these."""
         sides = self.content.size if isinstance(self.content, Image.Image) else self.content.shape[:2]
-        factor = min(sides) // _REDUCED_SIDE
+        factor = min(sides) // side
         return np.asarray(_as_pil(self.content).reduce(factor)) if factor > 1 else self.pixels
 
     def cut(self, boxes: Detections, row: int, name: str) -> "Picture":
@@ -82,6 +83,9 @@ class Picture:
         return Picture(
             _turned_part(image, exact, angle) if (angle := boxes.angles[row]) else image.crop(corners), self.time
         )
+
+
+ImageLike = str | os.PathLike[str] | Image.Image | NDArray[Any] | IO[bytes] | Picture
 
 
 def _turned_part(image: Image.Image, corners: NDArray[np.float64], degrees: float) -> Image.Image:
@@ -120,6 +124,8 @@ def read_image(image: ImageLike) -> Pixels:
 
 def decode(image: ImageLike) -> Picture:
     """Decode a whole picture. Raises `UnreadableImageError` for a file that is not one."""
+    if isinstance(image, Picture):
+        return image
     if isinstance(image, np.ndarray):
         return _from_array(image)
     if isinstance(image, Image.Image):
@@ -128,20 +134,14 @@ def decode(image: ImageLike) -> Picture:
         raise InputError(f"Expected a path, a PIL image or a uint8 array, not {type(image).__name__}.")
     if isinstance(image, str) and hdf5.is_member(image):
         return Picture(hdf5.read_member(image))
-    with _opened(image) as opened:
-        picture = _from_pil(opened)
+    with _file(image) as file:
+        pixels = plain_png.decode(file) if getattr(file, "seekable", bool)() else None
+        picture = _from_pil(_open(file)) if pixels is None else Picture(pixels)
     time_in_name = date_in_file_name(name_of(image, ""))
     if isinstance(image, MemoryFile):
         picture = Picture(picture.content, picture.time or time_in_name or image.time)
         return picture.cut(image.box, 0, image.name) if image.box else picture
     return Picture(picture.content, picture.time or time_in_name)
-
-
-def read_draft(file: str, side: int) -> Pixels:
-    """A picture's pixels. A JPEG is decoded at as small a scale as keeps both sides at least `side`, which is quick."""
-    with _opened(file) as opened:
-        opened.draft(None, (side, side))
-        return _from_pil(opened).pixels
 
 
 def image_size(path: str) -> Size:
@@ -180,13 +180,19 @@ def position(file: str) -> tuple[float, float] | None:
 
 @contextmanager
 def _opened(image: str | os.PathLike[str] | IO[bytes]) -> Iterator[Image.Image]:
-    """The file in Pillow, with every failure to open or decode it explained."""
+    with _file(image) as file:
+        yield _open(file)
+
+
+@contextmanager
+def _file(image: str | os.PathLike[str] | IO[bytes]) -> Iterator[IO[bytes]]:
+    """The open file, with every failure to open or decode it explained."""
     try:
         if not isinstance(image, str | os.PathLike):
-            yield _open(image)
+            yield image
         elif stat.S_ISREG(os.stat(image).st_mode):  # noqa: PTH116
             with open(image, "rb") as file:  # noqa: PTH123
-                yield _open(file)
+                yield file
         else:
             raise ValueError("it is not an ordinary file")  # reading a pipe could wait for ever
         return
@@ -280,14 +286,14 @@ def as_sequence(images: ImageLike | Iterable[ImageLike]) -> Sequence[ImageLike]:
     if isinstance(images, np.ndarray):
         is_one = images.dtype.kind not in "USO" and images.ndim in (2, 3)
         return [images] if is_one else list(images)
-    if isinstance(images, str | os.PathLike | Image.Image) or hasattr(images, "read"):
+    if isinstance(images, str | os.PathLike | Image.Image | Picture) or hasattr(images, "read"):
         return [images]  # type: ignore[list-item]
     return list(images)
 
 
 def jpeg_thumbnail(pixels: Pixels, side: int = 128) -> bytes:
     """At most `side` high and twice that wide, with no metadata."""
-    image, out = Image.fromarray(pixels), io.BytesIO()
-    image.thumbnail((2 * side, side))
-    image.save(out, "JPEG", quality=85)
-    return out.getvalue()
+    if pixels.shape[0] > side or pixels.shape[1] > 2 * side:
+        (image := Image.fromarray(pixels)).thumbnail((2 * side, side))
+        pixels = np.asarray(image)
+    return kornia_rs.io.encode_image_jpegturbo(np.ascontiguousarray(pixels), _THUMBNAIL_QUALITY)

@@ -2,12 +2,11 @@
 
 import io
 import math
-import struct
-import zlib
 
 import numpy as np
 from PIL import Image
 
+from crossview.data.pictures import plain_png
 from crossview.data.pictures.images import Pixels
 
 #: A picture of up to this many pixels is kept exactly.
@@ -18,9 +17,6 @@ _MAX_PIXELS = 4 * _MAX_LOSSLESS_PIXELS  # only a picture over four times as long
 #: For marks, a picture keeps up to this many pixels.
 _DETAIL_PIXELS = 640 * 640
 _JPEG_QUALITY = 95
-_PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
-_PNG_RGB = 2
-_PNG_UP_FILTER = 2
 
 
 def detail_of(pixels: Pixels) -> Pixels:
@@ -38,7 +34,7 @@ def encode_crop(pixels: Pixels, detail: bool = False) -> bytes:
     With `detail`, it keeps enough for marks, and for a person to compare them.
     """
     if (area := pixels.shape[0] * pixels.shape[1]) <= _MAX_LOSSLESS_PIXELS:
-        return _png(pixels)
+        return plain_png.encode(pixels)
     image, out = Image.fromarray(detail_of(pixels) if detail else pixels), io.BytesIO()
     scale = min(max(_LEAST_SIZE[0] / image.height, _LEAST_SIZE[1] / image.width), math.sqrt(_MAX_PIXELS / area), 1)
     size = image.size if detail else (max(round(image.width * scale), 1), max(round(image.height * scale), 1))
@@ -46,20 +42,6 @@ def encode_crop(pixels: Pixels, detail: bool = False) -> bytes:
     return out.getvalue()
 
 
-def _png(pixels: Pixels) -> bytes:
-    """Each row is stored as its difference from the one above. Pillow tries every filter, at thrice the cost."""
-    height, width = pixels.shape[:2]
-    rows = np.full((height, 1 + 3 * width), _PNG_UP_FILTER, np.uint8)
-    rows[:, 1:] = pixels.reshape(height, -1)
-    rows[1:, 1:] -= pixels[:-1].reshape(height - 1, 3 * width)
-    packer = zlib.compressobj(1, strategy=zlib.Z_RLE)
-    header = struct.pack(">IIBBxxx", width, height, 8, _PNG_RGB)
-    chunks = b"IHDR" + header, b"IDAT" + packer.compress(rows.data) + packer.flush(), b"IEND"
-    return _PNG_SIGNATURE + b"".join(
-        (len(chunk) - 4).to_bytes(4, "big") + chunk + zlib.crc32(chunk).to_bytes(4, "big") for chunk in chunks
-    )
-
-
 def crop_suffix(content: bytes) -> str:
     """The file suffix that suits a stored crop."""
-    return ".png" if content.startswith(_PNG_SIGNATURE) else ".jpg"
+    return ".png" if content.startswith(plain_png.SIGNATURE) else ".jpg"

@@ -81,7 +81,7 @@ class Pictures:
             dataset=replace(joined, layout=first.layout, image_size=first.image_size, sources=first.sources),
             **columns,
         )
-        return whole if (np.diff(whole.rows) > 0).all() else whole.subset(np.argsort(whole.rows))
+        return whole if (np.diff(whole.rows) >= 0).all() else whole.subset(np.argsort(whole.rows, kind="stable"))
 
     @classmethod
     def chain(cls, tables: Sequence[Self]) -> Self:

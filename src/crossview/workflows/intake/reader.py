@@ -1,7 +1,7 @@
 """A schedule of video files to tables of pictures, with tracks that run on from one file to the next."""
 
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -15,15 +15,17 @@ from crossview.data.geometry import overlaps
 from crossview.data.names import made_up_name
 from crossview.data.paths import paths_of
 from crossview.data.pictures.decoding import report_unreadable
+from crossview.data.pictures.images import UnreadableImageError
 from crossview.data.pictures.table import Pictures
 from crossview.data.times import seconds_text
 from crossview.gallery.store.recordings import Recordings
 from crossview.gallery.store.stretches import Stretch
-from crossview.model.batch import Wanted, embed_pictures
+from crossview.model.batch import Wanted, embed_batch, embed_pictures, spooled
 from crossview.runtime.progress import task
 from crossview.runtime.spool import Spool
 from crossview.workflows.cropping.folder import plain_stem
 from crossview.workflows.intake.listing import Sources
+from crossview.workflows.intake.scenes import SceneSearch
 from crossview.workflows.intake.schedule import Recording
 from crossview.workflows.intake.tracking import Looking, Tracked, track_file, unpacked
 
@@ -93,13 +95,30 @@ class Reader:
     checkpoints: Recordings | None = None
     remote_tracker: RemoteTracker | None = None
 
-    def pictures(self, sources: Sources, is_known: Callable[[str, str], bool] | None = None) -> list[Pictures]:
-        """The still pictures as a table that can be chained to those of `batches`, or none."""
-        if len(sources.videos) and not len(sources.pictures):
-            return []
+    def pictures(
+        self, sources: Sources, scenes: bool | None, is_known: Callable[[str, str], bool] | None = None
+    ) -> tuple[list[Pictures], Dataset]:
+        """The still pictures as a table that can be chained to those of `batches`, or none; and the empty scenes.
+
+        Everyone in a scene gets the scene's number in `rows`.
+        """
         model, wanted = self.looking.model, replace(self.wanted, is_known=is_known)
-        table = embed_pictures(model, sources.pictures, sources.in_memory, wanted, self.skip_unreadable, self.spool)
-        return [replace(table, boxes=np.full(len(table), b"", object))] if len(table) else []
+        model.encoder.check_installed()
+        search, parts = SceneSearch(sources, self.looking, scenes), []
+        for rows, labels, decoded in search.parts():
+            parts.append(replace(spooled(embed_batch(model, labels, decoded, wanted), self.spool), rows=rows))
+        if len(rest := np.setdiff1d(np.arange(len(sources.pictures)), search.seen)):
+            images = None if sources.in_memory is None else [sources.in_memory[row] for row in rest]
+            # When skipping, the only error is that none could be read, which is untrue if the search has read some.
+            with suppress(UnreadableImageError) if self.skip_unreadable and search.seen else nullcontext():
+                table = embed_pictures(
+                    model, sources.pictures.subset(rest), images, wanted, self.skip_unreadable, self.spool
+                )
+                parts.append(replace(table, rows=rest[table.rows]))
+        empty = sources.pictures.subset(search.empty)
+        if not (parts := [kept for part in parts if len(kept := part.subset(~np.isin(part.rows, search.empty)))]):
+            return [], empty
+        return [replace(table := Pictures.join(parts), boxes=np.full(len(table), b"", object))], empty
 
     def batches(self, recordings: Sequence[Recording]) -> Iterator[Batch]:
         """At least one batch."""
@@ -150,10 +169,7 @@ class Reader:
         places = Detections.of(np.rint(cut["corners"].clip(0)), files=recording.path, frames=cut["frame"])
         name = made_up_name(f"{plain_stem(Path(recording.path).stem)}-{number}", recording.fingerprint)
         ends = np.array([stretches[0].boxes[0], stretches[-1].boxes[-1]])
-        for column in vars(pictures).values():
-            if isinstance(column, np.ndarray) and column.dtype == object:
-                column[:] = [content and self.spool.keep(content) for content in column]
-        return _Part(name, recording, pictures, paths_of(places), cut["seconds"].tolist(), ends)
+        return _Part(name, recording, spooled(pictures, self.spool), paths_of(places), cut["seconds"].tolist(), ends)
 
 
 def _continued(part: _Part, arriving: list[_Part]) -> _Part:

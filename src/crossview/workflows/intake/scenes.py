@@ -4,7 +4,8 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 from PIL.BmpImagePlugin import BmpImageFile
@@ -14,24 +15,24 @@ from PIL.PngImagePlugin import PngImageFile
 
 from crossview.data.dataset import Dataset, text_column
 from crossview.data.detections import Detections
+from crossview.data.labels import Rows
 from crossview.data.names import made_up_name
 from crossview.data.paths import paths_of
 from crossview.data.pictures.images import (
     MAX_SIDE,
     ImageLike,
-    MemoryFile,
     Picture,
     Size,
     UnreadableImageError,
     content_hash,
     decode,
     image_size,
-    read_draft,
 )
 from crossview.data.pictures.scenes import are_whole_frames, may_be_whole_frame
 from crossview.runtime.errors import InputError
 from crossview.runtime.messages import Hint, Message
 from crossview.runtime.progress import counted, log, task
+from crossview.runtime.resources import batches, job_count, thread_map
 from crossview.workflows.intake.listing import Sources
 from crossview.workflows.intake.tracking import Looking
 
@@ -43,7 +44,7 @@ _HEADER_READERS: dict[str, Callable[[str], Image]] = {
     "png": PngImageFile,
     "bmp": BmpImageFile,
 }
-#: A large photo is decoded for the detector with no side under this, from which the detector gains no more.
+#: A large photo is shrunk for the detector with no side under this, from which the detector gains no more.
 _DETECTED_SIDE = 960
 #: After this many crops in a row, only pictures of a camera's shape are still shown to the detector.
 _CROPS_IN_A_ROW = 20
@@ -52,42 +53,131 @@ _FEW = 3
 _NAMED = 3
 
 
-def split_scenes(sources: Sources, looking: Looking, scenes: bool | None) -> tuple[Sources, Dataset]:
-    """The sources with boxes in place of scenes, and the rows of the scenes that are empty.
+class _Seen(NamedTuple):
+    """A picture that was decoded for the detector."""
 
-    With `scenes` True every whole picture is one, and with False none is. With None, what the detector finds decides
-    for each loose picture. Unreadable pictures stay, to be reported with the rest.
-    """
-    dataset = sources.pictures
-    found = {} if scenes is False else dict(_scenes(sources, looking, bool(scenes)))
-    empty = dataset.subset(np.array(sorted(row for row, (_, boxes) in found.items() if not len(boxes)), np.intp))
-    if not found:
-        return sources, empty
-    _report(len(found), sum(len(boxes) for _, boxes in found.values()), empty, looking, scenes)
-    counts = np.array([len(found[row][1]) if row in found else 1 for row in range(len(dataset))])
-    origins, paths, images = np.repeat(np.arange(len(dataset)), counts), list[str](), list[ImageLike]()
-    for row, path in enumerate(dataset.paths.tolist()):
-        name, boxes = found.get(row, (path, Detections.of([np.nan] * 4)))
-        paths += (own := paths_of(boxes.with_columns(files=name)) if row in found else [path])
-        if sources.in_memory is not None:
-            images += _cut(sources.in_memory[row], boxes, own) if row in found else [sources.in_memory[row]]
+    row: int
+    picture: Picture
+    #: Those of the individuals, or None for a crop.
+    boxes: Detections | None
+
+
+@dataclass
+class SceneSearch:
+    """With `scenes` True every whole picture is a scene, and with False none is. With None, the detector decides."""
+
+    sources: Sources
+    looking: Looking
+    scenes: bool | None
+    #: The rows that have been decoded. Unreadable pictures are left out, to be reported with the rest.
+    seen: list[int] = field(default_factory=list)
+    #: Those of them that are scenes with nobody in them. It is complete only at the end.
+    empty: list[int] = field(default_factory=list)
+
+    def parts(self) -> Iterator[tuple[Rows, Dataset, list[Picture]]]:
+        """A few pictures at a time, with boxes in place of scenes: their rows in `sources`, labels and pixels."""
+        scenes = individuals = 0
+        for some in self._detected() if self.scenes is not False else ():
+            self.seen += [one.row for one in some]
+            counts = [len(one.boxes) for one in some if one.boxes is not None]
+            scenes, individuals = scenes + sum(map(bool, counts)), individuals + sum(counts)
+            if cut := [(one.row, *part) for one in some for part in self._cut(one)]:
+                rows, paths, pictures = zip(*cut, strict=True)
+                yield np.array(rows), _relabelled(self.sources.pictures, np.array(rows), paths), list(pictures)
+        self.empty.sort()
+        if scenes or self.empty:
+            self._report(scenes + len(self.empty), individuals)
+
+    def _cut(self, seen: _Seen) -> list[tuple[str, Picture]]:
+        path = str(self.sources.pictures.paths[seen.row])
+        if seen.boxes is None:
+            return [(path, seen.picture)]
+        if self.sources.in_memory is not None:  # boxes that share a name are in one photo, and uploads often share one
+            path = made_up_name(path, content_hash(seen.picture.content).encode())
+        names = paths_of(seen.boxes.with_columns(files=path))
+        return [(name, seen.picture.cut(seen.boxes, row, name)) for row, name in enumerate(names)]
+
+    def _detected(self) -> Iterator[list[_Seen]]:
+        sources, forced = self.sources, bool(self.scenes)
+        paths: list[str] = sources.pictures.paths.tolist()
+        images = paths if sources.in_memory is None else sources.in_memory
+        whole = np.flatnonzero((sources.is_loose | forced) & ~sources.pictures.detections.is_box)
+        sizes = _sizes(images, whole.tolist(), forced)
+        large = [row for row, size in sizes.items() if forced or not _is_small(size)]
+        crop_size = self.looking.model.encoder.extractors[0].size
+        possible = {row for row in large if may_be_whole_frame(sizes[row], crop_size)}
+        if not large or not self._has_detector(bool(possible)):
+            return
+        alike = _from_one_camera(paths, sizes)
+        frames = set(large) if forced else alike | {row for row in possible if _has_sensor_shape(sizes[row])}
+        large.sort(key=lambda row: -sizes[row][0] * sizes[row][1])
+        crops, in_a_row, doubtful = 0, 0, list[int]()
+        with task("Looking for scenes", len(large)) as advance:
+            for part in batches(len(large), job_count()):
+                rows, some = [row for row in large[part] if row in frames or in_a_row < _CROPS_IN_A_ROW], []
+                for row, picture in zip(rows, thread_map(_readable, [images[row] for row in rows]), strict=True):
+                    if picture is None or (row not in frames and in_a_row >= _CROPS_IN_A_ROW):
+                        continue
+                    boxes = self._boxes(picture, sizes[row], row in alike)
+                    if boxes is not None and (len(boxes) or row in frames):
+                        self.empty += [row] * (not len(boxes))
+                        in_a_row = 0
+                    else:  # a close-up in which the detector fails is no empty scene
+                        doubtful += [row] * (boxes is not None and row in possible)
+                        crops, in_a_row, boxes = crops + (boxes is None), in_a_row + 1, None
+                    some.append(_Seen(row, picture, boxes))
+                yield some
+                advance(part.stop - part.start)
+        if crops < _FEW and in_a_row < _CROPS_IN_A_ROW:
+            self.empty += doubtful
+
+    def _has_detector(self, may_have_frames: bool) -> bool:
+        try:
+            return self.looking.detector is not None
+        except InputError as error:
+            if self.scenes or self.looking.detector_name or self.looking.label:
+                raise
+            if may_have_frames:
+                hint = Hint("If all the pictures are crops, which need no detector", option="--crops")
+                raise InputError(error, hint) from None
+            log.warning("%s No picture has the shape of a camera's frame, so all are taken for crops.", error)
+            return False
+
+    def _boxes(self, picture: Picture, size: Size, from_one_camera: bool) -> Detections | None:
+        """From left to right in a picture of that `size`, or None if it is a crop."""
+        from crossview.video.scenes import individuals, scene_boxes  # it imports SciPy, which small crops do without
+
+        detector, pixels = self.looking.detector, picture.reduced(_DETECTED_SIDE)
+        boxes = (
+            individuals(detector(pixels), detector, pixels)
+            if self.scenes
+            else scene_boxes(pixels, detector, from_one_camera)
+        )
+        if boxes is None:
+            return None
+        corners = boxes.corners * np.tile(np.divide(size, pixels.shape[:2])[::-1], 2)
+        return Detections.of(np.rint(corners[np.argsort(corners[:, 0])]))
+
+    def _report(self, count: int, individuals: int) -> None:
+        hint = None if self.scenes else Hint("If they are crops", option="--crops")
+        found = f"Took {counted(count, 'picture')} for whole scenes, with {individuals:,} in view."
+        log.info("%s", Message(found, hint))
+        if names := self.sources.pictures.paths[self.empty].tolist():
+            more = f" and {len(names) - _NAMED:,} more" * (len(names) > _NAMED)
+            log.warning("Found no %s in %s%s.", self.looking.subject, ", ".join(names[:_NAMED]), more)
+
+
+def _relabelled(dataset: Dataset, origins: Rows, paths: Sequence[str]) -> Dataset:
+    """The rows `origins` under other `paths`. A row that comes several times is a scene with as many individuals."""
     rows = dataset.subset(origins)
-    tracks = np.where(counts[origins] > 1, "", rows.tracks)  # nothing says which of several a burst's track is
-    rows = replace(rows, paths=text_column(paths), tracks=tracks, photos=np.empty(0, str))
-    rows = replace(rows, photos=np.where(rows.photos != "", rows.photos, dataset.photos[origins]))
-    in_memory = None if sources.in_memory is None else images
-    return replace(sources, pictures=rows, in_memory=in_memory, is_loose=np.zeros(len(rows), bool)), empty
-
-
-def _cut(image: ImageLike, boxes: Detections, names: Sequence[str]) -> list[ImageLike]:
-    if isinstance(image, MemoryFile):
-        return [MemoryFile(image.getvalue(), name, boxes.subset([row]), image.time) for row, name in enumerate(names)]
-    picture = _decoded(image)
-    return [picture.cut(boxes, row, name).pixels for row, name in enumerate(names)]
+    is_shared = (origins[:, None] == origins).sum(1) > 1
+    tracks = np.where(is_shared, "", rows.tracks)  # nothing says which of several a burst's track is
+    boxes = replace(rows, paths=text_column(paths), tracks=tracks, photos=np.empty(0, str))
+    return replace(boxes, photos=np.where(boxes.photos != "", boxes.photos, rows.photos))
 
 
 def _decoded(image: ImageLike) -> Picture:
-    """An open file is left where it was, since it will be read again."""
+    """An open file is left where it was, since it may be read again."""
     try:
         return decode(image)
     finally:
@@ -95,62 +185,22 @@ def _decoded(image: ImageLike) -> Picture:
             image.seek(0)
 
 
-def _scenes(sources: Sources, looking: Looking, forced: bool) -> Iterator[tuple[int, tuple[str, Detections]]]:
-    """The row of each scene, with a name for it and the boxes of the individuals."""
-    paths: list[str] = sources.pictures.paths.tolist()
-    images = paths if sources.in_memory is None else sources.in_memory
-    sizes = _sizes(
-        images, np.flatnonzero((sources.is_loose | forced) & ~sources.pictures.detections.is_box).tolist(), forced
-    )
-    large = [row for row, size in sizes.items() if forced or not _is_small(size)]
-    if not large:
-        return
-    from crossview.video.scenes import individuals, scene_boxes  # it imports SciPy, which small crops do without
+def _readable(image: ImageLike) -> Picture | None:
+    with suppress(UnreadableImageError):
+        return _decoded(image)
+    return None
 
+
+def _from_one_camera(paths: Sequence[str], sizes: dict[int, Size]) -> set[int]:
+    """The rows that have a frame's shape, and exactly the size of most pictures in their folder."""
     places = {row: (os.path.dirname(paths[row]), size) for row, size in sizes.items()}  # noqa: PTH120 (Path is slow)
-    alike, in_folder = Counter(places.values()), Counter(folder for folder, _ in places.values())
-    crop_size, crops, in_a_row, doubtful = looking.model.encoder.extractors[0].size, 0, 0, list[int]()
-    try:
-        detector = looking.detector
-    except InputError as error:
-        if forced or looking.detector_name or looking.label:
-            raise
-        if any(may_be_whole_frame(sizes[row], crop_size) for row in large):
-            raise InputError(
-                error, Hint("If all the pictures are crops, which need no detector", option="--crops")
-            ) from None
-        log.warning("%s No picture has the shape of a camera's frame, so all are taken for crops.", error)
-        return
-    with task("Looking for scenes", len(large)) as advance:
-        for row in sorted(large, key=lambda row: -sizes[row][0] * sizes[row][1]):
-            advance()
-            count, (folder, size) = alike[places[row]], places[row]
-            from_one_camera = count >= max(_FEW, in_folder[folder] / 2) and are_whole_frames([size] * count)
-            may_be_frame = may_be_whole_frame(size, crop_size)
-            is_frame = forced or from_one_camera or (may_be_frame and _has_sensor_shape(size))
-            if not is_frame and in_a_row >= _CROPS_IN_A_ROW:
-                continue
-            try:
-                pixels = read_draft(paths[row], _DETECTED_SIDE) if images is paths else _decoded(images[row]).pixels
-            except UnreadableImageError:
-                continue
-            boxes = (
-                individuals(detector(pixels), detector, pixels)
-                if forced
-                else scene_boxes(pixels, detector, from_one_camera)
-            )
-            if boxes is None or not (len(boxes) or is_frame):
-                # A close-up in which the detector fails is no empty scene.
-                doubtful += [row] * (boxes is not None and may_be_frame)
-                crops, in_a_row = crops + (boxes is None), in_a_row + 1
-                continue
-            # Boxes that share a name are in one photo, and many uploads are called IMG_0001.JPG.
-            name = paths[row] if images is paths else made_up_name(paths[row], content_hash(pixels).encode())
-            in_a_row = 0
-            corners = boxes.corners * np.tile(np.divide(size, pixels.shape[:2])[::-1], 2)
-            yield row, (name, Detections.of(np.rint(corners[np.argsort(corners[:, 0])])))
-    if crops < _FEW and in_a_row < _CROPS_IN_A_ROW:
-        yield from ((row, (paths[row], Detections.of())) for row in doubtful)
+    in_folder = Counter(folder for folder, _ in places.values())
+    usual = {
+        (folder, size)
+        for (folder, size), count in Counter(places.values()).items()
+        if count >= max(_FEW, in_folder[folder] / 2) and are_whole_frames([size] * count)
+    }
+    return {row for row, place in places.items() if place in usual}
 
 
 def _has_sensor_shape(size: Size) -> bool:
@@ -181,11 +231,3 @@ def _stored_size(file: str) -> Size:
 
 def _is_small(size: Size) -> bool:
     return size[0] < _SMALLEST_SCENE[0] or size[1] < _SMALLEST_SCENE[1]
-
-
-def _report(count: int, individuals: int, empty: Dataset, looking: Looking, stated: bool | None) -> None:
-    hint = None if stated else Hint("If they are crops", option="--crops")
-    log.info("%s", Message(f"Took {counted(count, 'picture')} for whole scenes, with {individuals:,} in view.", hint))
-    if names := empty.paths.tolist():
-        more = f" and {len(names) - _NAMED:,} more" * (len(names) > _NAMED)
-        log.warning("Found no %s in %s%s.", looking.subject, ", ".join(names[:_NAMED]), more)

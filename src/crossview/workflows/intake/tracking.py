@@ -7,6 +7,7 @@ from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, SupportsBytes
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
     from crossview.video.track import Track
 
 _LENGTHS = ".lengths"
+#: By label, for as long as the model is in use. Opening one takes up to a second, which is most of a search.
+_default_detectors = WeakKeyDictionary[Model, dict[str | None, Detector]]()
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,10 @@ class Looking:
 
     @cached_property
     def detector(self) -> Detector:
-        return Detector(self.detector_name, self.label, usual_label(self.model))
+        kept = {} if self.detector_name else _default_detectors.setdefault(self.model, {})  # a file may change
+        if self.label not in kept:
+            kept[self.label] = Detector(self.detector_name, self.label, usual_label(self.model))
+        return kept[self.label]
 
     @property
     def subject(self) -> str:
