@@ -11,10 +11,10 @@ from crossview.data.labels import Codes, Rows
 from crossview.matching.calibration import Floats
 from crossview.matching.constraints import connected
 from crossview.matching.normalising import Sets
+from crossview.matching.priors import GroupPrior
 from crossview.matching.replies import Replies
 from crossview.matching.scorer import SHORTLIST, Mask, Scorer, sides_in
 from crossview.matching.sides import opposite
-from crossview.matching.sizes import SizePrior
 from crossview.matching.tracks import Tracks
 from crossview.steps.scaling import squared_norms
 
@@ -109,25 +109,26 @@ class Grouped:
         return len({group, *self.settled[[group]].nonzero()[1], *unlike}) == len(self.counts)
 
     @cached_property
-    def _sizes(self) -> SizePrior:
-        return SizePrior(self.counts)
+    def prior(self) -> GroupPrior:
+        """Learnt from the groups."""
+        return GroupPrior(self.sets)
 
-    def odds(self, scores: Floats, first: Rows, second: Rows) -> Floats:
-        """That two sets with these scores and sizes are one individual, rather than the first being a whole one."""
-        ratios = self.scorer.belief.log_ratios(scores, first * second)
-        return np.exp(ratios) * self._sizes.odds(first, second)
+    def odds(self, scores: Floats, first: Sets, second: Sets, rows: Rows, columns: Rows) -> Floats:
+        """That `first[rows]` and `second[columns]`, with these scores, are one individual rather than whole ones."""
+        ratios = self.scorer.belief.log_ratios(scores, first.sizes[rows] * second.sizes[columns])
+        return np.exp(ratios) * self.prior.odds(first, second, rows, columns)
 
     def unlisted_odds(self, lowest: Floats, sizes: Rows) -> Floats:
         """The sum of the same over all the groups that score under `lowest` (m,) with sets of these `sizes` (m,)."""
         share = max(1 - (SHORTLIST + 1) / len(self.counts), 0) * np.isfinite(lowest)
         ratios = self.scorer.belief.ratio_below(lowest, sizes * self.counts.mean())
-        return share * ratios * self._sizes.total_odds(sizes, self.counts)
+        return share * ratios * self.prior.total_odds(sizes, self.counts)
 
     def chances(self, pairs: Sequence[Sides]) -> Floats:
         """By the pictures alone, that each pair of sides is one individual, and not two, or parts of others."""
         if not pairs:
             return np.empty(0)
-        flat, rows = [side for pair in pairs for side in pair], np.arange(len(pairs))
+        flat, rows = [side for pair in pairs for side in pair], 2 * np.arange(len(pairs))
         owners = np.repeat(np.arange(len(flat)), [len(side) for side in flat])
         sides = self.scorer.normaliser.pooled(self.singles[np.concatenate(flat)], owners)
         own = self.groups[[side[0] for side in flat]]
@@ -138,10 +139,10 @@ class Grouped:
             return mask
 
         columns, scores = self.scorer.nearest(sides, self.sets, excluded)
-        others = self.odds(scores, sides.sizes[:, None], self.counts[columns]).sum(1)
+        others = self.odds(scores, sides, self.sets, np.arange(len(sides))[:, None], columns).sum(1)
         others += self.unlisted_odds(scores[:, -1], sides.sizes)
         sizes = sides.sizes.reshape(-1, 2)
-        odds = self.odds(self.scorer.scores(sides, sides, np.c_[2 * rows, 2 * rows + 1]), *sizes.T)
+        odds = self.odds(self.scorer.scores(sides, sides, np.c_[rows, rows + 1]), sides, sides, rows, rows + 1)
         # The larger side can take in the smaller one as well as another group, so only the smaller has to choose.
         chances = odds / (1 + odds + (others.reshape(-1, 2) * (sizes == sizes.min(1, keepdims=True))).sum(1))
         return np.where(opposite(sides_in(sides)[::2], sides_in(sides)[1::2]), 0.5, chances)

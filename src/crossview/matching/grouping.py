@@ -20,11 +20,11 @@ from crossview.matching.grouped import Grouped
 from crossview.matching.marked import matched_within
 from crossview.matching.merging import Merger
 from crossview.matching.partners import Neighbourhood, Partners
+from crossview.matching.priors import GroupPrior
 from crossview.matching.replies import Replies
 from crossview.matching.scorer import Evidence, Scorer
 from crossview.matching.self_training import self_trained
 from crossview.matching.separation import USUAL_SEPARATION, Belief
-from crossview.matching.sizes import SizePrior
 from crossview.matching.tracks import Tracks, Vectors
 from crossview.matching.whereabouts import TravelTimes, within_view
 from crossview.runtime import defaults
@@ -182,7 +182,7 @@ def group_tracks(
     def state(groups: Codes) -> Grouped:
         return Grouped(tracks, scorer, singles, groups, is_given, ~everyone, everyone, constraints.moments, replies)
 
-    with task("Grouping", 2) as advance:
+    with task("Grouping", 3) as advance:
         # A first grouping shows the true separation, and how many tracks individuals have.
         rough = state(merger.groups(replace(scorer, belief=Belief.around(USUAL_SEPARATION)), 1))
         singles = self_trained(scorer.normaliser, singles, rough.groups)
@@ -190,8 +190,11 @@ def group_tracks(
             scorer = replace(scorer, evidence=[*evidence, travel])
         merger.singles, rough = singles, state(rough.groups)
         advance()
-        groups = merger.groups(rough.scorer, defaults.MERGE_RATE / false_alarm, SizePrior(rough.counts))
-        advance()
+        groups = rough.groups
+        for _ in range(2):  # the better the groups, the better the prior
+            prior = GroupPrior(scorer.normaliser.pooled(singles, groups))
+            groups = merger.groups(rough.scorer, defaults.MERGE_RATE / false_alarm, prior)
+            advance()
     first_seen = np.unique(groups[tracks.order], return_index=True)[1]  # so that the order of the rows breaks no tie
     groups = np.argsort(np.lexsort((first_seen, -np.bincount(groups, tracks.counts))))[groups]
     names = np.full(groups.max() + 1, "", tracks.identities.dtype)

@@ -6,13 +6,11 @@ from crossview.data.labels import Codes, Rows, codes
 from crossview.matching.calibration import Floats
 from crossview.matching.constraints import Constraints, Merging
 from crossview.matching.normalising import Sets
+from crossview.matching.priors import GroupPrior
 from crossview.matching.scenes import FEW_INDIVIDUALS
 from crossview.matching.scorer import Scorer
-from crossview.matching.sizes import SizePrior
 from crossview.steps.scaling import squared_norms
 
-#: The mean likelihood ratio of the other groups that a group could belong to. They are mostly ruled out.
-_OTHERS_RATIO = 0.12
 #: A group counts as at most this power of its number of independent tracks.
 _VARIETY_POWER = 3.0
 #: Scores are divided by this power of how loose the two groups are.
@@ -41,11 +39,11 @@ class Merger:
         self._start = codes(firsts)[constraints.joined]
         self._first_pairs: Rows | None = None
 
-    def groups(self, scorer: Scorer, least_odds: float, sizes: SizePrior | None = None) -> Codes:
+    def groups(self, scorer: Scorer, least_odds: float, prior: GroupPrior | None = None) -> Codes:
         """(n,) the groups, once no two have these posterior odds of being one individual.
 
-        In each round, the surer half of the groups that have such a partner join it. Without `sizes`, a group is
-        as likely as not to have a partner among the scene's individuals.
+        In each round, the surest third of the groups that have such a partner join it. Without a `prior`, a group
+        is as likely as not to have a partner among the scene's individuals.
         """
         groups, pairs = self._start, self._first_pairs
         while True:
@@ -63,22 +61,25 @@ class Merger:
             # The mean of a loose group resembles all of its kind, and would draw them in.
             looseness = np.maximum(varied / FEW_INDIVIDUALS, 1).prod(1) ** _LOOSENESS_POWER
             odds = scorer.belief.log_ratios(scores / looseness, varied.prod(1), varied.min(1))
-            odds += np.log(_prior(scorer, sets.sizes, pairs, sizes))
+            odds += np.log(_prior_odds(scorer, sets, pairs, scores, prior))
             best = np.lexsort((-scores, -odds, pairs[:, 0]))
             best = best[np.unique(pairs[best, 0], return_index=True)[1]]
             if not len(best := best[odds[best] > np.log(least_odds)]):
                 return groups
             # Both sides of a pair have one score, but for rounding. They are always taken together.
             ranked = best[np.lexsort((sets.sizes[pairs[best, 0]], -scores[best].round(3)))]
-            owners = _joined(pairs[ranked[: (len(ranked) + 1) // 2]], known)
+            owners = _joined(pairs[ranked[: (len(ranked) + 2) // 3]], known)
             groups, pairs = owners[groups], owners[pairs]
 
 
-def _prior(scorer: Scorer, counts: Rows, pairs: Rows, sizes: SizePrior | None) -> Floats:
-    if sizes is None:
-        return np.full(len(pairs), 1 / max(min(len(counts), scorer.normaliser.scene.individuals), FEW_INDIVIDUALS))
-    others = _OTHERS_RATIO * sizes.total_odds(counts, counts)[pairs[:, 0]]
-    return sizes.odds(counts[pairs[:, 0]], counts[pairs[:, 1]]) / (1 + others)
+def _prior_odds(scorer: Scorer, sets: Sets, pairs: Rows, scores: Floats, prior: GroupPrior | None) -> Floats:
+    """Against the first of each pair being a whole individual, or part of one that is not among its candidates."""
+    if prior is None:
+        return np.full(len(pairs), 1 / max(min(len(sets), scorer.normaliser.scene.individuals), FEW_INDIVIDUALS))
+    lowest = scores[np.isfinite(scores)].max(initial=0) + np.zeros(len(sets))
+    np.minimum.at(lowest, pairs[:, 0], scores.clip(0))
+    others = scorer.belief.ratio_below(lowest, sets.sizes * sets.sizes.mean()) * prior.total_odds(*[sets.sizes] * 2)
+    return prior.odds(sets, sets, *pairs.T) / (1 + others[pairs[:, 0]])
 
 
 def _joined(pairs: Rows, known: Constraints) -> Codes:

@@ -70,6 +70,8 @@ class Sets:
     scaled: Vectors
     #: (k, n_cameras) the share of the tracks from each camera.
     cameras: Vectors
+    #: (k,) what is subtracted from each of the set's scores, since it resembles more tracks than is usual.
+    hubness: Vectors
 
     def __len__(self) -> int:
         return len(self.sizes)
@@ -167,7 +169,8 @@ class Normaliser:
         plain = tracks.vectors - self._mean if self.trust < 1 else tracks.vectors[:, :0]
         cameras = (tracks.cameras[:, None] == self._cameras).astype(np.float32)
         scaled = self._by_blocks(self._scaled, adapted)
-        return Sets(tracks, rows, rows, np.ones_like(rows), plain, tracks.spreads, adapted, scaled, cameras)
+        sizes, hubness = np.ones_like(rows), np.zeros(len(rows), np.float32)
+        return Sets(tracks, rows, rows, sizes, plain, tracks.spreads, adapted, scaled, cameras, hubness)
 
     def pooled(self, singles: Sets, groups: Codes) -> Sets:
         """A set for each of the `groups` (n,), numbered from 0, of these `singles`."""
@@ -179,7 +182,8 @@ class Normaliser:
         squares = np.bincount(groups, squared_norms(singles.plain) + singles.variances) / sizes
         variances, scaled = np.maximum(squares - squared_norms(plain), 0), self._by_blocks(self._scaled, adapted)
         members = singles.members[singles.starts[np.argsort(groups, kind="stable")]]
-        return Sets(singles.table, members, sizes.cumsum() - sizes, sizes, plain, variances, adapted, scaled, cameras)
+        starts, hubness = sizes.cumsum() - sizes, (np.bincount(groups, singles.hubness) / sizes).astype(np.float32)
+        return Sets(singles.table, members, starts, sizes, plain, variances, adapted, scaled, cameras, hubness)
 
     def between(self, first: Sets, second: Sets) -> NDArray[np.float32]:
         """(len(first), len(second)) the score of every pair."""
@@ -203,6 +207,8 @@ class Normaliser:
             scores += (1 - self.trust) * (calibration.scores(distances) - shifts).astype(np.float32)
         if len(self._cameras):
             scores /= 1 + _SAME_CAMERA * dot(first.cameras, second.cameras)
+        if first.hubness.any() or second.hubness.any():
+            scores -= add(first.hubness, second.hubness)
         return np.asarray(scores, np.float32)
 
 

@@ -58,7 +58,7 @@ class Neighbourhood:
         scores = np.full(groups.shape, -np.inf)
         scores[is_open] = state.scorer.scores(state.sets, state.sets, np.c_[is_open.nonzero()[0], groups[is_open]])
         doubt = np.exp(-TRUST * (state.given[:, None] & state.given[groups]))
-        odds = doubt * state.odds(scores, counts[:, None], counts[groups])
+        odds = doubt * state.odds(scores, state.sets, state.sets, own, groups)
         unlisted = doubt.mean(1) * state.unlisted_odds(scores.min(1), counts)
         total, order = 1 + odds.sum(1) + unlisted, (own, np.argsort(-odds, 1, kind="stable"))
         return Partners(groups[order], odds[order] / total[:, None], unlisted / total, scanned)

@@ -1,0 +1,62 @@
+"""The prior odds that two groups are one individual, from how individuals are usually seen.
+
+Where most have ten tracks, a lone one is probably a stray. Where nobody has more than two, two pairs are two
+individuals. Where nobody passes a camera twice, two tracks from one camera are two individuals.
+"""
+
+import numpy as np
+from scipy.special import ndtr
+
+from crossview.data.labels import Rows
+from crossview.matching.calibration import Floats
+from crossview.matching.normalising import Sets
+from crossview.matching.scenes import FEW_INDIVIDUALS
+from crossview.steps.scaling import squared_norms
+
+#: The sizes that were seen are smoothed by this deviation of their log.
+_BANDWIDTH = 0.35
+
+
+class GroupPrior:
+    """Learnt from some `groups`."""
+
+    def __init__(self, groups: Sets) -> None:
+        self._seen, self._counts = np.unique(groups.sizes, return_counts=True)
+        self._same_camera, self._other_camera = _camera_ratios(groups)
+
+    def _expected(self, sizes: Rows) -> Floats:
+        """How many individuals have each of these sizes. A few more are assumed, whose sizes have a heavy tail."""
+        distinct, places = np.unique(sizes, return_inverse=True)
+        upper, lower = (np.log((distinct[:, None] + half) / self._seen) / _BANDWIDTH for half in (0.5, -0.5))
+        kernels = (ndtr(upper) - ndtr(lower)) / ndtr(np.log(2 * self._seen) / _BANDWIDTH)
+        return (kernels @ self._counts + FEW_INDIVIDUALS / (distinct * (distinct + 1)))[places]
+
+    def _by_size(self, first: Rows, second: Rows) -> Floats:
+        """An individual with n tracks can be split in about n ways."""
+        both = first + second
+        return both * self._expected(both) / (self._expected(first) * self._expected(second))
+
+    def odds(self, first: Sets, second: Sets, rows: Rows, columns: Rows) -> Floats:
+        """For these `rows` of `first` with these `columns` of `second`, which broadcast."""
+        shared = np.vecdot(first.cameras[rows], second.cameras[columns])
+        by_camera = self._same_camera**shared * self._other_camera ** (1 - shared)
+        return np.asarray(self._by_size(first.sizes[rows], second.sizes[columns]) * by_camera)
+
+    def total_odds(self, sizes: Rows, among: Rows) -> Floats:
+        """For groups of these `sizes` (m,), the sum of their odds with all groups of the sizes `among`."""
+        (own, places), (others, counts) = np.unique(sizes, return_inverse=True), np.unique(among, return_counts=True)
+        return (self._by_size(own[:, None], others[None]) @ counts)[places]
+
+
+def _camera_ratios(groups: Sets) -> tuple[float, float]:
+    """How much more often than any two tracks, two of one individual are from one camera; and from two cameras.
+
+    The first is never over 1. Groups that keep to one camera may only show that the others were not recognised.
+    """
+    by_chance = float(np.square(np.average(groups.cameras, 0, groups.sizes)).sum()) if groups.cameras.size else 0
+    if not 0 < by_chance < 1:
+        return 1.0, 1.0
+    sizes, shares = groups.sizes[groups.sizes > 1], groups.cameras[groups.sizes > 1]
+    seen = (sizes * squared_norms(shares) - shares.sum(1)) / (sizes - 1)
+    own = min(float(seen.sum() + FEW_INDIVIDUALS * by_chance) / (len(seen) + FEW_INDIVIDUALS), by_chance)
+    return own / by_chance, (1 - own) / (1 - by_chance)
