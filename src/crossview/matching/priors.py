@@ -13,8 +13,8 @@ from crossview.matching.normalising import Sets
 from crossview.matching.scenes import FEW_INDIVIDUALS
 from crossview.steps.scaling import squared_norms
 
-#: The sizes that were seen are smoothed by this deviation of their log.
-_BANDWIDTH = 0.35
+#: The sizes that were seen are smoothed by a deviation of their log. Leave-one-out validation picks one of these.
+_BANDWIDTHS = 0.1, 0.2, 0.4, 0.8
 
 
 class GroupPrior:
@@ -22,14 +22,22 @@ class GroupPrior:
 
     def __init__(self, groups: Sets) -> None:
         self._seen, self._counts = np.unique(groups.sizes, return_counts=True)
+        self._bandwidth = max(_BANDWIDTHS, key=self._left_out_likelihood)
         self._same_camera, self._other_camera = _camera_ratios(groups)
 
+    def _kernels(self, sizes: Rows, bandwidth: float) -> Floats:
+        """(len(sizes), n_seen) how each size that was seen is spread over these."""
+        upper, lower = (np.log((sizes[:, None] + half) / self._seen) / bandwidth for half in (0.5, -0.5))
+        return np.asarray((ndtr(upper) - ndtr(lower)) / ndtr(np.log(2 * self._seen) / bandwidth))
+
+    def _left_out_likelihood(self, bandwidth: float) -> float:
+        kernels = self._kernels(self._seen, bandwidth)
+        return float(self._counts @ np.log(kernels @ self._counts - kernels.diagonal() + _assumed(self._seen)))
+
     def _expected(self, sizes: Rows) -> Floats:
-        """How many individuals have each of these sizes. A few more are assumed, whose sizes have a heavy tail."""
+        """How many individuals have each of these sizes."""
         distinct, places = np.unique(sizes, return_inverse=True)
-        upper, lower = (np.log((distinct[:, None] + half) / self._seen) / _BANDWIDTH for half in (0.5, -0.5))
-        kernels = (ndtr(upper) - ndtr(lower)) / ndtr(np.log(2 * self._seen) / _BANDWIDTH)
-        return (kernels @ self._counts + FEW_INDIVIDUALS / (distinct * (distinct + 1)))[places]
+        return (self._kernels(distinct, self._bandwidth) @ self._counts + _assumed(distinct))[places]
 
     def _by_size(self, first: Rows, second: Rows) -> Floats:
         """An individual with n tracks can be split in about n ways."""
@@ -38,14 +46,20 @@ class GroupPrior:
 
     def odds(self, first: Sets, second: Sets, rows: Rows, columns: Rows) -> Floats:
         """For these `rows` of `first` with these `columns` of `second`, which broadcast."""
-        shared = np.vecdot(first.cameras[rows], second.cameras[columns])
+        sizes = first.sizes[rows], second.sizes[columns]
+        shared = np.minimum(np.vecdot(first.cameras[rows], second.cameras[columns]) * np.maximum(*sizes), 1)
         by_camera = self._same_camera**shared * self._other_camera ** (1 - shared)
-        return np.asarray(self._by_size(first.sizes[rows], second.sizes[columns]) * by_camera)
+        return np.asarray(self._by_size(*sizes) * by_camera)
 
     def total_odds(self, sizes: Rows, among: Rows) -> Floats:
         """For groups of these `sizes` (m,), the sum of their odds with all groups of the sizes `among`."""
         (own, places), (others, counts) = np.unique(sizes, return_inverse=True), np.unique(among, return_counts=True)
         return (self._by_size(own[:, None], others[None]) @ counts)[places]
+
+
+def _assumed(sizes: Rows) -> Floats:
+    """A few individuals are assumed beside those seen, and their sizes have a heavy tail."""
+    return FEW_INDIVIDUALS / (sizes * (sizes + 1))
 
 
 def _camera_ratios(groups: Sets) -> tuple[float, float]:
