@@ -1,7 +1,7 @@
 """What is certain before any picture is compared: which tracks show one individual, and which cannot."""
 
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Self
 
 import numpy as np
@@ -90,9 +90,9 @@ class Merging:
     def __init__(self, constraints: Constraints) -> None:
         #: (n,) the group of each track.
         self.owners = np.arange(len(constraints.joined))
-        self.identities, moments = constraints.identities.copy(), constraints.moments
+        self.identities, moments = constraints.identities.copy(), constraints.moments.indices.tolist()
         self._members = [[track] for track in range(len(self.owners))]
-        self._moments = [set(part.tolist()) for part in np.split(moments.indices, moments.indptr[1:-1])]
+        self._moments = [set(moments[start:end]) for start, end in pairwise(constraints.moments.indptr.tolist())]
 
     def allows(self, one: int, other: int) -> bool:
         """Whether two groups may merge."""

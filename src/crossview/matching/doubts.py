@@ -11,6 +11,8 @@ from crossview.matching.proposals import Option, Proposal
 from crossview.matching.replies import Pair
 from crossview.matching.sides import opposite
 
+Cuts = dict[object, tuple[Sides | None, Sides | None]]
+
 #: The log-odds against a slip, when the pictures make a "same" unlikely. Hard matches are commoner than slips.
 _SLIP_TRUST = 1.5 * TRUST
 #: The most groups that are examined for a misfit.
@@ -47,8 +49,18 @@ def _halves(state: Grouped, tracks: Rows) -> Sides | None:
     return sides_of(state, *(state.typical_first(half)[0] for half in halves)) if len(halves[0]) > 1 else None
 
 
-def misfits(state: Grouped) -> Iterator[Option]:
-    """For the most doubtful groups: does the least typical member, with those like it, belong? Do its two halves?"""
+def _cuts(state: Grouped, worst: int, is_looked_at: bool) -> tuple[Sides | None, Sides | None]:
+    """Two ways to cut a group: its `worst` fitting track, with those like it, from the rest; and in halves."""
+    tracks, stray = state.members(state.groups[worst]), None
+    if not is_looked_at:
+        anchor = state.facing(state.typical_first(tracks[tracks != worst]), np.r_[worst])[0]
+        is_only_anchor = state.confirmed[worst] and not state.confirmed[anchor]
+        stray = sides_of(state, anchor, worst) if is_only_anchor else sides_of(state, worst, anchor)
+    return stray, _halves(state, tracks)
+
+
+def misfits(state: Grouped, kept: Cuts | None = None) -> Iterator[Option]:
+    """For the most doubtful groups, the likelier of their two `_cuts`. Those of unchanged groups are `kept`."""
     groups, chains, skipped = state.groups, state.replies.chains, state.replies.skipped
     # A track that a "same" reply names has been looked at.
     is_looked_at = np.bincount(chains)[chains] > 1
@@ -62,14 +74,16 @@ def misfits(state: Grouped) -> Iterator[Option]:
     trust = TRUST * (state.confirmed & state.named)
     rows = rows[np.lexsort(((state.fit() + trust)[rows], is_looked_at[rows]))]
     worst = rows[np.sort(np.unique(groups[rows], return_index=True)[1])]
-    pairs = []
+    pairs, kept, same = list[Sides](), {} if kept is None else kept, state.replies.same
+    earlier = kept.copy()
+    kept.clear()
     for track in worst[: np.clip(_PRODUCTS // (4 * state.sets.looks.size), 1, _EXAMINED)]:
         tracks = state.members(groups[track])
-        if not is_looked_at[track]:
-            anchor = state.facing(state.typical_first(tracks[tracks != track]), np.r_[track])[0]
-            is_only_anchor = state.confirmed[track] and not state.confirmed[anchor]
-            pairs.append(sides_of(state, anchor, track) if is_only_anchor else sides_of(state, track, anchor))
-        if halves := _halves(state, tracks):
+        facts = tracks, state.confirmed[tracks], state.named[tracks], same[(groups[same] == groups[track]).any(1)]
+        key = (state.untaught.normaliser, track, *(fact.tobytes() for fact in facts))
+        stray, halves = kept[key] = earlier.get(key) or _cuts(state, track, is_looked_at[track])
+        pairs += [stray] if stray else []
+        if halves:
             firsts = [half[0] for half in halves]
             pairs += [halves] * bool(is_open[firsts].all() and not opposite(*seen[firsts]))
     options = dict[int, Option]()

@@ -33,6 +33,8 @@ from crossview.runtime.progress import task
 
 #: Finding the neighbours takes time in proportion to the square of the number of tracks.
 MAX_TRACKS = 250_000
+#: Up to this many tracks, a third grouping is quick.
+_FEW_TRACKS = 2000
 #: In a pile of more tracks, long vectors are shortened by a random projection.
 _MANY_TRACKS = 20_000
 #: The length that they are shortened to.
@@ -182,7 +184,7 @@ def group_tracks(
     def state(groups: Codes) -> Grouped:
         return Grouped(tracks, scorer, singles, groups, is_given, ~everyone, everyone, constraints.moments, replies)
 
-    with task("Grouping", 3) as advance:
+    with task("Grouping", 2) as advance:
         # A first grouping shows the true separation, and how many tracks individuals have.
         rough = state(merger.groups(replace(scorer, belief=Belief.around(USUAL_SEPARATION)), 1))
         singles = self_trained(scorer.normaliser, singles, rough.groups)
@@ -191,10 +193,10 @@ def group_tracks(
         merger.singles, rough = singles, state(rough.groups)
         advance()
         groups = rough.groups
-        for _ in range(2):  # the better the groups, the better the prior
+        for _ in range(1 + (len(tracks) <= _FEW_TRACKS)):  # the better the groups, the better the prior
             prior = GroupPrior(scorer.normaliser.pooled(singles, groups))
             groups = merger.groups(rough.scorer, defaults.MERGE_RATE / false_alarm, prior)
-            advance()
+        advance()
     first_seen = np.unique(groups[tracks.order], return_index=True)[1]  # so that the order of the rows breaks no tie
     groups = np.argsort(np.lexsort((first_seen, -np.bincount(groups, tracks.counts))))[groups]
     names = np.full(groups.max() + 1, "", tracks.identities.dtype)

@@ -5,6 +5,7 @@ import numpy as np
 from crossview.data.labels import Codes, Rows, codes
 from crossview.matching.calibration import Floats
 from crossview.matching.constraints import Constraints, Merging
+from crossview.matching.grouped import TRUST
 from crossview.matching.normalising import Sets
 from crossview.matching.priors import GroupPrior
 from crossview.matching.scenes import FEW_INDIVIDUALS
@@ -15,8 +16,10 @@ from crossview.steps.scaling import squared_norms
 _VARIETY_POWER = 3.0
 #: Scores are divided by this power of how loose the two groups are.
 _LOOSENESS_POWER = 0.4
-#: Up to this many groups, each round compares all. More are compared only with their members' first neighbours.
-_EXACT_GROUPS = 1500
+#: Up to this many groups, each round compares all. More are compared with their members' first neighbours.
+_EXACT_GROUPS = 400
+#: Once those are used up, up to this many groups look for new ones.
+_MAX_SEARCHED = 10_000
 
 
 def candidate_pairs(scorer: Scorer, sets: Sets, known: Constraints) -> tuple[Rows, Floats]:
@@ -42,13 +45,13 @@ class Merger:
     def groups(self, scorer: Scorer, least_odds: float, prior: GroupPrior | None = None) -> Codes:
         """(n,) the groups, once no two have these posterior odds of being one individual.
 
-        In each round, the surest third of the groups that have such a partner join it. Without a `prior`, a group
-        is as likely as not to have a partner among the scene's individuals.
+        Of the groups that have such a partner, each round joins those that are sure, and at least the best third.
+        Without a `prior`, a group is as likely as not to have a partner among the scene's individuals.
         """
         groups, pairs = self._start, self._first_pairs
         while True:
             sets, known = scorer.normaliser.pooled(self.singles, groups), self._constraints.of_groups(groups)
-            if pairs is None or len(sets) <= _EXACT_GROUPS:
+            if is_searched := pairs is None or len(sets) <= _EXACT_GROUPS:
                 pairs, scores = candidate_pairs(scorer, sets, known)
                 self._first_pairs = pairs if self._first_pairs is None else self._first_pairs
             else:
@@ -65,10 +68,14 @@ class Merger:
             best = np.lexsort((-scores, -odds, pairs[:, 0]))
             best = best[np.unique(pairs[best, 0], return_index=True)[1]]
             if not len(best := best[odds[best] > np.log(least_odds)]):
-                return groups
+                if is_searched or len(sets) > _MAX_SEARCHED:
+                    return groups
+                pairs = None  # large groups may have used up their members' neighbours
+                continue
             # Both sides of a pair have one score, but for rounding. They are always taken together.
             ranked = best[np.lexsort((sets.sizes[pairs[best, 0]], -scores[best].round(3)))]
-            owners = _joined(pairs[ranked[: (len(ranked) + 2) // 3]], known)
+            is_taken = (3 * np.arange(len(ranked)) < len(ranked)) | (odds[ranked] > np.log(least_odds) + TRUST)
+            owners = _joined(pairs[ranked[is_taken]], known)
             groups, pairs = owners[groups], owners[pairs]
 
 

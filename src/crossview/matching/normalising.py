@@ -49,8 +49,11 @@ def damping(rows: Vectors, ridge: float) -> Damp:
 
 
 def _fisher(cosines: Vectors) -> Vectors:
-    """Fisher's transform, in place. Without it, cosines in few dimensions would crowd up against one."""
-    return np.arctanh(cosines.clip(-_MAX_COSINE, _MAX_COSINE, out=cosines), out=cosines)
+    """Twice Fisher's transform, in place. Without it, cosines in few dimensions would crowd up against one."""
+    ratios = np.subtract(1, cosines.clip(-_MAX_COSINE, _MAX_COSINE, out=cosines), out=cosines)
+    np.divide(2, ratios, out=ratios)
+    ratios -= 1
+    return np.log(ratios, out=ratios)  # several times as fast as arctanh
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,7 +126,7 @@ class Normaliser:
         self._median, near = np.quantile(
             _fisher(scaled @ scaled.T)[pairs], [0.5, 1 - share], weights=pair_weights, method="inverted_cdf"
         ).tolist()
-        self._scale = max((near - self._median) / float(score_reached_by(share)), MIN_SCALE)
+        self._scale = max((near - self._median) / float(score_reached_by(share)), 2 * MIN_SCALE)
 
     def _views(self, tracks: Tracks) -> Vectors:
         """(n, n_views) ones for each track's camera, and for its kind of picture unless that is the commonest."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from crossview.data.labels import Rows
 from crossview.matching.calibration import Floats
+from crossview.matching.doubts import Cuts
 from crossview.matching.grouped import TRUST, Grouped
 from crossview.matching.scorer import SHORTLIST, Mask
 
@@ -27,11 +28,12 @@ class Partners:
 
 
 class Neighbourhood:
-    """Each group's nearest groups. In a large gallery they are kept between questions, but for groups that change."""
+    """Each group's nearest groups, and its `cuts`. They are kept between questions, but for groups that change."""
 
     def __init__(self, track_count: int) -> None:
         #: In the row of a group's first track: a track of each neighbour, or -1; and what the group then was.
         self._nearest, self._found_for = np.full((track_count, SHORTLIST), -1), np.zeros(track_count)
+        self.cuts: Cuts = {}
         self._marks = 1 + np.random.default_rng(0).random(track_count)
 
     def scan(self, state: Grouped, whole: bool = False) -> Partners:

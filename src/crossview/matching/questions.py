@@ -44,7 +44,7 @@ class Choice:
 
 def choose(state: Grouped, neighbourhood: Neighbourhood) -> Choice:
     """Contradictions come first, then the opening questions, then what is worth asking by its expected gain."""
-    found, urgent = list(misfits(state)), [*contradictions(state), *unlikely_merges(state)]
+    found, urgent = list(misfits(state, neighbourhood.cuts)), [*contradictions(state), *unlikely_merges(state)]
     doubts = [_by_stake(state, one) for one in found]
     while True:
         partners = neighbourhood.scan(state)
