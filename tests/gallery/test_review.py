@@ -201,7 +201,7 @@ def test_a_contradiction_is_asked_again_at_its_weakest_answer(build):
 
 
 def test_a_slip_that_the_pictures_belie_is_asked_again(build):
-    gallery = build(names_for())
+    gallery = build(names_for(), noise=1.3)
     slip = next(
         one for one in iter(gallery.next_question, None) if one.kind == "same" or not answer_truly(gallery, one)
     )

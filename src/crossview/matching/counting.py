@@ -13,8 +13,8 @@ from crossview.matching.scorer import sides_in
 from crossview.matching.sides import doubles
 from crossview.runtime.progress import counted
 
-#: The range reaches this many deviations beyond the expected number of wrong merges.
-_MERGE_DEVIATIONS = 1.5
+#: The range reaches this many deviations beyond the expected numbers of splits and of wrong merges.
+_DEVIATIONS = 1.5
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,11 @@ class Count:
         )
 
 
+def _at_most(expected: float) -> int:
+    """The plausible top of a Poisson count."""
+    return math.ceil(round(expected + _DEVIATIONS * math.sqrt(expected), 1))
+
+
 def count_of(state: Grouped, partners: Partners, misfits: Sequence[Option]) -> Count:
     """`misfits` are the doubts about each group's least typical part."""
     counts, waits = state.counts, state.nameless[state.firsts]
@@ -49,12 +54,11 @@ def count_of(state: Grouped, partners: Partners, misfits: Sequence[Option]) -> C
     others.setdiag(0)
     certain = max(int(state.given.sum()), 1 + bool(others.count_nonzero()))
     guessed = int((~state.confirmed).sum())
-    # A split is seen from both its parts, and counted at the smaller. The sum of many small chances runs high.
+    # A split is seen from both its parts, and counted at the smaller.
     shares = (1 + np.sign(counts[partners.groups] - counts[:, None])) / 2
     splits = ((partners.chances * shares).sum(1) + partners.unlisted / 2) / partners.scanned
-    fewest = len(counts) - math.ceil(round(float(splits.sum()), 1))
-    merges = sum(one.chance for one in misfits)
-    most = len(counts) + math.ceil(round(merges + _MERGE_DEVIATIONS * math.sqrt(merges), 1))
+    fewest = len(counts) - _at_most(float(splits.sum()))
+    most = len(counts) + _at_most(sum(one.chance for one in misfits))
     is_ambiguous = state.scorer.normaliser.scene.is_ambiguous and not state.given.all()
     if weak or (is_ambiguous and certain == 1):
         fewest = certain

@@ -34,15 +34,14 @@ class GroupPrior:
         kernels = self._kernels(self._seen, bandwidth)
         return float(self._counts @ np.log(kernels @ self._counts - kernels.diagonal() + _assumed(self._seen)))
 
-    def _expected(self, sizes: Rows) -> Floats:
-        """How many individuals have each of these sizes."""
-        distinct, places = np.unique(sizes, return_inverse=True)
-        return (self._kernels(distinct, self._bandwidth) @ self._counts + _assumed(distinct))[places]
-
     def _by_size(self, first: Rows, second: Rows) -> Floats:
-        """An individual with n tracks can be split in about n ways."""
+        """An individual with n tracks can be split in about n ways. Two groups may also be parts of a larger one."""
         both = first + second
-        return both * self._expected(both) / (self._expected(first) * self._expected(second))
+        sizes = np.unique(np.concatenate([self._seen, first, second, both], axis=None))
+        expected = self._kernels(sizes, self._bandwidth) @ self._counts + _assumed(sizes)
+        or_larger = np.maximum.accumulate(expected[::-1])[::-1]
+        one, other, union = (np.searchsorted(sizes, own) for own in (first, second, both))
+        return np.asarray(both * or_larger[union] / (expected[one] * expected[other]))
 
     def odds(self, first: Sets, second: Sets, rows: Rows, columns: Rows) -> Floats:
         """For these `rows` of `first` with these `columns` of `second`, which broadcast."""
