@@ -74,12 +74,12 @@ def misfits(state: Grouped, kept: Cuts | None = None) -> Iterator[Option]:
     trust = TRUST * (state.confirmed & state.named)
     rows = rows[np.lexsort(((state.fit() + trust)[rows], is_looked_at[rows]))]
     worst = rows[np.sort(np.unique(groups[rows], return_index=True)[1])]
-    pairs, kept, same = list[Sides](), {} if kept is None else kept, state.replies.same
+    pairs, kept, links = list[Sides](), {} if kept is None else kept, state.replies.same
     earlier = kept.copy()
     kept.clear()
     for track in worst[: np.clip(_PRODUCTS // (4 * state.sets.looks.size), 1, _EXAMINED)]:
         tracks = state.members(groups[track])
-        facts = tracks, state.confirmed[tracks], state.named[tracks], same[(groups[same] == groups[track]).any(1)]
+        facts = tracks, state.confirmed[tracks], state.named[tracks], links[(groups[links] == groups[track]).any(1)]
         key = (state.untaught.normaliser, track, *(fact.tobytes() for fact in facts))
         stray, halves = kept[key] = earlier.get(key) or _cuts(state, track, is_looked_at[track])
         pairs += [stray] if stray else []

@@ -20,7 +20,6 @@ from crossview.matching.grouped import Grouped
 from crossview.matching.marked import matched_within
 from crossview.matching.merging import Merger
 from crossview.matching.partners import Neighbourhood, Partners
-from crossview.matching.priors import GroupPrior
 from crossview.matching.replies import Replies
 from crossview.matching.scorer import Evidence, Scorer
 from crossview.matching.self_training import self_trained
@@ -192,10 +191,9 @@ def group_tracks(
             scorer = replace(scorer, evidence=[*evidence, travel])
         merger.singles, rough = singles, state(rough.groups)
         advance()
-        groups = rough.groups
-        for _ in range(1 + (len(tracks) <= _FEW_TRACKS)):  # the better the groups, the better the prior
-            prior = GroupPrior(scorer.normaliser.pooled(singles, groups))
-            groups = merger.groups(rough.scorer, defaults.MERGE_RATE / false_alarm, prior)
+        # The better the groups, the better the prior.
+        prior = state(merger.groups(rough.scorer, 1, rough.prior)).prior if len(tracks) <= _FEW_TRACKS else rough.prior
+        groups = merger.groups(rough.scorer, defaults.MERGE_RATE / false_alarm, prior)
         advance()
     first_seen = np.unique(groups[tracks.order], return_index=True)[1]  # so that the order of the rows breaks no tie
     groups = np.argsort(np.lexsort((first_seen, -np.bincount(groups, tracks.counts))))[groups]
