@@ -25,7 +25,7 @@ PINNED = {
         "grouping": {"f1": 1.0, "count": 100, "fewest": 99, "most": 101},
         "linking": {"f1": 1.0, "count": 40},
         "live linking": {"f1": 0.765, "count": 53},
-        "review": {"f1": 0.151, "corrections": 25, "remaining": 5},
+        "review": {"f1": 1.0, "corrections": 0, "remaining": 0},
     },
     "real": {
         "verdicts": {"found": 0.7, "false_alarms": 0.03, "unsure": 0.225},
@@ -33,7 +33,7 @@ PINNED = {
         "grouping": {"f1": 0.925, "count": 97, "fewest": 92, "most": 99},
         "linking": {"f1": 0.952, "count": 39},
         "live linking": {"f1": 0.851, "count": 40},
-        "review": {"f1": 0.958, "corrections": 13, "remaining": 0},
+        "review": {"f1": 0.958, "corrections": 12, "remaining": 0},
     },
 }
 
