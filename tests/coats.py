@@ -27,6 +27,14 @@ def photo(animal, turn=0, scene=100):
     return np.repeat(levels.astype(np.uint8)[..., None], 3, 2)
 
 
+def stripes(animal, shift):
+    """A coat of short stripes that fills the picture. Part of its pattern is that of the whole species."""
+    own, shared = (np.random.default_rng(seed).normal(size=(SIDE, SIDE)) for seed in (animal, 99))
+    bands = ndimage.gaussian_filter(own + 1.2 * shared, (6, 4)) - ndimage.gaussian_filter(own + 1.2 * shared, (6, 5.3))
+    levels = 128 + 90 * np.tanh(3 * np.roll(bands, shift, 0) / bands.std())
+    return np.repeat(levels.astype(np.uint8)[..., None], 3, 2)
+
+
 def animal_models(backbones, monkeypatch):
     """With marks and without. The network has random weights, so it is told where the body is."""
     monkeypatch.setattr(BodyFinder, "foregrounds", lambda _, features: np.float32([disc(16)] * len(features)))

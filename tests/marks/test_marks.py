@@ -4,17 +4,21 @@ import io
 
 import numpy as np
 import pytest
-from coats import ANIMALS, SIDE, animal_models, disc, photo, write_herd
+from coats import ANIMALS, SIDE, animal_models, disc, photo, stripes, write_herd
 from sklearn.metrics import adjusted_rand_score
 
 import crossview
 from crossview.data.pictures.images import read_image
+from crossview.gallery.review.overview import Overview
 from crossview.marks.body import Body, levels_of
 from crossview.marks.describing import describe
 from crossview.marks.layout import KEYPOINTS, SKETCH_CODES, Marks, shipped
 from crossview.marks.matching import _mutual, matching_points
 from crossview.marks.pool import COHORT, SHORTLIST, Pool, Verifier
 from crossview.marks.sketches import votes
+from crossview.matching.marked import matched_within, told_apart, with_leads
+from crossview.matching.scorer import Scorer
+from crossview.matching.tracks import Tracks
 
 
 def marks(pixels, foreground=None):
@@ -85,6 +89,35 @@ def test_an_individual_who_fills_the_shortlist_still_leads(verifier):
     assert Verifier(Pool.of(enumerate(herd)), herd.__getitem__).leads([marks(photo(3, 40))])[0] > 1
 
 
+def table(leads):
+    found = [(row, {other: lead for other, lead in enumerate(own) if lead}) for row, own in enumerate(leads)]
+    return with_leads(Tracks.of(np.random.default_rng(0).normal(size=(len(leads), 8))), found)
+
+
+def test_marks_that_known_strangers_share_stop_being_evidence():
+    def gain(apart):
+        scorer = Scorer.fit(tracks, None, lambda rows: apart[rows][:, rows], np.zeros(20, bool))
+        singles, plain = (scorer.normaliser.singles(one) for one in (tracks, table(np.zeros((20, 20)))))
+        return (scorer.scores(singles, singles, pair) - scorer.scores(plain, plain, pair))[0]
+
+    tracks, pair = table(2 * np.eye(20, k=1)), np.array([[0, 1]])
+    named = np.arange(20)[:, None] != np.arange(20)
+    named[0] = named[:, 0] = False
+    assert gain(np.zeros_like(named)) > 10
+    assert gain(named) == 0
+
+
+def test_a_boldly_marked_herd_is_told_apart_and_one_individual_is_not():
+    def apart(pictures):
+        tracks = matched_within(Tracks.of(np.eye(8), marks=[marks(one, np.ones((16, 16))) for one in pictures]))
+        return told_apart(tracks, np.arange(8))
+
+    herd = apart([stripes(seed % 7, 10 * seed) for seed in range(8)])
+    assert herd.mean() > 0.5
+    assert not herd[0, 7]
+    assert not apart([stripes(0, 10 * shift) for shift in range(8)]).any()
+
+
 @pytest.fixture
 def models(backbones, monkeypatch):
     return animal_models(backbones, monkeypatch)
@@ -128,6 +161,34 @@ def test_marks_are_upgraded_undone_and_erased_with_their_picture(models, herd, t
     gallery.remove(identity="newcomer")
     assert stored() == 2 * ANIMALS
     assert gallery.search_from(1).results[0].id == 2
+
+
+def test_a_gallery_matches_each_picture_once(models, herd, tmp_path, monkeypatch):
+    queries, verify = [], Verifier.verify
+    monkeypatch.setattr(Verifier, "verify", lambda *given: queries.append(given) or verify(*given))
+    crossview.Gallery(tmp_path / "gallery", models[0]).add(herd)
+    (gallery := crossview.Gallery(tmp_path / "gallery")).add([photo(0, 200)])
+    assert gallery.next_question()
+    assert len(queries) == 2 * ANIMALS + 1
+    gallery.undo()
+    gallery.redo()
+    with gallery._files.read() as record:
+        leads = Overview(record, gallery.model).state(record).tracks.leads
+    assert {image for image, lead in leads[-1].items() if lead > 1} == {1, 2}
+    assert leads[0][15] == leads[-1][1]
+    assert len(queries) == 2 * ANIMALS + 1
+
+
+def test_damaged_marks_are_described_again(models, tmp_path):
+    (gallery := crossview.Gallery(tmp_path / "gallery", models[0])).add([photo(0), photo(0, 90), photo(1)])
+    with gallery._files.write() as record:
+        for number, part in enumerate(("marks", "sketches", "leads"), 1):
+            record.run(f"UPDATE {part} SET content = x'00' WHERE id = {number}")
+    assert len(gallery.check().problems) == 3
+    assert not gallery.check(repair=True).problems
+    assert gallery.search_from(1).results[0].id == 2
+    with gallery._files.read() as record:
+        assert record.count_matched() == 3
 
 
 def test_matching_marks_of_a_stored_picture_and_of_a_query(models, herd, tmp_path):

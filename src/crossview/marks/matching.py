@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.spatial.distance import cdist
 
 from crossview.marks.body import Floats
 from crossview.marks.layout import Marks
@@ -18,6 +19,8 @@ _STRETCH = 0.2
 _TWIST = 0.5
 #: A row or column number fits in these lowest bits of a similarity, so one maximum finds both.
 _INDEX_BITS = 1023
+#: Keypoints within this many pixels describe the same mark.
+_SAME_MARK = 14.0
 _MIN_SUPPORT = 3
 _MAX_SHOWN = 40
 
@@ -74,6 +77,12 @@ def _verified(first: Marks, second: Marks, reach: float) -> tuple[NDArray[np.int
 def strengths(query: Marks, others: list[Marks], kind: int) -> NDArray[np.float64]:
     """(len(others),) how well one `kind` of mark matches. It grows like the number of verified matches."""
     return np.sqrt([float(_verified(query, other, _REACH[kind])[2].sum()) for other in others])
+
+
+def repetition(keypoints: Marks) -> float:
+    """About how many keypoints have a look-alike elsewhere on the same body, as among stripes or spots."""
+    is_apart = cdist(keypoints.frames[:, :2], keypoints.frames[:, :2]) > _SAME_MARK
+    return float(((keypoints.descriptors @ keypoints.descriptors.T * is_apart).max(1, initial=0) ** 4).sum())
 
 
 def matching_points(first: bytes, second: bytes) -> NDArray[Any]:

@@ -14,6 +14,9 @@ from crossview.marks.layout import GRID, KEYPOINTS, SKETCH_BYTES, SKETCH_CODES, 
 #: By a picture's id, how far its marks' match with a query leads those of strangers. It is 1 for twice their strength.
 Leads = dict[int, float]
 
+#: In place of a lead: both coats are boldly marked, and they match no better than strangers' do.
+UNLIKE = -1.0
+
 #: The pictures whose keypoints are verified for each query.
 SHORTLIST = 64
 #: Further pictures from all over the pool, which show what strangers reach if one individual fills the shortlist.
@@ -23,13 +26,17 @@ _FINALISTS = 16
 #: Strangers match as well as this quantile of a shortlist. The top of it may be all one individual.
 _STRANGER_QUANTILE = 0.3
 #: The strangers on a shortlist match at most this many times as well as the cohort.
-_MAX_OVER_COHORT = 3.0
+_MAX_OVER_COHORT = 2.5
 #: For keypoints and the grid, a strength that strangers reach on any coat.
 _CHANCE = (1.0, 15.0)
 #: Fewer pictures than this may be all one individual, or all strangers.
 _FEW_PICTURES = 6
 #: For keypoints and the grid, the strength that is then assumed of strangers: that of zebras.
 _LOOKALIKE = (8.0, 45.0)
+#: A coat with this much `repetition` is bold: two pictures of it nearly always match better than `_LOOKALIKE`.
+_BOLD = 36.0
+#: On such a coat, strangers match at least this well.
+_BOLD_STRANGERS = 3.0
 #: A lead of 1 ranks a picture as if its squared distance were e to this power times smaller.
 _RANKING_WEIGHT = 3.0
 _PICTURES_A_TRACK = 3
@@ -76,14 +83,17 @@ class Verifier:
         """For a query with the marks of one or more `pictures`, of which the best counts."""
         found: Leads = {}
         for content in filter(None, map(bytes, spread(pictures))):
-            for number, lead in self._leads(content, left_out):
+            for number, lead, _ in self.verify(content, left_out):
                 if lead > found.get(number, 0):
                     found[number] = lead
         return found
 
-    def _leads(self, query: bytes, left_out: ArrayLike) -> Iterable[tuple[int, float]]:
-        """The mean over both kinds of mark. It is cohort normalisation, so each species sets its own scale."""
-        from crossview.marks.matching import strengths
+    def verify(self, query: bytes, left_out: ArrayLike) -> Iterable[tuple[int, float, bool]]:
+        """The id of each picture on the shortlist, its lead, and in a pool that is verified whole, if it is `UNLIKE`.
+
+        A lead is the mean over both kinds of mark. It is cohort normalisation, so each species sets its own scale.
+        """
+        from crossview.marks.matching import repetition, strengths
 
         own = [Marks.read(query, kind) for kind in (KEYPOINTS, GRID)]
 
@@ -91,19 +101,22 @@ class Verifier:
             return strengths(own[kind], [self._read(number, kind) for number in ids.tolist()], kind)
 
         ids, cohort = self._pool.shortlist(own[KEYPOINTS], left_out)
-        strangers = _of_strangers(matched := verified(ids, KEYPOINTS), KEYPOINTS)
-        if len(cohort):
-            usual = float(np.median(verified(cohort, KEYPOINTS)))
-            strangers = min(strangers, _MAX_OVER_COHORT * usual + _CHANCE[KEYPOINTS])
+        matched = verified(ids, KEYPOINTS)
+        # Of a pool that is verified whole, the better half stands for the shortlist, and the other for the cohort.
+        others, rivals = (verified(cohort, KEYPOINTS), matched) if len(cohort) else np.array_split(np.sort(matched), 2)
+        strangers = _LOOKALIKE[KEYPOINTS]
+        if len(ids) >= _FEW_PICTURES:
+            most = _MAX_OVER_COHORT * float(np.median(others)) + _CHANCE[KEYPOINTS]
+            strangers = min(float(np.quantile(rivals, _STRANGER_QUANTILE)), most)
         leads, best = _lead(matched, strangers, KEYPOINTS), np.argsort(-matched, kind="stable")[:_FINALISTS]
-        leads[best] += _lead(grids := verified(ids[best], GRID), _of_strangers(grids, GRID), GRID)
+        grids = verified(ids[best], GRID)
+        usual = float(np.quantile(grids, _STRANGER_QUANTILE)) if len(ids) >= _FEW_PICTURES else _LOOKALIKE[GRID]
+        leads[best] += _lead(grids, usual, GRID)
         # On a plain coat strangers share next to no keypoints, and what does match is the pose.
         patterned = strangers**4 / (strangers**4 + _CHANCE[KEYPOINTS] ** 4)
-        return zip(ids.tolist(), (patterned * leads / 2).tolist(), strict=True)
-
-
-def _of_strangers(matched: NDArray[np.float64], kind: int) -> float:
-    return float(np.quantile(matched, _STRANGER_QUANTILE)) if len(matched) >= _FEW_PICTURES else _LOOKALIKE[kind]
+        is_bold = not len(cohort) and len(ids) >= _FEW_PICTURES and repetition(own[KEYPOINTS]) >= _BOLD
+        is_unlike = (is_bold and strangers >= _BOLD_STRANGERS) & (matched <= _LOOKALIKE[KEYPOINTS])
+        return zip(ids.tolist(), (patterned * leads / 2).tolist(), is_unlike.tolist(), strict=True)
 
 
 def _lead(matched: NDArray[np.float64], strangers: float, kind: int) -> NDArray[np.float64]:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from crossview.data.labels import Codes, Rows
 from crossview.evaluation.distances import row_blocks
 from crossview.matching.calibration import Calibration, Floats
-from crossview.matching.marked import marks_ratios
+from crossview.matching.marked import STRANGERS_LEAD, marks_ratios, strangers_lead
 from crossview.matching.normalising import Normaliser, Sets
 from crossview.matching.rivals import lighter_tail
 from crossview.matching.scenes import Scene
@@ -46,6 +46,8 @@ class Scorer:
     evidence: Sequence[Evidence] = ()
     #: What is subtracted from the appearance scores, and what they are then divided by. See `rivals`.
     tail: tuple[float, float] = (0.0, 1.0)
+    #: Matching marks are evidence from this lead, which rises where known strangers' marks match well.
+    least_lead: float = STRANGERS_LEAD
 
     @classmethod
     def fit(
@@ -68,7 +70,10 @@ class Scorer:
             scene = Scene.of(sample, calibration, apart(rows), int((~named).sum()), fewest)
             if normaliser is None or scene.calibration != normaliser.scene.calibration:
                 normaliser = Normaliser(scene, sample)
-        return cls(normaliser, Belief.of(normaliser.scene), evidence)
+        least_lead = STRANGERS_LEAD
+        if any(tracks.leads):
+            least_lead = strangers_lead(tracks, rows := tracks.sample(MAX_FITTED), apart(rows))
+        return cls(normaliser, Belief.of(normaliser.scene), evidence, least_lead=least_lead)
 
     def taught(self, singles: Sets, groups: Codes, sets: Sets, usable: Mask, confirmed: Mask, apart: Excluded) -> Self:
         """After learning from a pile in its present groups. The arguments are those of `held_out`."""
@@ -90,7 +95,7 @@ class Scorer:
         scores[opposite(sides_in(first)[pairs[:, 0]], sides_in(second)[pairs[:, 1]])] = -np.inf
         scores = (scores - self.tail[0]) / self.tail[1] + self._further(first, second, pairs)
         if len(pairs) and any(first.table.leads):
-            scores += marks_ratios(first, second)[pairs[:, 0], pairs[:, 1]]
+            scores += marks_ratios(first, second, self.least_lead)[pairs[:, 0], pairs[:, 1]]
         return scores
 
     def log_ratios(self, first: Sets, second: Sets, pairs: Rows) -> Floats:
@@ -112,7 +117,7 @@ class Scorer:
         Both are (len(first), SHORTLIST). Scores are -inf where the candidates have run out.
         """
         if any(first.table.leads):  # before the cut, since marks find what appearance misses
-            appearance = appearance + self.tail[1] * marks_ratios(first, second).toarray()
+            appearance = appearance + self.tail[1] * marks_ratios(first, second, self.least_lead).toarray()
         count, rows = min(SHORTLIST, len(second)), np.arange(len(first))[:, None]
         columns, scores = np.zeros((len(first), SHORTLIST), np.intp), np.full((len(first), SHORTLIST), -np.inf)
         if sides_in(first).min(initial=ANY) < ANY:

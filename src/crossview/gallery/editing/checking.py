@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from crossview.data.pictures.images import jpeg_thumbnail, read_image
+from crossview.data.reading import gather
 from crossview.gallery.editing.erasing import forget_history
 from crossview.gallery.editing.tidying import tidy
 from crossview.gallery.index.nearest import Index
@@ -14,6 +15,7 @@ from crossview.gallery.store.backfill import crops_from_sources
 from crossview.gallery.store.folder import Folder
 from crossview.gallery.store.images import Record
 from crossview.gallery.store.schema import PARTS
+from crossview.model.batch import embed_pictures
 from crossview.runtime.errors import InputError
 from crossview.runtime.messages import Message
 from crossview.runtime.resources import batches
@@ -25,6 +27,9 @@ _PARTS = {
     "vectors": ("vectors of images", "made again from the stored pictures"),
     "crops": ("crops of images", "made again from the source files, or dropped where those are gone"),
     "thumbnails": ("thumbnails of images", "made again from the crops"),
+    "marks": ("marks of images", "described again from the stored pictures"),
+    "sketches": ("sketches of images", "described again from the stored pictures"),
+    "leads": ("matches of the marks of images", "matched again"),
     "boxes": ("boxes of images", "dropped"),
     "recordings": ("notes of filed videos", "dropped, so those videos will be read again"),
     "tracked": ("tracks that wait to be filed", "dropped, and found again"),
@@ -36,7 +41,7 @@ _PARTS = {
     "undone_answers": ("undone answers", "dropped"),
     **{f"undone_{part}": (f"{part} of undone images", "dropped") for part in PARTS},
 }
-_REMADE = ("crops", "thumbnails", "vectors")
+_REMADE = ("crops", "thumbnails", "vectors", "marks", "sketches")
 _SPARE_PART = "earlier model's vectors of images", "dropped, and made again if they are needed"
 
 
@@ -114,11 +119,14 @@ def _repair_rows(record: Record, damaged: dict[str, list[int]]) -> None:
 
 
 def _remake(folder: Folder, ids: list[int], damaged: dict[str, list[int]]) -> None:
-    """Make the damaged crops, thumbnails and vectors of these images from the best copy that is left."""
+    """Make the damaged crops, thumbnails, vectors and marks of these images from the best copy that is left."""
     model = folder.model
     with folder.write() as record:
-        from_sources = crops_from_sources(list(record.entries_by_id(ids).values()), record.hashes(ids))
-        for table in ("crops", "thumbnails"):
+        from_sources = crops_from_sources(
+            list(record.entries_by_id(ids).values()), record.hashes(ids), model.encoder.has_marks
+        )
+        unmarked = {*damaged.get("marks", ()), *damaged.get("sketches", ())}
+        for table in ("crops", "thumbnails", "marks", "sketches"):
             integrity.drop(record, table, list(set(ids).intersection(damaged.get(table, ()))))
         for image_id in record.entries_by_id(ids):
             if image_id in from_sources and not record.part("crops", image_id):
@@ -130,4 +138,6 @@ def _remake(folder: Folder, ids: list[int], damaged: dict[str, list[int]]) -> No
                         record.set_part("thumbnails", image_id, jpeg_thumbnail(pixels))
                     if image_id in damaged.get("vectors", ()):
                         record.set_vector(image_id, model.embed(pixels)[0])
+                    if image_id in unmarked and model.encoder.has_marks:
+                        record.set_marks(image_id, embed_pictures(model, *gather([pixels])).marks[0])
         record.mark_changed(vectors=True)

@@ -1,5 +1,6 @@
 """Bringing a gallery's files in line with its database after a change. It is safe to repeat after an interruption."""
 
+from crossview.gallery.index.marks import match_new
 from crossview.gallery.index.nearest import Index
 from crossview.gallery.store.folder import Folder
 from crossview.gallery.store.wiping import wipe_unused_bytes
@@ -19,7 +20,8 @@ def scrub(folder: Folder, index: Index) -> None:
 
 
 def tidy(folder: Folder, index: Index) -> None:
-    """Finish any erasure, then bring the index up to date."""
+    """Finish any erasure, bring the index up to date, and match the marks of new pictures."""
     with folder.lock:
         scrub(folder, index)
         index.update()
+        match_new(folder)

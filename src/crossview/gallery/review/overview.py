@@ -7,7 +7,7 @@ import numpy as np
 from crossview.data.labels import Codes, Rows
 from crossview.data.names import is_made_up
 from crossview.features.base import Vectors
-from crossview.gallery.search.marks import matched_among
+from crossview.gallery.index.marks import matched_among
 from crossview.gallery.store import history
 from crossview.gallery.store.images import Entry, Record
 from crossview.gallery.store.lending import as_dataset
@@ -74,6 +74,7 @@ class Overview:
             images=self.ids,
             **_seen(self.entries),
         )
+        self._matched = record.count_matched()
         if model.encoder.has_marks:
             self._table = matched_among(record, self._table, self.ids)
         hashes = record.hashes(self.ids.tolist()) if model.training_hashes else {}
@@ -109,7 +110,9 @@ class Overview:
     def catch_up(self, record: Record) -> bool:
         """Take over the record's present identities. False if more has changed, so that a new overview is needed."""
         ids, checksums = record.usable_checksums().T
-        if record.vectors_stamp != self._stamp or not np.array_equal(ids, self.ids):
+        if (record.vectors_stamp, record.count_matched()) != (self._stamp, self._matched) or not np.array_equal(
+            ids, self.ids
+        ):
             return False
         rows = np.flatnonzero(checksums != self._checksums)
         now = record.entries_by_id(ids[rows].tolist())

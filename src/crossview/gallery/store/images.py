@@ -93,10 +93,17 @@ class Record(Transaction):
         """Each image's marks, which are empty if it has none."""
         return [self.part("marks", image_id) or b"" for image_id in ids]
 
-    def sketches(self, among: Ids) -> Iterator[tuple[int, bytes]]:
-        """The id and sketch of each of these images that has marks, by rising id."""
+    def unmatched(self) -> list[Entry]:
+        """The images that have marks, but no leads yet."""
+        return self.entries_where("id IN (SELECT id FROM sketches EXCEPT SELECT id FROM leads) ORDER BY id")
+
+    def count_matched(self) -> int:
+        return self.run("SELECT count(*) FROM leads").fetchone()[0]
+
+    def parts(self, table: str, among: Ids) -> Iterator[tuple[int, bytes]]:
+        """The id and that one of the `schema.PARTS` of each of these images that has it, by rising id."""
         for block in np.array_split(among, len(among) // _BLOCK + 1):
-            rows = self.checked_rows("sketches", f"id IN {LISTED} ORDER BY id", [json.dumps(block.tolist())])
+            rows = self.checked_rows(table, f"id IN {LISTED} ORDER BY id", [json.dumps(block.tolist())])
             yield from (row[1:] for row in rows)
 
     def set_vector(self, image_id: int, vector: Vectors, table: str = "") -> None:

@@ -42,6 +42,7 @@ TABLES = {
     "crops": {"id": _OF_IMAGE, "content": "BLOB NOT NULL", **_CHECKSUM},
     "marks": {"id": _OF_IMAGE, "content": "BLOB NOT NULL", **_CHECKSUM},
     "sketches": {"id": _OF_IMAGE, "content": "BLOB NOT NULL", **_CHECKSUM},  # the start of the marks, for a quick scan
+    "leads": {"id": _OF_IMAGE, "content": "BLOB NOT NULL", **_CHECKSUM},  # the images whose marks matched its own
     "boxes": {"id": _OF_IMAGE, "content": "BLOB NOT NULL", **_CHECKSUM},  # a `Stretch`, for a crop from a video
     "recordings": {"id": _OWN_ID, "recording": "BLOB", "detector": _TEXT, "tracks": _NUMBER, **_CHECKSUM},
     "tracked": {"id": _OWN_ID, "recording": "BLOB", "settings": _TEXT, "content": "BLOB", **_CHECKSUM},
