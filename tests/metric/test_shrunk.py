@@ -3,12 +3,12 @@ import itertools
 import numpy as np
 import pytest
 from helpers import two_views
-from scipy import linalg
+from scipy import linalg, optimize
 from scipy.spatial.distance import cdist, pdist
 from sklearn.utils.estimator_checks import check_estimator
 
 from crossview.metric import self_training
-from crossview.metric.neighbours import corrected, mutual_pairs, nearest_neighbours, without_camera_means
+from crossview.metric.neighbours import likeliest_pairs, nearest_neighbours, without_camera_means
 from crossview.metric.self_training import SelfTrainedWhitening
 from crossview.metric.shrunk import ShrunkWhitening
 
@@ -24,14 +24,18 @@ def plain_whitening(vectors, people, views, ridge):
     return vectors.mean(0) * count / (count + 20), linalg.inv(linalg.sqrtm(np.eye(length) + scatter / ridge))
 
 
-def crowd(count, seed, length=40):
+def crowd(count, seed, length=40, noise=0.5):
     """Two cameras' pictures of `count` people, under lighting that changes in three directions."""
     rng = np.random.default_rng(seed)
     people, cameras = np.repeat(np.arange(count), 2), np.tile([0, 1], count)
-    vectors = rng.normal(size=(count, length))[people] + 0.5 * rng.normal(size=(2 * count, length))
+    vectors = rng.normal(size=(count, length))[people] + noise * rng.normal(size=(2 * count, length))
     vectors[:, :3] += 2.8 * rng.normal(size=(2 * count, 3))
     vectors[:, 3] += 4 * cameras - 2
     return vectors, people, cameras
+
+
+def found_pairs(vectors, cameras):
+    return likeliest_pairs(nearest_neighbours(vectors, cameras, np.arange(len(vectors))))
 
 
 @pytest.mark.parametrize(("identities", "length", "shots", "cameras"), [(4, 60, 1, 2), (30, 20, 2, 3)])
@@ -64,16 +68,34 @@ def test_long_features_are_reduced_and_keep_their_distances():
     np.testing.assert_allclose(pdist(short), pdist(whole), rtol=0.15)
 
 
-def test_mutual_pairs_equal_those_of_the_whole_matrix():
-    vectors, _, cameras = crowd(60, 0)
+def test_likeliest_pairs_approach_the_best_assignment_and_beat_mutual_neighbours():
+    vectors, _, cameras = crowd(150, 0)
     centred = without_camera_means(vectors, cameras)
     assert abs(centred[cameras == 0, 3].mean()) < 0.25
-    distances = np.where(cameras[:, None] == cameras, np.inf, cdist(centred, centred, "sqeuclidean"))
-    crowding = np.sort(distances)[:, :5].mean(1)
-    distances -= (crowding[:, None] + crowding) / 2
-    best = distances.argmin(1)
-    expected = sorted(([i, j] for i, j in enumerate(best) if best[j] == i < j), key=lambda pair: distances[*pair])
-    assert mutual_pairs(corrected(nearest_neighbours(centred, cameras, np.arange(120)))).tolist() == expected
+    distances = cdist(centred[::2], centred[1::2], "sqeuclidean")
+    pairs = np.array([sorted(pair, key=lambda row: row % 2) for pair in found_pairs(centred, cameras)]) // 2
+    assert (optimize.linear_sum_assignment(distances)[1][pairs[:, 0]] == pairs[:, 1]).mean() > 0.9
+    mutual = (distances.argmin(0) == np.arange(150)) & (distances.argmin(1) == np.arange(150))
+    is_true = pairs[:, 0] == pairs[:, 1]
+    assert is_true.sum() > 1.1 * mutual.sum()
+    assert is_true[:50].mean() > is_true[-50:].mean()
+
+
+def test_a_camera_with_few_pictures_still_finds_its_partners():
+    vectors = np.random.default_rng(0).normal(size=(600, 30))
+    pairs = found_pairs(np.r_[vectors, vectors[:3] + 0.1], np.repeat([0, 1], [600, 3]))
+    assert sorted(pairs.tolist()) == [[0, 600], [1, 601], [2, 602]]
+
+
+def test_weak_features_are_matched_across_cameras_and_strangers_are_not():
+    vectors, people, cameras = crowd(600, 0, noise=0.9)
+    fitted = SelfTrainedWhitening().fit(vectors[:400], None, cameras[:400])
+    unseen = crowd(300, 1, noise=0.9)
+    assert fitted.score(*unseen) > ShrunkWhitening().fit(vectors).score(*unseen) + 0.1
+    once = people % 2 == cameras
+    assert SelfTrainedWhitening().fit(vectors[once], None, cameras[once]).n_matched_pairs_ == 0
+    noise = np.random.default_rng(0).normal(size=(600, 200))
+    assert SelfTrainedWhitening().fit(noise, None, cameras[:600]).n_matched_pairs_ == 0
 
 
 @pytest.mark.parametrize(("labelled", "with_cameras", "length"), [(0, True, 1024), (0, False, 1024), (10, True, 36)])
@@ -95,7 +117,7 @@ def test_tracks_are_matched_whole():
     fitted = SelfTrainedWhitening().fit(vectors, None, cameras, people)
     matched = fitted.n_matched_pairs_
     assert fitted.n_track_pairs_ == 300 * 3
-    assert (fitted.groups_[::6] == fitted.groups_[5::6]).sum() >= 0.9 * matched > 80
+    assert (fitted.groups_[::6] == fitted.groups_[5::6]).sum() >= 0.85 * matched > 110
     assert np.bincount(np.bincount(fitted.groups_)).tolist() == [0, 0, 0, 300 - 2 * matched, 0, 0, matched]
 
 

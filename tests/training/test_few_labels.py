@@ -118,11 +118,11 @@ def test_a_users_network_is_adapted_with_its_own_preprocessing(people, unseen, t
     assert "pass --method network" in run("train", people, *options[2:], "--out", tmp_path / "c")[2]
 
 
-def test_a_backbone_that_tells_nobody_apart_gets_no_worse_without_labels(people, backbones, tmp_path, run):
+def test_animal_adapts_another_backbone_without_labels(people, backbones, tmp_path, run):
     options = "--method", "animal", "--backbone", backbones / "dinov2", "--trials", 1, "--json", "-"
     ready, unlabelled = json.loads(run("benchmark", people, "--labels", "ready", "--labels", "none", *options)[1])
     assert (ready["labels"], unlabelled["labels"]) == ("ready", 0)
-    assert unlabelled["mean_ap"] >= ready["mean_ap"] - 1e-4
+    assert unlabelled["mean_ap"] > ready["mean_ap"]
 
 
 def crowd(identities, tracks=None, cameras=None):
@@ -144,6 +144,20 @@ def test_a_held_out_identity_never_trains_through_its_unlabelled_images():
     for fold in folds:
         assert (fold.validation.rows % 2).all()
         assert not set(people[fold.train.rows]) & set(people[fold.validation.rows])
+
+
+def test_further_inputs_find_the_pairs_that_the_baseline_misses():
+    rng, (weak, clear) = np.random.default_rng(0), (Extract(RawPixels((side, side))) for side in (20, 24))
+    features = {
+        source.extractor: np.float32(np.repeat(rng.normal(size=(60, 80)), 2, 0) + noise * rng.normal(size=(120, 80)))
+        for source, noise in ((weak, 3), (clear, 0.2))
+    }
+    examples = Examples(features, Dataset.from_columns(range(120), [""] * 120, [0, 1] * 60), np.arange(120))
+    baseline = BranchRecipe("plain", (weak,), Learn("shrunk"), is_baseline=True)
+    alone, helped = (
+        with_guesses(replace(baseline, matching_inputs=inputs), examples)[0].identities for inputs in ((), (clear,))
+    )
+    assert (alone[::2] == alone[1::2]).sum() < 20 < 50 < (helped[::2] == helped[1::2]).sum()
 
 
 def test_the_names_of_tracks_are_no_labels():

@@ -6,10 +6,8 @@ import numpy as np
 
 from crossview.data.labels import Codes, Rows, codes, codes_or_apart
 from crossview.metric.neighbours import (
-    Neighbours,
-    corrected,
+    likeliest_pairs,
     match_evidence,
-    mutual_pairs,
     nearest_neighbours,
     without_camera_means,
 )
@@ -19,11 +17,13 @@ from crossview.metric.span import linear_span
 from crossview.runtime.progress import task
 from crossview.steps.base import Matrix
 
-#: Round by round, the share of the mutual neighbours that is believed, closest first.
-_SHARES = (0.6, 0.8, 0.9, 0.95)
+#: Round by round, the share of the matches that is learnt from, surest first.
+_SHARES = (0.6, 0.7, 0.8, 0.9, 0.95)
 _FOLDS = 3
-#: Over this range of `match_evidence`, the share of the last round's pairs that is kept rises from none to all.
+#: Over this range of `match_evidence`, the share of the last matches that is kept rises from none to all.
 _EVIDENCE_RANGE = (0.95, 1.35)
+#: The same for its lead over the evidence within cameras, which shows what strangers give with these features.
+_LEAD_RANGE = (0.08, 0.22)
 #: Matching works in this many principal components of longer features. That bounds its time.
 _MATCHING_SPAN = 1024
 
@@ -40,10 +40,10 @@ def cross_fitting(pairs: Rows, folds: Codes) -> Iterator[tuple[Rows, Rows]]:
 class SelfTrainedWhitening(ShrunkWhitening):
     """`ShrunkWhitening` that also learns from unlabelled rows, by matching them with each other.
 
-    Each unlabelled track, or row without one, is matched with its mutual nearest neighbour in another camera (in
-    any, if there are fewer than two). The closest matches become pairs, the whitening is refitted, and the matching
-    is repeated. A pair is always judged by a fit that left it out, or wrong pairs would confirm themselves.
-    If the nearest neighbours do not stand out from the next ones, as when nobody appears twice, no pair is made.
+    Each unlabelled track, or row without one, is matched with its likeliest partner in another camera (in any, if
+    there are fewer than two). The surest matches become pairs, the whitening is refitted, and the matching is
+    repeated. A pair is always judged by a fit that left it out, or wrong pairs would confirm themselves.
+    If the nearest neighbours stand out no more than strangers do, as when nobody appears twice, no pair is made.
 
     The parameters are those of `ShrunkWhitening`. Cameras are needed only for fitting.
 
@@ -59,7 +59,7 @@ class SelfTrainedWhitening(ShrunkWhitening):
     >>> people = rng.normal(size=(50, 16))
     >>> X = np.vstack([people, people + 1 + 0.2 * rng.normal(size=(50, 16))])
     >>> crossview.SelfTrainedWhitening().fit(X, cameras=["door"] * 50 + ["hall"] * 50).n_matched_pairs_
-    47
+    50
     """
 
     def _groups(self, vectors: Matrix, evidence: Evidence, variance: float) -> Codes:
@@ -89,18 +89,22 @@ class SelfTrainedWhitening(ShrunkWhitening):
             return unit_rows(changes.damping(self.ridge)(points))
 
         matches, rng = np.zeros((0, 2), np.intp), np.random.default_rng(self.random_state)
-        neighbours = Neighbours.empty(len(points), len(points))
+        rows, units = np.arange(len(points)), whitened(matches)
+        neighbours = nearest_neighbours(units, views, rows)
+        # This comes before any learning from matches, which favours them a little even if they are wrong.
+        lead = match_evidence(neighbours)[0] - match_evidence(nearest_neighbours(units, views, rows, same_view=True))[1]
         with task("Matching unlabelled images", len(_SHARES)) as advance:
             for share in _SHARES:
-                folds = rng.integers(_FOLDS if len(matches) else 1, size=len(points))
+                matches = likeliest_pairs(neighbours)
+                matches = matches[: int(share * len(matches))]
+                folds = rng.integers(_FOLDS, size=len(points))
                 folds[matches[:, 1]] = folds[matches[:, 0]]
                 for rows, others in cross_fitting(matches, folds):
                     found = nearest_neighbours(whitened(others), views, rows)
                     neighbours.rows[rows], neighbours.distances[rows] = found.rows, found.distances
-                matches = mutual_pairs(corrected(neighbours))
-                matches = matches[: int(share * len(matches))]
                 advance()
-        trust = np.interp(match_evidence(neighbours), _EVIDENCE_RANGE, (0, 1))
+        matches, standing_out = likeliest_pairs(neighbours), match_evidence(neighbours)[0]
+        trust = max(np.interp(standing_out, _EVIDENCE_RANGE, (0, 1)), np.interp(lead, _LEAD_RANGE, (0, 1)))
         return matches[: int(trust * len(matches))]
 
 

@@ -35,6 +35,7 @@ def _adapted(name: str, setup: Setup, ready_name: str = "") -> Branches:
     if not stripes.block_lengths:
         return (embedding,)
     inputs: Chain = stripes, SignedRoot(), Centre(stripes.block_lengths)
+    embedding = replace(embedding, matching_inputs=inputs)
     maps = [(width, len(list(run))) for width, run in groupby(stripes.block_lengths)]
     if len({count for _, count in maps}) == 1:  # the whitening needs the same number of stripes in each map
         inputs += (WhitenStripes(tuple(width for width, _ in maps), ridge=_WHITENING_RIDGE),)

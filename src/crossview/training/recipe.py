@@ -95,6 +95,8 @@ class BranchRecipe:
     #: Whether its inputs compare images well without labels. They are then the recipe's untrained model, on which
     #: unlabelled images are matched with each other. A recipe without such a branch uses only labelled images.
     is_baseline: bool = False
+    #: For that branch: further inputs that need no labels, and help to match the unlabelled images.
+    matching_inputs: Chain = ()
     #: The calibration of that untrained model, if it is a ready one.
     ready_calibration: Calibration | None = field(default=None, compare=False)
 

@@ -12,12 +12,16 @@ from crossview.data.names import made_up_name
 from crossview.matching.grouping import group_vectors
 from crossview.matching.together import WhenSeen, moments_of, when_seen
 from crossview.metric.self_training import SelfTrainedWhitening
+from crossview.metric.shrunk import ShrunkWhitening
+from crossview.metric.span import linear_span
 from crossview.model.accuracy import LearntFrom
 from crossview.runtime.errors import InputError
+from crossview.runtime.floors import MIN_NORM
 from crossview.runtime.progress import counted, log
+from crossview.steps.base import Matrix
 from crossview.training.examples import Examples
 from crossview.training.fitting import fit_inputs
-from crossview.training.recipe import BranchRecipe, Recipe
+from crossview.training.recipe import BranchRecipe, Recipe, fit_chain
 
 #: Weight of a pseudo-label seen by two cameras, beside 1 for a label. Pseudo-labels are the easy pairs.
 _GUESS_ACROSS_CAMERAS = 0.4
@@ -26,6 +30,12 @@ _WITHIN_ONE_VIEW = 0.2
 #: The cap on the total of those: one camera's pairs show few of the changes that matter, however many there are.
 _MOST_WITHIN_ONE_VIEW = 25
 _MATCHING_LENGTH = 2048
+#: The variance of a baseline's `matching_inputs`, beside 1 for its own.
+_FURTHER_WEIGHT = 0.5
+#: Their principal components that are kept.
+_FURTHER_LENGTH = 512
+#: Among strangers, grouping merges up to this share of the unlabelled groups by chance.
+_CHANCE_MERGES = 0.1
 #: A pile with fewer groups does not show how far apart strangers are, so look-alikes would be taken for one.
 _ENOUGH_GROUPS = 15
 #: Matching takes time in proportion to the square of this, and more images add little.
@@ -76,7 +86,8 @@ def _guess(baseline: BranchRecipe, examples: Examples) -> NDArray[np.object_]:
     """
     identities, cameras, tracks = examples.labels
     values = fit_inputs(baseline, examples)[1]
-    matcher = SelfTrainedWhitening(_MATCHING_LENGTH, random_state=examples.seed).fit(values, *examples.labels)
+    extended = _with_matching_inputs(baseline, values, examples)
+    matcher = SelfTrainedWhitening(_MATCHING_LENGTH, random_state=examples.seed).fit(extended, *examples.labels)
     firsts = np.unique(matcher.groups_, return_index=True)[1]
     pairs = np.empty((0, 2), np.intp) if examples.different is None else examples.different
     places = np.full(len(examples.dataset), -1)
@@ -89,7 +100,6 @@ def _guess(baseline: BranchRecipe, examples: Examples) -> NDArray[np.object_]:
     matched = np.flatnonzero(~np.isin(matcher.groups_, refuted))
     grouped = partial(
         group_vectors,
-        matcher.transform(values),
         cameras=cameras,
         tracks=np.where(tracks == "", "", track_codes(identities, cameras, tracks).astype(str)),
         identities=np.where(identities == "", "", codes(identities).astype(str)),
@@ -97,15 +107,29 @@ def _guess(baseline: BranchRecipe, examples: Examples) -> NDArray[np.object_]:
         cannot_link=apart,
         **seen,
     )
-    groups = grouped().groups
-    if groups.max() < _ENOUGH_GROUPS and baseline.ready_calibration is not None:
+    groups = grouped(matcher.transform(extended)).groups
+    is_few, merges = groups.max() < _ENOUGH_GROUPS, int(matcher.groups_.max() - groups.max())
+    if is_few and baseline.ready_calibration is not None:
+        whitening = ShrunkWhitening(random_state=examples.seed).fit(values, matcher.groups_, cameras, tracks)
+        calibrated = grouped(whitening.transform(values), baseline.ready_calibration).groups
         # The finer grouping wins, since a wrong merge teaches training to ignore what tells two individuals apart.
-        groups = max(groups, grouped(baseline.ready_calibration).groups, key=lambda found: int(found.max()))
-    elif groups.max() < _ENOUGH_GROUPS and not matcher.n_matched_pairs_:
-        groups = matcher.groups_  # not even the nearest neighbours could be trusted, so a few large groups are noise
+        groups = max(groups, calibrated, key=lambda found: int(found.max()))
+    elif not matcher.n_matched_pairs_ and (is_few or merges < _CHANCE_MERGES * len(set(groups[identities == ""]))):
+        # Not even the nearest neighbours could be trusted. So a few large groups are noise, and so are a few merges.
+        groups = matcher.groups_
     names = np.array([made_up_name(f"guess {group}", b"") for group in range(groups.max() + 1)], object)
     names[groups[identities != ""]] = identities[identities != ""]
     return names[groups]
+
+
+def _with_matching_inputs(baseline: BranchRecipe, values: Matrix, examples: Examples) -> Matrix:
+    """The baseline's `values` (n, length), and beside them any further inputs that it has for matching."""
+    if not baseline.matching_inputs:
+        return values
+    further = fit_chain(baseline.matching_inputs, examples.batch, examples)[1]
+    further = linear_span(further, _FURTHER_LENGTH, examples.seed).coordinates
+    scale = (_FURTHER_WEIGHT * float(values.var(0).sum()) / max(float(further.var(0).sum()), MIN_NORM)) ** 0.5
+    return np.hstack([values, scale * further])
 
 
 def _seen_twice_at_once(groups: Codes, tracks: Codes, seen: WhenSeen) -> Codes:
