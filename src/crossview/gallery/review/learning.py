@@ -118,9 +118,12 @@ def train_on(folder: Folder, method: Any, force: bool, options: dict[str, Any]) 
         ids = [entry.id for entry in lent.entries]
         with folder.read() as record:
             check_still_there(record, lent.entries)
-            old, hashes = folder.model_of(record), record.hashes(ids)
-            comparison = _comparison(lent, np.array([hashes[number] in old.training_hashes for number in ids], bool))
-            rows, tracks = np.arange(len(ids)), _tracks(lent)
+            trained, hashes = folder.model_of(record).training_hashes, record.hashes(ids)
+        comparison = _comparison(lent, np.array([hashes[number] in trained for number in ids], bool))
+        rows, tracks = np.arange(len(ids)), _tracks(lent)
+        with folder.read() as record:  # writers wait for a reader, so the work above lies outside
+            check_still_there(record, lent.entries)
+            old = folder.model_of(record)
             if comparison is not None:
                 rows = rows[~np.isin(tracks, tracks[comparison.rows[comparison.held_out]])]
                 before = np.concatenate([block for _, block in record.vectors(among=np.array(ids)[comparison.rows])])

@@ -74,10 +74,12 @@ def lend_crops(folder: Folder, ids: Sequence[int] | None) -> Iterator[LentCrops]
                 with folder.read() as record:
                     ids = record.ids().tolist()
             for part in batches(len(ids)):
+                with folder.read() as record:  # meanwhile, writers that wait for the lock get their turn
+                    contents = {number: record.picture(number) for number in ids[part]}
                 with folder.lock, folder.read() as record:  # so that no file is written after its image is erased
                     found = record.entries_by_id(ids[part])
                     for entry in filter(None, map(found.get, ids[part])):
-                        if not entry.unusable and (content := record.picture(entry.id)):
+                        if not entry.unusable and (content := contents[entry.id]):
                             (file := place.absolute() / f"{entry.id}{crop_suffix(content)}").write_bytes(content)
                             entries.append(entry)
                             paths.append(str(file))
