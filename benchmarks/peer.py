@@ -49,7 +49,7 @@ def embedding():
     times = best_times(*(partial(embed, paths[:48]) for embed in settings.values()), repeats=2)
     best = list(settings)[int(np.argmin(times))]
     embedders = {f"0277, {best}": settings[best]}
-    embedders |= {name: crossview.train(train, name).embed for name in ("person", "person-int8", "person-fast")}
+    embedders |= {name: crossview.train(train, name).embed for name in ("person", "person-fast")}
     times = best_times(*(partial(embed, paths[:TIMED_IMAGES]) for embed in embedders.values()), repeats=3)
     row("Model", "Rank-1", "ms an image", "Times as fast")
     for (name, embed), seconds in zip(embedders.items(), times, strict=True):

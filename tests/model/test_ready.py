@@ -10,6 +10,7 @@ from crossview.data.pictures.images import read_image, resize
 from crossview.features.base import Setup
 from crossview.features.network import NetworkExtractor
 from crossview.model import ready
+from crossview.networks.person import person_graph
 from crossview.networks.session import inference_session
 
 
@@ -31,15 +32,17 @@ def test_a_ready_model_recognises_people_and_exports(person, unseen, tmp_path):
 def test_a_gallery_keeps_its_model_when_the_name_changes_meaning(person, unseen, tmp_path, monkeypatch):
     paths = crossview.read_dataset(unseen).paths[:12].tolist()
     crossview.Gallery(tmp_path / "g", "person-fast").add(paths)
-    monkeypatch.setitem(sys.modules["crossview.features.network"].PERSON_NETWORKS, "person-fast", "0277")
-    assert crossview.load("person-fast").fingerprint != person.fingerprint
+    monkeypatch.setitem(sys.modules["crossview.features.network"].PERSON_NETWORKS, "person-fast", ("0277", False))
+    assert (later := crossview.load("person-fast")).fingerprint != person.fingerprint
+    assert crossview.Gallery(tmp_path / "g", later).model.fingerprint == person.fingerprint
     monkeypatch.setenv("CROSSVIEW_NETWORKS", str(tmp_path))
     (answer,) = crossview.Gallery(tmp_path / "g").search(paths[5])
     assert (answer.results[0].path, answer.results[0].distance) == (paths[5], pytest.approx(0, abs=1e-4))
 
 
 def test_the_quantised_person_network_stays_near_the_plain_one(person_networks, unseen, tmp_path):
-    plain, quantised = (NetworkExtractor.for_crops(name, Setup(2.0)) for name in ("person", "person-int8"))
+    plain, (quantised,) = NetworkExtractor.of(person_graph("0277")), crossview.load("person").encoder.extractors
+    assert quantised == NetworkExtractor.for_crops("person-int8", Setup(2.0)) != plain
     images = np.stack([resize(read_image(path), plain.size) for path in crossview.read_dataset(unseen).paths[:12]])
     assert b"DequantizeLinear" in quantised.graph.tobytes()
     assert np.square(quantised(images) - plain(images)).sum() < 0.05 * len(images) * plain(images).var(0).sum()

@@ -17,8 +17,9 @@ from crossview.runtime.messages import Hint
 if TYPE_CHECKING:
     from crossview.runtime.onnx_graph import Value
 
-#: Intel's number for each of its networks.
-PERSON_NETWORKS = {"person": "0277", "person-fast": "0287"}
+#: Intel's number for each network, and whether it runs in 8 bits. That is the same on every machine, so that a
+#: gallery's vectors stay comparable wherever it is opened.
+PERSON_NETWORKS = {"person": ("0277", True), "person-int8": ("0277", True), "person-fast": ("0287", False)}
 
 
 @dataclass(frozen=True)
@@ -48,10 +49,8 @@ class NetworkExtractor(Extractor):
     def for_crops(cls, name: str, setup: Setup) -> Self:
         from crossview.networks.person import graph_key, person_graph
 
-        if name == "person-int8":  # its ranges may differ a little between machines, so its own bytes identify it
-            return cls.of(person_graph(PERSON_NETWORKS["person"], int8=True))
         if name in PERSON_NETWORKS:
-            return cls.of(person_graph(PERSON_NETWORKS[name]), graph_key(PERSON_NETWORKS[name]))
+            return cls.of(person_graph(*PERSON_NETWORKS[name]), graph_key(*PERSON_NETWORKS[name]))
         if setup.backbone is None:
             raise InputError("This method needs a network.", Hint("To say which", option="--backbone FILE.onnx"))
         from crossview.networks.graphs import pooled_graph, read_network

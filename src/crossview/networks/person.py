@@ -11,21 +11,27 @@ from crossview.networks.preprocessing import INTEL
 from crossview.networks.session import PooledGraph
 from crossview.runtime.errors import InputError
 from crossview.runtime.files import atomic_path
+from crossview.runtime.progress import log
 
 #: Raise it when the translation or the pooling changes.
 _REVISION = 2
+#: Raise it when the quantisation changes.
+_INT8_REVISION = 1
 
 
-def graph_key(network: str) -> str:
-    """Identifies what the graph computes. It is part of the fingerprint of every model on this network."""
+def graph_key(network: str, int8: bool = False) -> str:
+    """Identifies what the graph computes. It is part of the fingerprint of every model on this network.
+
+    The ranges of an 8-bit graph differ between machines by rounding alone, so those graphs share a key.
+    """
     checksums = [file.checksum for file in PERSON_NETWORKS[network]]
-    return hashlib.sha256(repr((_REVISION, checksums)).encode()).hexdigest()[:16]
+    return hashlib.sha256(repr((_REVISION, checksums)).encode()).hexdigest()[:16] + f"-int8-{_INT8_REVISION}" * int8
 
 
 def person_graph(network: str, int8: bool = False) -> PooledGraph:
     """The pooled graph of "0277" or "0287". The network is downloaded if it is not on this machine."""
     xml, weights = network_files(network)
-    cached = cache_folder() / f"{xml.stem}.{graph_key(network)}{'.int8' * int8}.npz"
+    cached = cache_folder() / f"{xml.stem}.{graph_key(network, int8)}.npz"
     # The archive's own checksums catch a damaged copy, which is then made again.
     with suppress(OSError, ValueError, KeyError, EOFError, BadZipFile), cached.open("rb") as file:
         stored = np.load(file)
@@ -37,7 +43,9 @@ def person_graph(network: str, int8: bool = False) -> PooledGraph:
     from crossview.networks.quantising import quantised
 
     graph = pooled_graph(translate(xml, weights), INTEL, source=str(xml))
-    graph = quantised(graph) if int8 else graph
+    if int8:
+        log.info("Converting the person network to 8 bits. That takes about ten seconds, and happens only once.")
+        graph = quantised(graph)
     # A full or read-only disk costs only the cache.
     with suppress(OSError, InputError), atomic_path(cached) as temporary, temporary.open("wb") as out:
         np.savez(

@@ -39,12 +39,33 @@ def _average_by_convolution(model: onnx.ModelProto) -> None:
             node.CopyFrom(onnx.helper.make_node("Conv", [*node.input, name], node.output, group=channels, **window))
 
 
+def _fold_into_normalisations(model: onnx.ModelProto) -> None:
+    """An instance normalisation takes over the scale and shift after it, which saves two passes over its map."""
+    nodes, constants = model.graph.node, {tensor.name: tensor for tensor in model.graph.initializer}
+    readers = {node.input[0]: node for node in nodes}
+    for norm in [node for node in nodes if node.op_type == "InstanceNormalization"]:
+        if (scale := readers[norm.output[0]]).op_type == "Mul":
+            shift = readers[scale.output[0]]
+            for position, node in enumerate((scale, shift), 1):  # its own are ones and zeros
+                del constants[node.input[1]].dims[:]
+                constants[node.input[1]].dims.extend(constants[norm.input[position]].dims)
+                norm.input[position] = node.input[1]
+                nodes.remove(node)
+            norm.output[0] = shift.output[0]
+    for name in constants.keys() - {name for node in nodes for name in node.input}:
+        model.graph.initializer.remove(constants[name])
+
+
 def _left_in_float(model: onnx.ModelProto) -> list[str]:
     """The layers up to the first pooling, which are faster in float32, and those on 1x1 maps, which round badly."""
     nodes = model.graph.node
     stem = needed_nodes(model.graph, [next(node.output[0] for node in nodes if node.op_type == "MaxPool")])
     tensors = onnx.shape_inference.infer_shapes(model).graph.value_info
-    pooled = {one.name for one in tensors if [side.dim_value for side in one.type.tensor_type.shape.dim[2:]] == [1, 1]}
+    sides = {one.name: [side.dim_value for side in one.type.tensor_type.shape.dim[2:]] for one in tensors}
+    pooled = {name for name in sides if sides[name] == [1, 1]} | {tensor.name for tensor in model.graph.initializer}
+    for node in nodes:  # shapes are not inferred past a computed one
+        if pooled.issuperset(node.input):
+            pooled.update(node.output)
     return [node.name for node in stem] + [node.name for node in nodes if node.output[0] in pooled]
 
 
@@ -61,6 +82,7 @@ def quantised(graph: PooledGraph) -> PooledGraph:
         options.optimized_model_filepath = str(file)
         runtime.InferenceSession(graph.content, options, providers=["CPUExecutionProvider"])
         model = onnx.load(file)
+        _fold_into_normalisations(model)
         _pool_before_relu(model)
         _average_by_convolution(model)
         for node in model.graph.node:

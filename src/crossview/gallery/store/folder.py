@@ -23,8 +23,11 @@ from crossview.runtime.files import StrPath, atomic_path, remove_leftovers, when
 from crossview.runtime.messages import Hint
 from crossview.runtime.outputs import GALLERY_LOCK, GALLERY_MODEL, GALLERY_RECORD
 from crossview.runtime.progress import log
+from crossview.runtime.registry import READY_MODELS
 
 _PRIVATE = 0o600
+#: A writer that waits tries this often, so that it gets in between the batches of a long job.
+_POLL_SECONDS = 0.005
 _INDEX = re.compile(r"index-(0|[1-9][0-9]*)-[1-9][0-9]*\.faiss")
 _KEPT_MODEL = re.compile(r"model-[0-9a-f]{32}\.model")
 _PART = re.compile(rf"gallery\.(model|sqlite|sqlite-journal)|{_INDEX.pattern}|{_KEPT_MODEL.pattern}")
@@ -52,14 +55,21 @@ class WritersLock:
 
     def __enter__(self) -> Self:
         try:
-            self.file_lock.acquire(connection.QUIET_WAIT_SECONDS)
+            self.file_lock.acquire(connection.QUIET_WAIT_SECONDS, _POLL_SECONDS)
         except Timeout:
             connection.announce_wait(self._gallery)
-            self.file_lock.acquire()
+            self.file_lock.acquire(poll_interval=_POLL_SECONDS)
         return self
 
     def __exit__(self, *_: object) -> None:
         self.file_lock.release()
+
+
+def _ready_name(model: Model | StrPath | None) -> str:
+    """The name of a ready model, be it loaded or not; or "" for any other."""
+    if isinstance(model, Model):
+        return model.method if model.method in READY_MODELS and not (model.training_hashes or model.learnt_from) else ""
+    return str(model).lower() if model is not None and is_ready_name(model) else ""
 
 
 def file_stamp(file: Path) -> tuple[int, ...]:
@@ -88,10 +98,10 @@ class Folder:
     @classmethod
     def open(cls, path: Path, model: Model | StrPath | None) -> Self:
         """A gallery that began with a ready model keeps it, though a later release may define that name otherwise."""
-        if model is not None and not isinstance(model, Model) and is_ready_name(model):
+        if name := _ready_name(model):
             with suppress(InputError):
                 own = (folder := cls(path, None)).model
-                if own.method == str(model).lower() and not (own.training_hashes or own.learnt_from):
+                if _ready_name(own) == name and own.fingerprint != getattr(model, "fingerprint", None):
                     return folder
         return cls(path, None if model is None else as_model(model))
 
