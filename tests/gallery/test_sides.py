@@ -6,6 +6,7 @@ from helpers import touch
 
 import crossview
 from crossview import InputError
+from crossview.gallery.editing.changes import changing
 
 
 def test_sides_as_people_and_tools_write_them(tmp_path, caplog):
@@ -46,3 +47,24 @@ def test_filing_and_clustering_keep_flanks_apart(catalogue, unseen, tmp_path):
     rows = catalogue.identify(pictures.subset(slice(1, None)), enrol=True)
     assert {(row.verdict, row.reason[-15:]) for row in rows} == {("unsure", "from this side.")}
     assert {entry.side for entry in catalogue.images("")} == {"right"}
+
+
+def test_a_single_pictures_side_can_be_given(catalogue, unseen, tmp_path, run):
+    catalogue.relabel(range(1, 13), side="left")
+    own = catalogue.entries([1])[0]
+    assert [catalogue.search(own.path, side=side)[0].verdict for side in ("L", "right")] == ["known", "unsure"]
+    assert "from this side" in run("search", catalogue.folder, own.path, "--side", "right")[1]
+    picture = next((unseen / "person_0110").rglob("*.png"))
+    assert run("identify", catalogue.folder, picture, "--side", "R", "--enrol", "--out", tmp_path / "a.csv")[0] == 0
+    assert [(entry.side, entry.waiting) for entry in catalogue.images("")] == [("right", True)]
+
+
+def test_a_guessed_side_stays_a_guess_in_an_export_and_gives_way_to_a_persons(catalogue, tmp_path):
+    with changing(catalogue._files, "relabel", "") as change:
+        change.relabel([1], side="left", side_guessed=True)
+    catalogue.export(tmp_path / "out")
+    assert [row["side_guessed"] for row in read(tmp_path / "out/sightings.csv") if row["side"]] == ["yes"]
+    (copy := crossview.Gallery(tmp_path / "copy", catalogue.model)).add(tmp_path / "out")
+    assert [entry.side for entry in copy.entries(range(1, 13)) if entry.side_guessed] == ["left"]
+    assert not catalogue.add(catalogue.entries([1])[0].path, side="right").conflicting
+    assert [(entry.side, entry.side_guessed) for entry in catalogue.entries([1])] == [("right", False)]

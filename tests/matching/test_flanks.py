@@ -80,3 +80,6 @@ def test_sides_are_filled_in_only_if_they_can_be_told(model, flanks, tmp_path):
         else:
             assert gallery.fill_sides() == 4
             assert [entry.side for entry in gallery.images("")] == ["left", "left", "right", "right"]
+            guessed = [entry.id for entry in gallery.images("") if entry.side_guessed]
+            assert gallery.relabel(guessed[:1], side="left") == 1
+            assert [entry.side_guessed for entry in gallery.images("")] == [False, True, True, True]

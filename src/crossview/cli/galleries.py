@@ -30,7 +30,7 @@ def add(
     model: Annotated[Path | None, Option(help="Needed the first time only.")] = None,
     identity: Annotated[str | None, Option(help="Who all of these images show.")] = None,
     camera: Annotated[str | None, Option(help="The camera that took all of them.")] = None,
-    side: Annotated[str | None, Option(help="The side that all of them show: left, right or other.")] = None,
+    side: options.Side = None,
     layout: options.Layout = None,
     columns: options.Columns = None,
     image_folder: options.ImageFolder = None,

@@ -48,6 +48,7 @@ SkipUnreadable = Annotated[
 SkipTrained = Annotated[
     bool, Option("--skip-trained", help="Leave out images that trained the model, instead of stopping.")
 ]
+Side = Annotated[str | None, Option(help="The side that all of them show: left, right or other.")]
 Layout = Annotated[
     str | None, Option(help="What the folder names mean, such as camera/identity; none if they mean nothing.")
 ]

@@ -50,6 +50,7 @@ def identify(
     ] = False,
     model: Annotated[Path | None, Option(help="For a new gallery: a model file, person or animal.")] = None,
     camera: Annotated[str | None, Option(help="The camera that took all of them.")] = None,
+    side: options.Side = None,
     start: Annotated[
         str | None,
         Option(help="When each camera's first video began, if not as its name or metadata say: '2026-03-01 14:05'."),
@@ -84,6 +85,7 @@ def identify(
         model=model,
         enrol=enrol,
         camera=camera,
+        side=side,
         false_alarm=false_alarm,
         skip_unreadable=skip_unreadable,
         overwrite=overwrite,

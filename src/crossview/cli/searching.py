@@ -69,6 +69,7 @@ def search(
     query_camera: Annotated[
         str | None, Option(help="The camera that took the queries, if no manifest or layout says so.")
     ] = None,
+    side: options.Side = None,
     by_identity: Annotated[bool, Option("--by-identity", help="Show only the nearest image of each identity.")] = False,
     camera: Annotated[list[str] | None, Option(help="Search only this camera's images. May be repeated.")] = None,
     since: Annotated[
@@ -91,7 +92,7 @@ def search(
 
     crossview.configure(jobs, device)
     opened = crossview.Gallery(gallery)
-    queries = list_sources(images, query_camera, layout, columns, image_folder)
+    queries = list_sources(images, query_camera, layout, columns, image_folder, side)
     check_outputs([json_output(json, "query", "results")], queries.files, overwrite)
     answers = crossview.search(
         opened,

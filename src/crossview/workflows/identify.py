@@ -63,6 +63,7 @@ def identify(
     model: Model | StrPath | None = None,
     enrol: bool = False,
     camera: str | None = None,
+    side: str | None = None,
     start: str | None = None,
     scenes: bool | None = None,
     detector: StrPath | None = None,
@@ -90,6 +91,8 @@ def identify(
     when each camera's first video began, in place of what its name or metadata say. `layout`, `columns` and
     `image_folder` are as for `read_dataset`, and `remote_tracker` is for `identify_on_ray`.
 
+    All show that `side`, such as "left". Otherwise sides come from a manifest or the `layout`.
+
     >>> rows = crossview.identify("doors", "unseen/", "monday.csv", model=model, enrol=True)
     >>> len(rows), rows[0].verdict, rows[0].identity
     (60, 'new', 'individual_...')
@@ -99,7 +102,7 @@ def identify(
     if model is None and _is_new(gallery):
         hint = Hint("To begin one", option="--model person, animal or a model file")
         raise InputError(f"There is no gallery at {gallery}.", hint)
-    sources = list_sources(images, camera, layout, columns, image_folder).with_absolute_paths()
+    sources = list_sources(images, camera, layout, columns, image_folder, side).with_absolute_paths()
     check_track_count(sources.pictures.track_codes().max(initial=-1) + 1)
     if "person" in {*sources.pictures.decided_by.tolist(), *sources.videos.decided_by.tolist()}:
         log.warning(

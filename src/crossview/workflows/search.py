@@ -31,6 +31,7 @@ def search(
     *,
     as_track: bool = False,
     query_camera: str | None = None,
+    side: str | None = None,
     scenes: bool | None = None,
     detector: StrPath | None = None,
     label: str | None = None,
@@ -41,8 +42,8 @@ def search(
 
     A scene or video without anyone gets the verdict "empty". `scenes`, `detector` and `label` are as for `identify`.
     `as_track` says that all the pictures show one individual, and pools them into one query. A track's distance to an
-    image is the mean over its own images. The queries' camera comes from their manifest or layout, or from
-    `query_camera`. `options` are those of `Gallery.search_vectors`.
+    image is the mean over its own images. The queries' camera and side come from their manifest or layout, or from
+    `query_camera` and `side`. `options` are those of `Gallery.search_vectors`.
 
     >>> _ = crossview.Gallery("hall", model).add("unseen/", time="2026-03-01 09:00:00")
     >>> (answer,) = crossview.search("hall", "unseen/person_0100/cam_1/0.png")
@@ -50,7 +51,7 @@ def search(
     ('person_0100', 'cam_1', '2026-03-01 09:00:00')
     """
     opened = gallery if isinstance(gallery, Gallery) else Gallery(gallery)
-    given = images if isinstance(images, Sources) else list_sources(images, query_camera)
+    given = images if isinstance(images, Sources) else list_sources(images, query_camera, side=side)
     recordings = schedule(given, None, skip_unreadable)
     if len(given.pictures) > _MANY_QUERIES or recordings:  # refuse a bad filter before the long work
         opened.search_vectors(np.empty((0, opened.model.dimensions)), top, **options)

@@ -90,6 +90,7 @@ class Change:
         track: str | None = None,
         time: str | None = None,
         side: str | None = None,
+        side_guessed: bool = False,
         waiting: bool | None = None,
         unusable: bool | None = None,
     ) -> int:
@@ -109,7 +110,7 @@ class Change:
         if time is not None:
             labels["time"] = time.strip() and standard_time(time)
         if side is not None:
-            labels["side"] = side_name(side)
+            labels |= {"side": side_name(side), "side_guessed": side_guessed}
         labels |= {
             name: bool(flag) for name, flag in (("waiting", waiting), ("unusable", unusable)) if flag is not None
         }

@@ -19,12 +19,13 @@ _RELIABLE = 0.97
 
 
 def fill_sides(change: Change) -> int:
-    """Give a side to each picture without one for which a classifier is sure, and return their number."""
+    """Guess the side of each picture without one where a classifier is sure, and return their number."""
     from sklearn.linear_model import LogisticRegression
     from sklearn.model_selection import GroupKFold, cross_val_predict
 
     record, entries = change.record, change.record.usable_entries()
-    by_side = [[entry for entry in entries if entry.side == side] for side in ("left", "right", "other")]
+    given = [entry for entry in entries if not entry.side_guessed]
+    by_side = [[entry for entry in given if entry.side == side] for side in ("left", "right", "other")]
     taught = sorted((entry for own in by_side for entry in own[:: len(own) // _MAX_EACH + 1]), key=lambda one: one.id)
     owners = [entry.identity or entry.track or str(entry.id) for entry in taught]
     sides = np.array([entry.side for entry in taught])
@@ -42,6 +43,6 @@ def fill_sides(change: Change) -> int:
     found = [(ids, classifier.predict_proba((block - mean) / scale)) for ids, block in record.vectors(among=unknown)]
     for ids, chances in found:
         for side, own in zip(classifier.classes_, chances.T, strict=True):
-            change.relabel(ids[own >= _SURE].tolist(), side=str(side))
+            change.relabel(ids[own >= _SURE].tolist(), side=str(side), side_guessed=True)
     change.description = f"Filled in the side of {change.changed_images}"
     return len(change.changed)

@@ -34,8 +34,8 @@ from crossview.runtime.resources import batches
 SIGHTINGS, INDIVIDUALS, ANSWERS, _CROPS = "sightings.csv", "individuals.csv", "answers.csv", "crops"
 #: The columns that a person may edit.
 EDITABLE = ("identity", "camera", "track", "time", "decided_by", "unusable", "side")
-_SIGHTING_COLUMNS = ("id", "identity", "time", "camera", "track", "decided_by", "source", "side")
-_MANIFEST_COLUMNS = ("path", *EDITABLE, "span", "waiting", "id", "source", "photo")
+_SIGHTING_COLUMNS = ("id", "identity", "time", "camera", "track", "decided_by", "source", "side", "side_guessed")
+_MANIFEST_COLUMNS = ("path", *EDITABLE, "span", "waiting", "id", "source", "photo", "side_guessed")
 #: Workbooks are made in memory, so that no temporary file holds names. A larger gallery gets CSV alone.
 _MAX_WORKBOOK_ROWS = 200_000
 _CROP_NAME = re.compile(r"\d+-([0-9a-f]{8})\.(png|jpg)")
@@ -165,7 +165,7 @@ class Snapshot:
         return self._image_table(usable, _SIGHTING_COLUMNS, is_workbook)
 
     def _image_table(self, entries: Sequence[Entry], columns: Sequence[str], is_workbook: bool) -> Table:
-        texts = {column: [cell(entry, column) for entry in entries] for column in (*KEYED, "waiting")}
+        texts = {column: [cell(entry, column) for entry in entries] for column in (*KEYED, "waiting", "side_guessed")}
         keys = row_keys(texts, [self._hashes[entry.id] for entry in entries], is_workbook)
         ids = [entry.id for entry in entries]
         table: Table = {**texts, "id": ids, "path": [self._crop_paths.get(image_id, "") for image_id in ids]}

@@ -17,7 +17,7 @@ from crossview.gallery.exchange.box_table import BOX_COLUMNS, BOXES, read_boxes
 from crossview.gallery.exchange.exporting import ANSWERS, exported_crop
 from crossview.runtime.errors import InputError
 
-_RESTORED = ("path", "key", "id", "unusable", "waiting", "source", "photo")
+_RESTORED = ("path", "key", "id", "unusable", "waiting", "source", "photo", "side_guessed")
 _FLAGS = dict.fromkeys(["yes", "y", "true", "1", "1.0", "x"], True) | dict.fromkeys(
     ["", "no", "n", "false", "0", "0.0"], False
 )
@@ -97,7 +97,7 @@ class Restored:
             if not row.key.hash or "path" not in row.cells or (path := row_path(file, row)) not in identities:
                 continue
             with at_line(file, row.line):
-                fields: dict[str, Any] = {"unusable": row.flag("unusable")}
+                fields: dict[str, Any] = {name: row.flag(name) for name in ("unusable", "side_guessed")}
                 fields["waiting"] = row.flag("waiting") and not identities[path]
             if exported_crop(Path(path)):
                 hashes[image := plain_id(row.cells.get("id", ""))] = fields["hash"] = row.key.hash

@@ -88,6 +88,10 @@ def missing_labels(stored: Entry, given: dict[str, Any], is_guess: bool) -> tupl
             changes[column] = new
         elif meaning != _meaning(column, new):
             conflicts.append(column)
+    if stored.side_guessed and given["side"] and not given.get("side_guessed"):  # a person's side replaces a guess
+        changes["side"], conflicts = given["side"], [column for column in conflicts if column != "side"]
+    if "side" in changes:
+        changes["side_guessed"] = given.get("side_guessed", False)
     if "time" in changes:
         changes["moment"] = given["moment"]
     if "track" in changes and given["span"]:

@@ -22,7 +22,9 @@ NameColumn = Literal["identity", "camera"]
 
 #: The most vectors that are read at a time.
 _BLOCK = 2048
-_ENTRY_COLUMNS = "id, path, identity, camera, track, time, span, photo, decided_by, side, waiting, unusable"
+_ENTRY_COLUMNS = (
+    "id, path, identity, camera, track, time, span, photo, decided_by, side, waiting, unusable, side_guessed"
+)
 
 #: A complete image has its crop, so it is not worth reading again. A filed one needs no verdict.
 State = Literal["complete", "filed"]
@@ -55,6 +57,8 @@ class Entry:
     unusable: bool = False
     #: "left", "right" or "other".
     side: str = ""
+    #: Whether `fill_sides` chose the side, and no person has since.
+    side_guessed: bool = False
 
 
 def image_table(with_undone: bool) -> str:
@@ -191,8 +195,17 @@ class Record(Transaction):
         """The images that meet an SQL condition."""
         rows = self.run(f"SELECT {_ENTRY_COLUMNS} FROM {image_table(with_undone)} WHERE {where}", values)
         return [
-            Entry(*labels, span=span, photo=photo, decided_by=by, side=side, waiting=bool(waits), unusable=bool(unused))
-            for *labels, span, photo, by, side, waits, unused in rows
+            Entry(
+                *labels,
+                span=span,
+                photo=photo,
+                decided_by=by,
+                side=side,
+                waiting=bool(waits),
+                unusable=bool(unused),
+                side_guessed=bool(guessed),
+            )
+            for *labels, span, photo, by, side, waits, unused, guessed in rows
         ]
 
     def entries_of(

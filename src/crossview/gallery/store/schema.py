@@ -35,6 +35,7 @@ TABLES = {
         "facts": "BLOB",
         "candidate": "INTEGER",  # for an image that was filed as unsure, the id of the image that it was nearest to
         "side": _TEXT,
+        "side_guessed": "INTEGER",
         **_CHECKSUM,
     },
     "vectors": {"id": _OF_IMAGE, "vector": "BLOB NOT NULL", **_CHECKSUM},

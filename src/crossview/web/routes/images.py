@@ -88,10 +88,14 @@ def detections(gallery: TheGallery, pictures: Pictures) -> list[list[list[int]]]
 
 @router.post("/search")
 def search(
-    gallery: TheGallery, pictures: Pictures, options: SearchOptions, query_camera: str | None = None
+    gallery: TheGallery,
+    pictures: Pictures,
+    options: SearchOptions,
+    query_camera: str | None = None,
+    side: str | None = None,
 ) -> WordedAnswer:
-    """Search with uploaded pictures of one individual, taken by `query_camera`. They are not stored."""
-    return WordedAnswer.of(gallery.search(pictures, as_track=True, query_camera=query_camera, **options)[0])
+    """Search with uploaded pictures of one individual, taken by `query_camera` of that `side`. They are not stored."""
+    return WordedAnswer.of(gallery.search(pictures, as_track=True, query_camera=query_camera, side=side, **options)[0])
 
 
 @router.get("/images")
@@ -106,13 +110,14 @@ def add(
     pictures: Pictures,
     identity: Annotated[str, Form()] = "",
     camera: Annotated[str, Form()] = "",
+    side: Annotated[str, Form()] = "",
     time: Annotated[str, Form(description="It replaces each picture's own time.")] = "",
     decided_by: Annotated[Decider | None, Form(description="Who decided the identity.")] = None,
 ) -> Added:
     """Add uploaded pictures."""
     with edit.checked() as gallery:
         added = gallery.add(
-            pictures, identity=identity, camera=camera, time=time.strip() or None, decided_by=decided_by
+            pictures, identity=identity, camera=camera, side=side, time=time.strip() or None, decided_by=decided_by
         )
     return replace(added, notes=tuple(map(for_the_page, added.notes)))
 

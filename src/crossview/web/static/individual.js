@@ -101,7 +101,7 @@ export async function individual({ id }) {
       const title = section(entry);
       if (!grids.has(title)) days.append(h("section", h("h2", title), grids.set(title, h("div.strip")).get(title)));
       const mark = entry.unusable ? chip("Unusable") : entry.decided_by === "model" && chip("Guess", "unsure");
-      const caption = [h("span.name", entry.camera), h("span.quiet", joined(clock(entry.time), entry.side))];
+      const caption = [h("span.name", entry.camera), h("span.quiet", joined(clock(entry.time), entry.side + (entry.side_guessed ? "?" : "")))];
       const open = button([framed(crop(entry.id), `Picture ${entry.id}`), caption, mark], () => showPicture(entry), ".bare");
       tiles.push(selection.add(h(entry.unusable ? "div.tile.unusable" : "div.tile", open), entry, `picture ${entry.id}`));
       grids.get(title).append(tiles.at(-1));

@@ -18,7 +18,7 @@ export const chip = (text, kind = "") => h(`span.chip${kind && `.${kind}`}`, tex
 
 export function showPicture(entry) {
   const decided = { person: "A person", model: "The model" }[entry.decided_by];
-  const facts = { Individual: entry.identity, "Decided by": decided, Camera: entry.camera, Time: entry.time, Side: entry.side, Track: entry.track, File: entry.path };
+  const facts = { Individual: entry.identity, "Decided by": decided, Camera: entry.camera, Time: entry.time, Side: entry.side + (entry.side_guessed ? " (a guess)" : ""), Track: entry.track, File: entry.path };
   return dialog(`Picture ${entry.id}`, (close) => [
     h("div.large", framed(crop(entry.id))),
     h("dl", Object.entries(facts).map(([term, value]) => value && [h("dt", term), h("dd", value)])),

@@ -35,7 +35,7 @@ export async function searchWith(files) {
   say(problems.join("\n"), { error: true });
   const readable = uploads.filter(({ preview }) => !preview.problem);
   if (!readable.length) return;
-  asked = { uploads: readable, camera: "", usesFileTimes: readable.length > 1, time: readable.length === 1 ? readable[0].preview.time || fileTime(readable[0].file) : "" };
+  asked = { uploads: readable, camera: "", side: "", usesFileTimes: readable.length > 1, time: readable.length === 1 ? readable[0].preview.time || fileTime(readable[0].file) : "" };
   go("#/search"); // without the filters of the last search
   if (readable.length === 1 && needsBox(readable[0])) await box(0);
 }
@@ -76,8 +76,8 @@ async function relabelStored({ conflicting: ids, revision }, labels) {
 async function file(identity) {
   const own = asked;
   const [camera, time] = [own.camera.trim(), checkedTime(own.time)];
-  const done = await edit("POST", "images", form(own.uploads, { identity, camera, time, decided_by: "person" }, fileTimeOf(own)));
-  const relabelled = done.conflicting.length ? await relabelStored(done, { identity, camera: camera || null, time: time || null }) : null;
+  const done = await edit("POST", "images", form(own.uploads, { identity, camera, time, side: own.side, decided_by: "person" }, fileTimeOf(own)));
+  const relabelled = done.conflicting.length ? await relabelStored(done, { identity, camera: camera || null, time: time || null, side: own.side || null }) : null;
   own.change = relabelled ?? done.change;
   own.isKept = done.conflicting.length > 0 && !relabelled;
   const added = done.added > 0 && `Added ${plural(done.added, "picture")} to ${identity}.`;
@@ -95,9 +95,15 @@ function queryPanel(isFiled, searchAgain) {
     clearTimeout(typing);
     typing = setTimeout(searchAgain, TYPING_PAUSE_MS);
   }
+  const side = select("side", [["", "Unknown"], ["left", "Left"], ["right", "Right"], ["other", "Other"]], asked.side);
+  side.onchange = () => {
+    asked.side = side.value;
+    searchAgain();
+  };
   const isOne = uploads.length === 1;
   const labels = h("div.row",
     field("Taken by camera", h("input", { name: "query_camera", value: asked.camera, oninput: onCamera })),
+    field("Side", side),
     field("Taken at", h("input", { name: "time", value: asked.time, placeholder: isOne ? uploads[0].preview.time || "No time" : "Each picture's own time", oninput: ({ target }) => (asked.time = target.value) })));
   function fileUnderName() {
     checkedTime(asked.time);
@@ -137,11 +143,11 @@ async function showAnswer(places, request, onFile, query) {
   if (marks.isConnected) fill(marks, await sharedMarks(query, (await request).results).catch(() => h("p.quiet", "The marks could not be drawn.")));
 }
 
-/** The answer for the uploads. It is kept until the filters, the camera or the gallery change. */
+/** The answer for the uploads. It is kept until the filters, the camera, the side or the gallery change. */
 function answerTo(own, query) {
-  const key = JSON.stringify([query, own.camera, gallery]);
+  const key = JSON.stringify([query, own.camera, own.side, gallery]);
   if (own.answered !== key) {
-    Object.assign(own, { answered: key, answer: post("search", form(own.uploads), { ...query, query_camera: own.camera.trim() }) });
+    Object.assign(own, { answered: key, answer: post("search", form(own.uploads), { ...query, query_camera: own.camera.trim(), side: own.side }) });
     own.answer.catch(() => (own.answered = null));
   }
   return own.answer;

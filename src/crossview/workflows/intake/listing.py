@@ -48,21 +48,22 @@ def list_sources(
     layout: str | None = None,
     columns: StatedColumns = None,
     image_folder: StrPath | None = None,
+    side: str | None = None,
 ) -> Sources:
-    """`camera` took them all. Otherwise cameras come from tables and folders.
+    """`camera` took them all, and all show that `side`. Otherwise those come from tables and folders.
 
     Identities come only from tables, or a stated layout.
     """
     given = images if isinstance(images, Dataset) else as_sequence(images)
     if isinstance(given, Dataset) or not all(isinstance(item, str | os.PathLike) for item in given):
-        dataset, in_memory = gather(given, cameras=camera)
+        dataset, in_memory = gather(given, cameras=camera, sides=side)
         if in_memory is not None:
             return _from_memory(dataset, in_memory)
         is_loose = np.zeros(len(dataset), bool)
     else:
         paths = cast(Sequence[StrPath], given)
         dataset = collect_images(paths, layout is not None, layout, columns=columns, images=image_folder, videos=True)
-        dataset = gather(dataset, cameras=camera)[0]
+        dataset = gather(dataset, cameras=camera, sides=side)[0]
         if layout is None and (dataset.cameras == "").any():
             dataset = _with_folders_cameras(dataset, paths)
         is_loose = _are_loose(dataset, paths)
