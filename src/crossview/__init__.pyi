@@ -18,9 +18,9 @@ from .hybrid.loss import LDALoss as LDALoss
 from .hybrid.settings import HybridSettings as HybridSettings
 from .matching.grouping import Grouping as Grouping
 from .matching.grouping import group_vectors as group_vectors
+from .matching.judge import Judge as Judge
 from .matching.tracks import Queries as Queries
 from .matching.tracks import Sightings as Sightings
-from .matching.verdicts import Judge as Judge
 from .metric.base import BlockNormalizer as BlockNormalizer
 from .metric.base import Euclidean as Euclidean
 from .metric.discriminant import KLFDA as KLFDA

@@ -20,17 +20,17 @@ TRUTH, CAMERAS = np.arange(4 * PEOPLE) // 4, np.resize(list("aabb"), 4 * PEOPLE)
 
 PINNED = {
     "generated": {
-        "verdicts": {"found": 0.85, "false_alarms": 0.02, "unsure": 0.29},
-        "track verdicts": {"found": 0.94, "false_alarms": 0.04, "unsure": 0.14},
+        "verdicts": {"found": 0.83, "false_alarms": 0.01, "unsure": 0.34},
+        "track verdicts": {"found": 0.92, "false_alarms": 0.02, "unsure": 0.2},
         "grouping": {"f1": 1.0, "count": 100, "fewest": 99, "most": 101},
         "linking": {"f1": 1.0, "count": 40},
         "live linking": {"f1": 0.765, "count": 53},
         "review": {"f1": 1.0, "corrections": 0, "remaining": 0},
     },
     "real": {
-        "verdicts": {"found": 0.7, "false_alarms": 0.03, "unsure": 0.225},
-        "track verdicts": {"found": 0.78, "false_alarms": 0.04, "unsure": 0.14},
-        "grouping": {"f1": 0.925, "count": 97, "fewest": 92, "most": 99},
+        "verdicts": {"found": 0.79, "false_alarms": 0.05, "unsure": 0.09},
+        "track verdicts": {"found": 0.82, "false_alarms": 0.06, "unsure": 0.06},
+        "grouping": {"f1": 0.899, "count": 94, "fewest": 90, "most": 96},
         "linking": {"f1": 0.952, "count": 39},
         "live linking": {"f1": 0.851, "count": 40},
         "review": {"f1": 0.958, "corrections": 12, "remaining": 0},

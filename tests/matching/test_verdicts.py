@@ -4,10 +4,11 @@ from dataclasses import asdict, replace
 import numpy as np
 import pytest
 
-from crossview import Judge, Queries, Sightings
+from crossview import Judge, Queries, Sightings, squared_distances
 from crossview.matching.calibrating import calibrate
 from crossview.matching.calibration import Calibration
 from crossview.matching.conditions import ORDINARY
+from crossview.matching.tracks import Tracks
 
 LENGTH = 48
 GREY = (0, *ORDINARY[1:])
@@ -123,7 +124,7 @@ def test_one_individual_under_two_names_is_often_unsure_and_both_are_named(calib
     twin = replace(seen([7], "a", seed=5), identities=np.array(["twin"]))
     judge, queries = Judge(calibration, joined(seen(range(50), "a"), twin)), asking(seen([7] * 40, "b"))
     verdicts = [judge.decide(queries[[row]])[0] for row in range(40)]
-    assert share(verdicts, "unsure") > 0.15
+    assert min(share(verdicts, "unsure"), share(judge.decide(queries), "unsure")) > 0.3
     assert all({one.identity, *one.rivals} - {None} == {"7", "twin"} for one in verdicts)
 
 
@@ -144,3 +145,49 @@ def test_a_format_1_model_calls_nobody_new_until_the_gallery_shows_individuals_a
     old, strangers = replace(calibration, separation=None), asking(seen(STRANGERS, "b"))
     assert share(Judge(old, seen(np.repeat(range(30), 2), "a")).decide(strangers), "new") == 0
     assert share(Judge(old, joined(seen(range(30), "a"), seen(range(30), "b"))).decide(strangers), "new") > 0.8
+
+
+@pytest.mark.parametrize("rate", [0.05, 0.1, 0.2])
+def test_false_alarms_follow_the_rate_that_is_asked_for(rate):
+    """Where individuals are easy to find, the threshold is higher on purpose."""
+    judge = Judge(calibrated(noise=1.1), seen(range(200), "a", noise=1.1))
+    verdicts = judge.decide(asking(seen(STRANGERS, "b", noise=1.1)), rate)
+    assert 0.4 * rate < share(verdicts, "known") < 1.6 * rate
+
+
+def test_the_cutoff_is_the_distance_at_which_the_verdict_turns(calibration):
+    """One more dimension moves the query's own picture away from it, and leaves all the others where they are."""
+
+    def verdict(further):
+        vectors = np.column_stack([gallery.vectors, further**0.5 * (np.arange(4) == 0)])
+        judge = Judge(calibration, replace(gallery, vectors=vectors), trusted=False)
+        return judge.decide(replace(query, vectors=np.c_[query.vectors, 0]))[0]
+
+    gallery, query = seen(range(4), "a"), asking(seen([0], "b"))
+    room = verdict(0).cutoff - squared_distances(query.vectors, gallery.vectors)[0, 0]
+    assert verdict(0.9 * room).verdict == "known" != verdict(1.1 * room).verdict
+
+
+def test_one_track_from_a_video_shows_that_strangers_in_its_view_look_alike(calibration):
+    def filmed(person, seconds):
+        crops = 0.25 * seen([person] * 8, "a", person, noise=0.3).vectors + seen([99], "a").vectors
+        return crops, Tracks.of(crops, groups=[0] * 8, cameras="door", times=np.linspace(0, seconds, 8)[:, None])
+
+    judge = Judge(calibration, Sightings.of(filmed(0, 5)[0], "ada", "door"))
+    assert judge.decide(filmed(1, 0)[1])[0].identity == "ada"
+    assert judge.decide(filmed(1, 5)[1])[0].identity is None
+
+
+def test_of_two_queries_seen_together_only_the_better_is_known(calibration):
+    judge, vectors = Judge(calibration, seen(range(50), "a")), seen([7, 7], "b", noise=np.c_[[0.6, 0.3]]).vectors
+    assert [one.identity for one in judge.decide(Tracks.of(vectors))] == ["7", "7"]
+    assert [one.identity for one in judge.decide(Tracks.of(vectors, photos="one.jpg"))] == [None, "7"]
+
+
+def test_what_will_be_filed_needs_a_name_and_a_confirmed_picture(calibration):
+    names, deciders = [*map(str, range(50)), "7", "8", ""], ["person"] * 50 + ["model", "model", ""]
+    vectors = seen([*range(50), 7, 100, 101], "a").vectors
+    judge = Judge(calibration, Tracks.of(vectors, identities=names, decided_by=deciders))
+    queries = asking(seen([7, 100, 101], "b", noise=0.3))
+    assert [one.identity for one in judge.decide(queries)] == ["7", "8", ""]
+    assert [one.identity for one in judge.decide(queries, to_file=True)] == ["7", None, None]

@@ -32,7 +32,7 @@ def test_a_benchmark_scores_verdicts_by_condition(people, tmp_path):
     conditions = result.open_set.conditions
     assert {"gallery of 5", "one image each", "grey, 0 such enrolled", "blurred, 3 such enrolled"} <= set(conditions)
     assert conditions["grey, 0 such enrolled"].unsure > result.open_set.unsure
-    assert conditions["gallery of 5"].found > 0.35
+    assert conditions["gallery of 5"].found > 0.4
     assert max(rates.false_alarm for rates in conditions.values()) < 0.25
     assert result.to_json()["open_set"]["conditions"]["gallery of 5"]["unsure"] == conditions["gallery of 5"].unsure
 

@@ -1,74 +1,109 @@
-"""Correcting a search's scores by its rivals: the candidates after the best, who show how near strangers come.
+"""Test normalisation (T-norm) by a search's rivals: the candidates after the best, who show how near strangers come.
 
 The false-alarm rate depends on the nearest of many strangers. Look-alikes, an odd camera or a model that was trained
-on the gallery all move that far tail, so its level and its scale are measured where the search is made.
+on the gallery all move that far tail. So its level and scale are measured where the search is made, by comparing the
+rivals' scores with the order statistics of the logistic distribution. The scale is a ratio of mean excesses, as in
+Hill's estimator.
 """
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Self
 
 import numpy as np
 
 from crossview.matching.calibrating import MIN_IDENTITIES
 from crossview.matching.calibration import Floats
 from crossview.matching.scenes import FEW_INDIVIDUALS, MANY_INDIVIDUALS
+from crossview.matching.thresholds import reached_in_search
 
-#: The candidates that are looked at, the best included.
-_RANKS = 1 + FEW_INDIVIDUALS
-#: How much a query's own rivals count, beside the typical query's.
-_OWN_SHARE = 0.7
+#: The rivals that are looked at.
+_RIVALS = 1 + FEW_INDIVIDUALS
 #: The tail is never taken to be lighter than this, beside the normaliser's.
 _LIGHTEST_TAIL = 0.4
 
 
+@lru_cache(16)
 def _expected(population: int) -> Floats:
-    """The mean scores of the nearest strangers, which are order statistics of the logistic distribution."""
-    ranks = np.arange(1, min(_RANKS, population - 1) + 1)
+    """The mean scores of the nearest of so many strangers, falling: of the best, and of its rivals."""
+    ranks = np.arange(1, min(1 + _RIVALS, population) + 1)
     harmonic = np.r_[0, np.cumsum(1 / np.arange(1, population))]
     return harmonic[population - ranks] - harmonic[ranks - 1]
 
 
+def _mean_excess(scores: Floats) -> Floats:
+    """Of falling scores (..., k) over their last."""
+    return np.asarray(scores[..., :-1].mean(-1) - scores[..., -1])
+
+
 def lighter_tail(decoys: Floats, population: int) -> tuple[float, float]:
-    """The same correction for a pile whose groups are guesses, from its tracks' best scores (m, k) with other groups.
+    """What to subtract from a pile's scores, and then divide them by, from its tracks' best (m, k) with other groups.
 
-    Only a lighter tail is believed, since a heavier one may be that of individuals who were split.
+    The groups are guesses. Only a lighter tail is believed, since a heavier one may be that of split individuals.
     """
-    expected = _expected(population)
-    if len(expected) < _RANKS or not len(rivals := decoys[np.isfinite(decoys[:, _RANKS - 1]), 1:_RANKS]):
+    if population <= _RIVALS or not len(rivals := decoys[np.isfinite(decoys[:, _RIVALS - 1]), 1:_RIVALS]):
         return 0.0, 1.0
-    weight, centre = population / (population + MANY_INDIVIDUALS), expected[1:].mean()
-    seen = (rivals[:, 0] - rivals[:, -1]).mean() / (expected[1] - expected[-1])
-    stretch = float(np.clip(1 + weight * (seen - 1), _LIGHTEST_TAIL, 1))
-    return float(centre * (1 - stretch) + weight * min(rivals.mean() - centre, 0)), stretch
+    expected, weight = _expected(population)[1:_RIVALS], population / (population + MANY_INDIVIDUALS)
+    seen = (rivals[:, 0] - rivals[:, -1]).mean() / (expected[0] - expected[-1])
+    scale = float(np.clip(1 + weight * (seen - 1), _LIGHTEST_TAIL, 1))
+    return float(expected.mean() * (1 - scale) + weight * min(rivals.mean() - expected.mean(), 0)), scale
 
 
-def tail_correction(
-    scores: Floats, population: int, decoys: Floats, decoy_population: int, threshold: float
-) -> tuple[Floats, float]:
-    """What to subtract (n, 1) from each query's scores, and what then to divide them by.
+@dataclass(frozen=True, eq=False)
+class Decoys:
+    """The tail that the gallery's own pictures show as strangers, each searched for without its own individual."""
 
-    `scores` (n, k) are the best of a `population` of named individuals, falling. `decoys` (m, k) are the same for the
-    gallery's own tracks as strangers. A best score over the `threshold` is probably no stranger's.
-    """
-    # Rivals in a small gallery are chance picks that say little.
-    expected, trust = _expected(population), population / (population + MIN_IDENTITIES)
-    if (count := len(expected)) < _RANKS // 2:
-        return np.zeros((len(scores), 1)), 1.0
-    centre, level, stretch, searches = expected[1:].mean(), 0.0, 1.0, 0
-    usual = _expected(decoy_population)
-    if len(usual) > 1 and len(decoys := decoys[np.isfinite(decoys[:, len(usual) - 1]), : len(usual)]):
-        searches = min(len(decoys), 2 * decoy_population)
-        weight = searches / (searches + MANY_INDIVIDUALS)
-        level = weight * (decoys[:, 1:].mean() - usual[1:].mean())
-        stretch += weight * ((decoys[:, 0].mean() - decoys[:, 1:].mean()) / (usual[0] - usual[1:].mean()) - 1)
-    scores = np.where(np.isfinite(scores[:, : count + 1]), scores[:, : count + 1], np.r_[expected, expected[-1]])
-    is_match = scores[:, :1] > centre + trust * level + (threshold - centre) * max(stretch, _LIGHTEST_TAIL)
-    rivals = np.where(is_match, scores[:, 2:], scores[:, 1:-1])
-    own, queries = rivals.mean(1, keepdims=True) - centre, min(len(scores), 2 * population)
-    # The queries know their own camera best. But what they show of the scale is blurred by unrecognised matches.
-    level += (own.mean() - level) * queries / (queries + min(searches, MANY_INDIVIDUALS))
-    seen = (rivals[:, 0] - rivals[:, -1]).mean() / (expected[1] - expected[-1])
-    seen = max(seen, 1 + trust * (seen - 1))
-    stretch += (seen - stretch) * queries / (queries + 2 * (searches + MANY_INDIVIDUALS))
-    stretch = max(float(stretch), _LIGHTEST_TAIL, float(seen) * queries / (queries + 2 * MANY_INDIVIDUALS))
-    # Rivals who are nearer than expected count in full, which is the safe side.
-    level = max(level, own.mean()) if len(scores) >= _RANKS else level
-    levels = own - (1 - _OWN_SHARE) * np.minimum(own - level, 1)
-    return centre * (1 - stretch) + np.maximum(levels, trust * levels), stretch
+    #: How much higher than expected their rivals score, and how much wider apart.
+    level: float
+    scale: float
+    #: How many independent searches that rests on.
+    searches: int
+    #: Their best scores after correction, rising, among so many individuals.
+    best: Floats
+    population: int
+
+    @classmethod
+    def of(cls, scores: Floats, population: int) -> Self:
+        """From their best `scores` (m, k), falling, among a `population` of other individuals."""
+        expected = _expected(max(population, 1))[:_RIVALS]
+        scores = scores[np.isfinite(scores[:, len(expected) - 1]), : len(expected)]
+        if len(expected) < 2 or not (searches := min(len(scores), 2 * population)):
+            return cls(0.0, 1.0, 0, np.empty(0), population)
+        weight, level = searches / (searches + MANY_INDIVIDUALS), scores[:, 1:].mean() - expected[1:].mean()
+        scale = max(1 + weight * float(_mean_excess(scores).mean() / _mean_excess(expected) - 1), _LIGHTEST_TAIL)
+        best = expected[1:].mean() + (scores[:, 0] - scores[:, 1:].mean()) / scale
+        return cls(weight * float(level), scale, searches, np.sort(best), population)
+
+    def margin(self, false_alarm: float) -> float:
+        """How far look-alikes raise the score that this share of strangers reach, less one standard error."""
+        if self.population <= _RIVALS or not self.searches:
+            return 0.0
+        share = min(false_alarm + math.sqrt(false_alarm / self.searches), 1)
+        return float(self.best[int((1 - share) * (len(self.best) - 1))]) - reached_in_search(
+            false_alarm, self.population
+        )
+
+    def corrected(self, scores: Floats, named: Floats, is_match: Floats, population: int) -> Floats:
+        """Queries' `scores` (n, k) on the scale of the logistic distribution.
+
+        `named` (n, k) are their best scores with a `population` of named individuals, falling. `is_match` (n,) is the
+        chance that the first of those is no stranger's, which would move each rival one rank up.
+        """
+        if len(expected := _expected(max(population, 1))) < 4:
+            return scores
+        shifted = expected[1:] + is_match[:, None] * (expected[:-1] - expected[1:])
+        rivals = named[:, 1 : len(expected)]
+        rivals = np.where(np.isfinite(rivals), rivals, shifted + self.level)
+        # The queries know their own camera best, so the decoys count as no more than a firm prior.
+        queries, prior = min(len(scores), 2 * population), min(self.searches, MANY_INDIVIDUALS) + MANY_INDIVIDUALS
+        seen = float((_mean_excess(rivals) / _mean_excess(shifted)).mean())
+        scale = max((prior * self.scale + queries * seen) / (prior + queries), _LIGHTEST_TAIL)
+        centres = shifted[:, 1:].mean(1)
+        levels = rivals[:, 1:].mean(1) - centres
+        usual = (self.level + levels.sum()) / (1 + len(levels))
+        # A query's own rivals count where they are nearer than usual by two standard errors.
+        levels = np.maximum(usual, levels - 2 / math.sqrt(len(expected) - 2))
+        # Far rivals in a small gallery are chance picks that say little.
+        levels = np.maximum(levels, levels * population / (population + MIN_IDENTITIES))
+        return np.asarray(centres[:, None] + (scores - (centres + levels)[:, None]) / scale)

@@ -1,17 +1,19 @@
 """Searching a table of pictures for the individuals that each query could be."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from crossview.data.labels import Rows
+from crossview.data.names import is_made_up
 from crossview.evaluation.distances import DistancesTo, row_blocks
 from crossview.matching.calibration import Floats
 from crossview.matching.conditions import alike
 from crossview.matching.normalising import Sets
-from crossview.matching.scorer import Mask, Scorer, sides_in
+from crossview.matching.scorer import SHORTLIST, Mask, Scorer, sides_in
 from crossview.matching.sides import opposite
 from crossview.matching.tracks import Texts, Tracks
 
@@ -32,63 +34,92 @@ class Shortlists:
     nearest: Floats
     #: Whether its best picture is of the same kind as the query.
     alike: Mask
+    #: If a person named the individual, how much better its best picture scores than its best confirmed one.
+    from_guesses: Floats
 
     @classmethod
-    def join(cls, parts: list[Self]) -> Self:
-        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+    def join(cls, parts: list[tuple[Rows, Self]]) -> Self:
+        """Each part comes with the rows of its queries."""
+        if len(parts) == 1 and (np.diff(parts[0][0]) > 0).all():
+            return parts[0][1]
+        order = np.argsort(np.concatenate([rows for rows, _ in parts]))
+        return cls(*(np.concatenate(own)[order] for own in zip(*(vars(one).values() for _, one in parts), strict=True)))
 
 
 class Individuals:
     """The `pictures` by individual, under a `scorer`."""
 
     def __init__(self, scorer: Scorer, pictures: Tracks) -> None:
-        self._scorer, self._pictures, self._distances_to = scorer, pictures, DistancesTo(pictures.vectors)
+        self._scorer, self._pictures = scorer, pictures
         self.singles = scorer.normaliser.singles(pictures)
         self.sets = scorer.normaliser.pooled(self.singles, pictures.individuals)
         self.identities = pictures.identities[self.sets.members[self.sets.starts]]
 
+    @cached_property
+    def _distances_to(self) -> DistancesTo:
+        """To the pictures in the order of `sets.members`."""
+        return DistancesTo(self._pictures.vectors[self.sets.members])
+
+    @cached_property
+    def _members(self) -> Sets:
+        return self.singles[self.sets.members]
+
+    @cached_property
+    def _is_guess(self) -> Mask:
+        """In that order too, the pictures that the model added to an individual whom a person named and confirmed."""
+        sets, is_confirmed = self.sets, self._pictures.decided_by[self.sets.members] == "person"
+        is_named = np.array([not is_made_up(name) for name in self.identities.tolist()])
+        return ~is_confirmed & np.repeat(is_named & np.logical_or.reduceat(is_confirmed, sets.starts), sets.sizes)
+
     def search(self, queries: Sets, ignored: Mask | None = None) -> Shortlists:
         """`ignored` (n_queries, n_pictures) marks pairs that are not compared. Nor are opposite sides."""
-        sides = sides_in(queries)
-        kinds = [np.flatnonzero(sides == shown) for shown in np.unique(sides)]
-        parts = [self._search_side(queries[rows], None if ignored is None else ignored[rows]) for rows in kinds]
-        order = np.argsort(np.concatenate(kinds))
-        return Shortlists(*(column[order] for column in vars(Shortlists.join(parts)).values()))
-
-    def _search_side(self, queries: Sets, ignored: Mask | None) -> Shortlists:
-        """For queries that show the same sides. An individual is pooled from its comparable pictures alone."""
-        if not (kept := ~opposite(sides_in(queries)[0], self._pictures.sides)).any():
-            ignored = np.ones((len(queries), len(kept)), bool)
-        elif not kept.all():
-            comparable = Individuals(self._scorer, self._pictures[kept])
-            return comparable.search(queries, None if ignored is None else ignored[:, kept])
-        blocks = row_blocks(len(queries), 8 * len(self._pictures))
-        parts = [self._search(queries[part], None if ignored is None else ignored[part]) for part in blocks]
+        sides, parts = sides_in(queries), []
+        for shown in np.unique(sides):
+            rows, kept = np.flatnonzero(sides == shown), ~opposite(shown, self._pictures.sides)
+            # An individual is pooled from its comparable pictures alone.
+            comparable = self if kept.all() or not kept.any() else Individuals(self._scorer, self._pictures[kept])
+            for some in (rows[part] for part in row_blocks(len(rows), 8 * len(kept))):
+                left_out = None if ignored is None else ignored[some][:, kept]
+                left_out = left_out if kept.any() else np.ones((len(some), len(kept)), bool)
+                parts.append((some, comparable._search(queries[some], left_out)))
         return Shortlists.join(parts)
 
-    def _search(self, queries: Sets, ignored: Mask | None) -> Shortlists:
-        """An individual scores as all its pictures together, or as its best one, less what so many tries give."""
-        sets, normaliser, rows = self.sets, self._scorer.normaliser, np.arange(len(queries))[:, None]
-        each, whole = normaliser.between(queries, self.singles)[:, sets.members], normaliser.between(queries, sets)
+    def among_others(self, rows: Rows) -> Floats:
+        """(m, SHORTLIST) the best scores of some of the pictures with the other named individuals, falling."""
+        if not len(rows):
+            return np.empty((0, SHORTLIST))
+        scores = self._scores(self.singles[rows], None)[0]
+        scores[np.arange(len(rows)), self._pictures.individuals[rows]] = scores[:, self.identities == ""] = -np.inf
+        return self._scorer.shortlist(self.singles[rows], self.sets, scores)[1]
+
+    def _scores(self, queries: Sets, ignored: Mask | None) -> tuple[NDArray[np.float32], NDArray[np.float32], Rows]:
+        """The queries' scores with each individual and with each of the `sets.members`, and the individuals' sizes.
+
+        An individual scores as all its pictures together, or as its best one, less what so many tries give.
+        """
+        sets, normaliser = self.sets, self._scorer.normaliser
+        each, whole = normaliser.between(queries, self._members), normaliser.between(queries, sets)
         sizes = np.tile(sets.sizes, (len(queries), 1))
         if ignored is not None:
             each[ignored[:, sets.members]] = -np.inf
             self._leave_out(queries, ignored, whole, sizes)
-        best = np.maximum.reduceat(each, sets.starts, 1)
-        scores = np.maximum(whole, best - np.log(sizes.clip(1)))
+        best = np.maximum.reduceat(each, sets.starts, 1) - np.log(sizes.clip(1), dtype=np.float32)
+        return np.maximum(whole, best), each, sizes
+
+    def _search(self, queries: Sets, ignored: Mask | None) -> Shortlists:
+        sets, rows, (every, each, sizes) = self.sets, np.arange(len(queries))[:, None], self._scores(queries, ignored)
         if len(unnamed := np.flatnonzero(self.identities == "")):  # they may all be one individual
-            first = unnamed[scores[:, unnamed].argmax(1), None]
-            kept, scores[:, unnamed] = scores[rows, first], -np.inf
-            scores[rows, first] = kept
-        columns, scores = self._scorer.shortlist(queries, sets, scores)
-        places = np.where(each == np.repeat(best, sets.sizes, 1), np.arange(each.shape[1]), each.shape[1] - 1)
-        pictures = sets.members[np.minimum.reduceat(places, sets.starts, 1)[rows, columns]]
+            first = unnamed[every[:, unnamed].argmax(1), None]
+            kept, every[:, unnamed] = every[rows, first], -np.inf
+            every[rows, first] = kept
+        columns, scores = self._scorer.shortlist(queries, sets, every)
+        pictures, from_guesses = self._best_pictures(each, columns)
         table, own, is_listed = self._pictures, queries.members[queries.starts], scores > -np.inf
-        distances = self._distances_to(queries.table.vectors[own]) + queries.table.spreads[own, None]
+        to_each = self._distances_to(queries.table.vectors[own])
         if ignored is not None:
-            distances[ignored] = np.inf
-        distances = np.minimum.reduceat(distances[:, sets.members], sets.starts, 1)
-        nearest = np.sort(np.c_[distances, np.full(scores.shape, np.inf)], 1)[:, : scores.shape[1]]
+            to_each[ignored[:, sets.members]] = np.inf
+        distances = np.minimum.reduceat(to_each, sets.starts, 1) + queries.table.spreads[own, None]
+        nearest = np.sort(np.hstack([distances, np.full(scores.shape, np.inf)]), 1)[:, :SHORTLIST]
         return Shortlists(
             scores,
             np.where(is_listed, self.identities[columns], ""),
@@ -97,7 +128,19 @@ class Individuals:
             np.where(is_listed, distances[rows, columns], np.inf),
             nearest,
             alike(queries.table.facts[own, None], table.facts[pictures]),
+            from_guesses,
         )
+
+    def _best_pictures(self, each: NDArray[np.float32], columns: Rows) -> tuple[Rows, Floats]:
+        """For the individuals in `columns` (n, k), the row of the best picture, and `Shortlists.from_guesses`."""
+        counts = self.sets.sizes[columns.ravel()]
+        owners, starts = np.repeat(np.arange(len(counts)), counts), counts.cumsum() - counts
+        places = np.arange(len(owners)) + (self.sets.starts[columns.ravel()] - starts)[owners]
+        scores = np.maximum(each[owners // columns.shape[1], places], np.finfo(np.float32).min, dtype=float)
+        best = np.maximum.reduceat(scores, starts)
+        confirmed = np.maximum.reduceat(np.where(self._is_guess[places], -np.inf, scores), starts)
+        firsts = np.minimum.reduceat(np.where(scores == best[owners], places, each.shape[1] - 1), starts)
+        return self.sets.members[firsts].reshape(columns.shape), (best - confirmed).reshape(columns.shape)
 
     def _leave_out(self, queries: Sets, ignored: Mask, scores: NDArray[np.float32], sizes: Rows) -> None:
         """Score again the individuals of whom a query ignores some pictures."""

@@ -1,7 +1,8 @@
 """How well the model tells these individuals apart, and so what a score proves.
 
-Strangers' scores are standard logistic. Those of two sightings of one individual are logistic too, around the
-*separation*. That is the one unknown, and Bayes' rule on a grid learns it.
+Strangers' scores are standard logistic. Those of two sightings of one individual lie around the *separation*, with a
+longer tail upwards: their cube roots are logistic, as in the Wilson-Hilferty approximation.
+The separation is the one unknown, and Bayes' rule on a grid learns it.
 """
 
 from dataclasses import dataclass, replace
@@ -15,16 +16,16 @@ from crossview.data.labels import Rows
 from crossview.matching.calibration import Floats, share_reaching
 from crossview.matching.scenes import FEW_INDIVIDUALS, Scene
 
-#: The scale of the matches' scores is one, plus this many times the root of their median.
-_MATCH_SPREAD = 0.53
-#: Their median rises with this power of the pictures that an individual is known by. Their spread falls too.
+#: The scale of the cube roots of the matches' scores.
+_MATCH_SPREAD = 0.2
+#: Their median rises with this power of the pictures that an individual is known by.
 _SET_GAIN = 0.12
-#: The share of matches that are hard, as after a change of pose, and score half as much.
-_HARD_SHARE = 0.04
 #: The doubt about a calibrated separation, as the deviation of its log.
 _PRIOR_DEVIATION = 0.3
 #: A model is weak under this separation: an individual then outscores a hundred strangers about one time in three.
 _WEAK = 3.9
+#: A batch counts as at most so many searches, since the shapes of the two distributions are only approximate.
+_MAX_SEARCHES = 100
 #: What is assumed until something is known.
 USUAL_SEPARATION = 2 * _WEAK
 
@@ -43,28 +44,25 @@ def _gain(sizes: Numbers) -> Floats:
     return np.power(np.minimum(sizes, 2 * FEW_INDIVIDUALS), _SET_GAIN)
 
 
-def _matches(separation: Numbers, sizes: Numbers) -> list[tuple[float, Floats, Floats]]:
-    """The share, median and scale of the usual matches and of the hard ones."""
-    usual, spread = separation * _gain(sizes), _MATCH_SPREAD / _gain(sizes) ** 1.5
-    medians = (1 - _HARD_SHARE, usual), (_HARD_SHARE, usual / 2)
-    return [(share, median, 1 + spread * np.sqrt(median)) for share, median in medians]
+def _root(scores: Numbers) -> Floats:
+    """The cube root of -log(the share of strangers who score more), which is nearly the score if that is over 2."""
+    return np.cbrt(np.logaddexp(0, scores))
+
+
+def _among_matches(roots: Floats, separation: Numbers, sizes: Numbers) -> Floats:
+    """The `_root` of scores, standardised so that it is logistic for true matches."""
+    return (roots - _root(separation * _gain(sizes))) / _MATCH_SPREAD
 
 
 def _log_ratios(scores: Numbers, separation: Numbers, sizes: Numbers) -> Floats:
     """Being less alike than typical strangers proves nothing more, but a score of -inf rules a match out."""
-    known = np.maximum(scores, 0.0)
-    usual, hard = (
-        np.log(share / scale) + _log_density((known - median) / scale)
-        for share, median, scale in _matches(separation, sizes)
-    )
-    return np.where(np.isneginf(scores), -np.inf, np.logaddexp(usual, hard) - _log_density(known))
+    roots = _root(np.maximum(scores, 0.0))
+    rest = np.where(np.isneginf(scores), -np.inf, roots**3 - np.log(3 * _MATCH_SPREAD * roots**2))
+    return _log_density(_among_matches(roots, separation, sizes)) + rest
 
 
 def _share_below(scores: Numbers, separation: Numbers, sizes: Numbers) -> Floats:
-    usual, hard = (
-        share * share_reaching((median - scores) / scale) for share, median, scale in _matches(separation, sizes)
-    )
-    return usual + hard
+    return share_reaching(-_among_matches(_root(scores), separation, sizes))
 
 
 def _ratio_below(scores: Numbers, separation: Numbers, sizes: Numbers) -> Floats:
@@ -95,7 +93,7 @@ class Searches:
     def unconfirmed(cls, scores: Floats, sizes: Rows, population: int) -> Self:
         """A batch of queries. It cannot show more individuals again than there are."""
         count = len(scores)
-        weights = np.full(count, min(1, population / count))
+        weights = np.full(count, min(1, min(population, _MAX_SEARCHES) / count))
         return cls(scores, sizes, population, weights, np.full(count, np.nan), np.ones(count, np.intp))
 
     def mean_ratios(self, separation: Floats) -> Floats:

@@ -11,10 +11,13 @@ from crossview.data.labels import Rows, codes
 from crossview.data.pictures.images import ImageLike, Pixels, read_image
 from crossview.evaluation.retrieval import Rules
 from crossview.features.base import Vectors
+from crossview.marks.pool import Leads
 from crossview.matching.calibration import Calibration
 from crossview.matching.conditions import ALTERATIONS, facts_of
+from crossview.matching.judge import Judge
+from crossview.matching.sides import together
 from crossview.matching.tracks import Queries, Tracks
-from crossview.matching.verdicts import Judge, Verdict
+from crossview.matching.verdicts import Verdict
 from crossview.protocols.open_set import OpenSetScores, Rates
 from crossview.protocols.reliability import reliability
 
@@ -44,6 +47,11 @@ class Condition:
     #: The one of `ALTERATIONS` that the queries have undergone, and so have this many identities' only images.
     alteration: str = ""
     altered: int = 0
+
+
+def _strongest(leads: NDArray[np.object_]) -> Leads:
+    """The leads of a track, from those of its pictures."""
+    return dict(sorted((pair for own in leads if own for pair in own.items()), key=lambda pair: pair[1]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +89,7 @@ class OpenSetTask:
             pictures = [alter(read_image(images[row])) for row in rows]
             alterations[name] = copy = self.sightings[np.arange(len(self.sightings))]
             copy.vectors[rows], copy.facts[rows] = embed(pictures), facts_of(pictures)
+            copy.leads[rows] = None
         return replace(self, alterations=alterations)
 
     def conditions(self) -> Iterator[tuple[str, Condition]]:
@@ -145,6 +154,8 @@ class OpenSetTask:
         asking, firsts = source[np.concatenate(members)], np.array([one[0] for one in members])
         numbers = np.repeat(np.arange(len(members)), [*map(len, members)])
         queries = Queries.of(asking.vectors, asking.cameras, asking.facts, groups=numbers)
+        queries = replace(queries, sides=together(asking.sides, numbers))
+        queries.leads[:] = [_strongest(source.leads[own]) for own in members]
         same, ignored = (pairs.toarray() for pairs in self.rules.pairs(firsts, rows))
         verdicts = Judge(self.calibration, gallery, self.trusted[rows]).decide(queries, self.false_alarm, ignored)
         # Someone who is enrolled only by images that the rules ignore is neither a stranger nor there to be found.

@@ -19,13 +19,10 @@ from crossview.gallery.filing.track_ends import fill_boxes
 from crossview.gallery.index.nearest import Index
 from crossview.gallery.search.finding import Finder
 from crossview.gallery.store.folder import Folder
-from crossview.gallery.store.images import Record
 from crossview.gallery.store.names import new_names
 from crossview.matching.together import when_seen
 from crossview.matching.tracks import Tracks
 
-#: The nearest individuals to fetch for each track. Pictures without an identity use up some of these places.
-_NEAREST = 8
 _NOBODY_YET = Identified("", "", "new", reason="The gallery has no individuals yet.")
 
 
@@ -85,23 +82,18 @@ class Filing:
         )
         with self._folder.read() as record:
             self._folder.check_fingerprint(record, batch.fingerprint)
-            verdicts = self._judge(record, tracks)
+            is_empty = not record.has_named()
+            verdicts = (
+                [_NOBODY_YET] * len(tracks) if is_empty else identifying.judged(self._finder, tracks, self._false_alarm)
+            )
         fill_boxes(tracks, batch, track_rows, seen["clocks"])
-        verdicts, groups = identifying.grouped(tracks, verdicts, self._finder.learnt())
+        groups = identifying.grouped(tracks, verdicts, self._finder.learnt())
         order = np.lexsort((batch.hashes, owners := groups[track_rows]))
         members = np.split(batch.hashes[order], np.searchsorted(owners[order], np.arange(groups.max() + 1)))[1:]
         with self._folder.read() as record:
             names = [*new_names(record, ["".join(hashes).encode() for hashes in members]), ""]
         named = [replace(one, group=names[group]) for one, group in zip(verdicts, groups.tolist(), strict=True)]
         return [named[row] for row in track_rows.tolist()]
-
-    def _judge(self, record: Record, tracks: Tracks) -> list[Identified]:
-        """A verdict for each track."""
-        if not record.has_named():
-            return [_NOBODY_YET] * len(tracks)
-        answers = self._finder.answers(tracks, _NEAREST, self._false_alarm, by_identity=True)
-        verdicts = identifying.judged(record, tracks, answers)
-        return identifying.without_doubles(tracks, verdicts, [answer.results[0].distance for answer in answers])
 
     def _store(self, addition: Addition, batch: Pictures, verdicts: list[Identified]) -> list[Identified]:
         hashes = batch.hashes.tolist()

@@ -1,16 +1,13 @@
 """The verdicts on a batch's tracks, and the groups among the new ones."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
-from crossview.data.dataset import text_column
 from crossview.data.labels import Codes, codes
-from crossview.data.names import is_made_up
-from crossview.gallery.search.searching import Answer
-from crossview.gallery.store.images import Entry, Record
+from crossview.gallery.search.finding import Finder
+from crossview.gallery.store.images import Entry
 from crossview.matching.calibration import Calibration
 from crossview.matching.grouping import group_tracks
 from crossview.matching.tracks import Tracks
@@ -63,11 +60,10 @@ def as_stored(entry: Entry | None) -> Identified | None:
     return replace(stored, reason="It is in the gallery already, and waits for review.") if entry.waiting else None
 
 
-def judged(record: Record, queries: Tracks, answers: Sequence[Answer]) -> list[Identified]:
-    """The search's verdict on each query, unless it is a match that nothing reliable supports."""
-    found = []
-    for row, answer in enumerate(answers):
-        one = Identified(
+def judged(finder: Finder, tracks: Tracks, false_alarm: float) -> list[Identified]:
+    """The gallery's verdict on each of the `tracks`."""
+    return [
+        Identified(
             "",
             answer.identity or "",
             answer.verdict,
@@ -77,59 +73,16 @@ def judged(record: Record, queries: Tracks, answers: Sequence[Answer]) -> list[I
             candidate_id=answer.candidate_id,
             probability=answer.probability,
         )
-        if answer.matched and not one.identity:
-            one = _unsure(one, "It matches a picture that has no identity yet.")
-            one = replace(one, probability=None)  # it was that picture's, and not the candidate's
-        elif answer.matched and not _has_confirmed_match(record, queries[[row]], answer):
-            one = _unsure(one, "It matches only pictures that the model filed, and that nobody has confirmed.")
-        found.append(one)
-    return found
-
-
-def _unsure(one: Identified, reason: str) -> Identified:
-    return replace(one, identity="", verdict="unsure", reason=reason)
-
-
-def _has_confirmed_match(record: Record, query: Tracks, answer: Answer) -> bool:
-    """Guesses must not build on guesses. But an individual whom no person has named yet consists of nothing else."""
-    if is_made_up(answer.identity or "") or any(hit.match and hit.decided_by == "person" for hit in answer.results):
-        return True
-    confirmed = record.confirmed_ids(answer.identity or "")
-    distances = (
-        query.spreads + np.square(block - query.vectors).sum(1) for _, block in record.vectors(among=confirmed)
-    )
-    return not len(confirmed) or any(block.min() <= answer.cutoff for block in distances)
-
-
-def without_doubles(tracks: Tracks, verdicts: list[Identified], distances: Sequence[float]) -> list[Identified]:
-    """Of the tracks that are known as one individual but were seen at one moment, only the nearest stays known."""
-    taken, verdicts = dict[str, set[int]](), list(verdicts)
-    for track in np.argsort(distances, kind="stable"):
-        if name := verdicts[track].identity:
-            if taken.setdefault(name, set()).intersection(tracks.moments[track]):
-                verdicts[track] = _unsure(verdicts[track], "Another picture of the same moment matches better.")
-            else:
-                taken[name].update(tracks.moments[track])
-    return verdicts
-
-
-def grouped(
-    tracks: Tracks, verdicts: list[Identified], calibration: Calibration | None
-) -> tuple[list[Identified], Codes]:
-    """The tracks' verdicts, and codes (n_tracks,) from 0 up for the new individuals, largest first; -1 for the rest.
-
-    The whole batch is grouped, since more pictures group better. A new track in a group of mostly others is unsure.
-    """
-    kinds = text_column([one.verdict for one in verdicts])
-    if not (kinds == "new").any():
-        return verdicts, np.full(len(verdicts), -1)
-    groups = group_tracks(tracks, calibration, _MERGE_RATE).groups
-    is_outvoted = (np.bincount(groups, kinds != "new") > np.bincount(groups, kinds == "new"))[groups]
-    reason = "It looks new, but it resembles pictures of this batch that may be known."
-    verdicts = [
-        _unsure(one, reason) if doubt else one
-        for one, doubt in zip(verdicts, is_outvoted & (kinds == "new"), strict=True)
+        for answer in finder.answers(tracks, 1, false_alarm, to_file=True)
     ]
-    numbers, is_new = np.full(len(verdicts), -1), (kinds == "new") & ~is_outvoted
-    numbers[is_new] = codes(groups[is_new])
-    return verdicts, numbers
+
+
+def grouped(tracks: Tracks, verdicts: list[Identified], calibration: Calibration | None) -> Codes:
+    """Codes (n_tracks,) from 0 up for the new individuals, largest first, and -1 for the other tracks.
+
+    The whole batch is grouped, since more pictures group better.
+    """
+    numbers, is_new = np.full(len(verdicts), -1), np.array([one.verdict == "new" for one in verdicts])
+    if is_new.any():
+        numbers[is_new] = codes(group_tracks(tracks, calibration, _MERGE_RATE).groups[is_new])
+    return numbers

@@ -36,8 +36,9 @@ class Finder:
         names: Sequence[str] | None = None,
         left_out: int | None = None,
         fingerprint: str | None = None,
+        to_file: bool = False,
     ) -> list[Answer]:
-        """`Gallery.search_vectors`."""
+        """`Gallery.search_vectors`. `to_file` is as for `Judge.decide`."""
         check_false_alarm(false_alarm)
         if not 1 <= top <= MAX_TOP:
             raise InputError(f"top must be 1 to {MAX_TOP:,}, not {top}.")
@@ -48,7 +49,7 @@ class Finder:
             scope = self._scope(record, chosen)
             if scope.undated and len(queries):
                 log.warning("The time filter left out %s without a time of its kind.", counted(scope.undated, "image"))
-            search = Search(record, self._index, scope, false_alarm, top, by_identity, left_out)
+            search = Search(record, self._index, scope, false_alarm, top, by_identity, left_out, to_file)
             answers = search.answers(labels, queries)
             if chosen and (sure := [row for row, answer in enumerate(answers) if answer.verdict != "unsure"]):
                 everywhere = replace(search, scope=self._scope(record, _EVERYTHING), top=1)

@@ -12,14 +12,14 @@ from crossview.gallery.store import history
 from crossview.gallery.store.filters import Filter
 from crossview.gallery.store.images import Entry, Ids, Record
 from crossview.marks.pool import Pool
+from crossview.matching.judge import Judge
 from crossview.matching.tracks import Tracks
-from crossview.matching.verdicts import Judge
 from crossview.model.model import Model
 
 #: Up to this many images are judged in memory. Of more, the judge holds a sample, and the index finds the nearest.
 _MAX_WHOLE = 3000
 _SAMPLED_INDIVIDUALS = 250
-_PICTURES_EACH = 8
+PICTURES_EACH = 8
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Scope:
             unnamed, some_named = (
                 own[:: len(own) // _SAMPLED_INDIVIDUALS + 1] for own in (firsts[~named], firsts[named])
             )
-            ids = np.sort(np.concatenate([unnamed, *selection.sample(record, some_named, _PICTURES_EACH)]))
+            ids = np.sort(np.concatenate([unnamed, *selection.sample(record, some_named, PICTURES_EACH)]))
         entries, hashes = record.entries_by_id(ids.tolist()), record.hashes(ids.tolist())
         vectors = np.concatenate(
             [np.empty((0, record.dimensions), np.float32), *(x for _, x in record.vectors(among=ids))]

@@ -1,16 +1,16 @@
 """Ranked answers to queries, each with its verdict."""
 
-from collections import deque
-from collections.abc import Hashable, Iterator
+from collections import defaultdict, deque
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import asdict, dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from crossview.features.base import Vectors
+from crossview.data.labels import Rows
 from crossview.gallery.index.nearest import SPARE_CANDIDATES, Index
 from crossview.gallery.search.marks import matched_with
-from crossview.gallery.search.scope import Scope, as_table
+from crossview.gallery.search.scope import PICTURES_EACH, Scope, as_table
 from crossview.gallery.search.visits import Visit
 from crossview.gallery.store.images import Entry, Ids, Record
 from crossview.marks.pool import shrinkage
@@ -26,6 +26,7 @@ _DECIMALS = 6  # the same picture is then at distance 0, whatever its batch did 
 _MAX_FOR_SHORTLIST = 4096
 #: Finding this many costs hardly more than finding one, and saves a second scan when a search has to look further.
 _MIN_CANDIDATES = 200
+_QUERIES_AT_ONCE = 256
 
 
 @dataclass(frozen=True)
@@ -69,14 +70,11 @@ class Answer(Verdict):
         return {"query": self.query} | asdict(self) | {"rivals": list(self.rivals)}
 
 
-@dataclass(frozen=True)
-class _Nearest:
-    """The distances and images to show; all the images that were ranked, with their vectors; and whose they are."""
+class _Nearest(NamedTuple):
+    """The images that were ranked for one query, best first."""
 
-    shown: list[tuple[float, Entry]]
-    entries: list[Entry]
-    vectors: Vectors
-    individuals: int
+    ids: list[int]
+    distances: list[float]
 
 
 @dataclass(frozen=True)
@@ -90,33 +88,38 @@ class Search:
     top: int
     by_identity: bool
     left_out: int | None = None
+    #: As for `Judge.decide`.
+    to_file: bool = False
+    #: By id, the images that were read so far. Many are near several queries.
+    _entries: dict[int, Entry] = field(default_factory=dict)
 
     def answers(self, names: list[str], queries: Tracks) -> list[Answer]:
         """One answer per query."""
         if self.scope.pool:
             queries = matched_with(self.record, self.scope.pool, queries, self.left_out)
-        judge, shown = self.scope.judge, list[list[tuple[float, Entry]]]()
+        judge, shown = self.scope.judge, dict[int, list[tuple[float, Entry]]]()
         # Where individuals have several images each, the first look would always fall short.
         images_each = 4 if self.scope.available >= 4 * judge.population[0] else 1
+        count = max(self.top, images_each * self._individuals) + 1
 
-        def nearest() -> Iterator[_Nearest]:
-            for part in batches(len(queries)):
-                for one in self._nearest(queries[part], max(self.top, images_each * self._individuals) + 1):
-                    if not one.shown:
-                        raise InputError(
-                            "No other image is in the gallery, or passes the filters, so there is nothing to search."
-                        )
-                    shown.append(one.shown)
-                    yield one
+        def nearest() -> Iterator[tuple[Rows, list[_Nearest]]]:
+            for part in batches(len(queries), _QUERIES_AT_ONCE):
+                found = self._nearest(queries[rows := queries.order[part]], count)
+                shown.update(zip(rows.tolist(), map(self._shown, found), strict=True))
+                if not all(shown.values()):
+                    raise InputError(
+                        "No other image is in the gallery, or passes the filters, so there is nothing to search."
+                    )
+                yield rows, found
 
         if self.scope.is_whole:
             deque(nearest(), 0)
             ignored = None if self.left_out is None else [[own[0] == self.left_out for own in judge.gallery.images]]
-            verdicts = judge.decide(queries, self.false_alarm, ignored and ignored * len(queries))
+            verdicts = judge.decide(queries, self.false_alarm, ignored and ignored * len(queries), to_file=self.to_file)
         else:
-            tables = (as_table(self.record, one.entries, one.vectors) for one in nearest())
-            verdicts = judge.decide(queries, self.false_alarm, nearest=tables)
-        return [self._answer(*one) for one in zip(names, shown, verdicts, strict=True)]
+            tables = ((rows, self._table(found)) for rows, found in nearest())
+            verdicts = judge.decide(queries, self.false_alarm, nearest=tables, to_file=self.to_file)
+        return [self._answer(names[row], shown[row], verdict) for row, verdict in enumerate(verdicts)]
 
     def _answer(self, name: str, shown: list[tuple[float, Entry]], verdict: Verdict) -> Answer:
         hits = [
@@ -138,32 +141,60 @@ class Search:
         if candidates is None or count > _MIN_CANDIDATES:
             asked = min(max(count, _MIN_CANDIDATES), self.scope.available)
             candidates = self.index.nearest(self.record, queries.vectors, asked, self.scope.among)
-        firsts = candidates[:, : count + SPARE_CANDIDATES]
-        found = [self._ranked(queries[row], ids[ids >= 0], count) for row, ids in enumerate(firsts)]
+        found = self._ranked(queries, candidates[:, : count + SPARE_CANDIDATES], count)
+        self._read(number for one in found for number in one.ids)
         # One individual can fill the candidates, so queries that fall short look further.
         wanted = self._individuals if count < _MAX_FOR_SHORTLIST else 0
-        short = [row for row, one in enumerate(found) if len(one.shown) < self.top or one.individuals < wanted]
+        short = [
+            row
+            for row, one in enumerate(found)
+            if len(self._shown(one)) < self.top or (wanted and len(self._by_individual(one)) < wanted)
+        ]
         if count < self.scope.available and short:
             for row, one in zip(short, self._nearest(queries[short], 4 * count, candidates[short]), strict=True):
                 found[row] = one
         return found
 
-    def _ranked(self, query: Tracks, candidates: Ids, count: int) -> _Nearest:
-        scored, rows = list[tuple[float, int]](), dict[int, Vectors]()
-        leads: Any = query.leads or {}
-        for ids, vectors in self.index.vectors(self.record, np.union1d(candidates, [*leads]) if leads else candidates):
-            distances = query.spreads + np.square(vectors - query.vectors).sum(1, dtype=np.float64)
-            scored += zip(distances.tolist(), ids.tolist(), strict=True)
-            rows.update(zip(ids.tolist(), vectors, strict=True) if self._individuals else ())
-        scored.sort()
-        if leads:
-            scored.sort(key=lambda pair: pair[0] * float(shrinkage(leads.get(pair[1], 0))))
-        nearest = [pair for pair in scored[:count] if pair[1] != self.left_out]
-        entries = self.record.entries_by_id([number for _, number in nearest])
-        shown, individuals = dict[Hashable, tuple[float, Entry]](), set[Hashable]()
-        for distance, number in nearest:
-            entry = entries[number]
+    def _ranked(self, queries: Tracks, candidates: Ids, count: int) -> list[_Nearest]:
+        """The best `count` of each query's `candidates` (n, m) and of the images that its marks match."""
+        found = []
+        for vector, spread, leads, ids in zip(queries.vectors, queries.spreads, queries.leads, candidates, strict=True):
+            ids = np.union1d(ids[ids >= 0], [*leads]) if leads else np.sort(ids[ids >= 0])
+            blocks = (np.square(block - vector).sum(1, np.float64) for _, block in self.index.vectors(self.record, ids))
+            distances = spread + np.concatenate([[], *blocks])
+            ranks = distances * shrinkage([leads.get(number, 0) for number in ids.tolist()]) if leads else distances
+            best = np.argsort(ranks, kind="stable")[:count]
+            best = best[ids[best] != (self.left_out or -1)]
+            found.append(_Nearest(ids[best].tolist(), distances[best].tolist()))
+        return found
+
+    def _read(self, ids: Iterable[int]) -> None:
+        if missing := set(ids).difference(self._entries):
+            self._entries.update(self.record.entries_by_id([*missing]))
+
+    def _shown(self, found: _Nearest) -> list[tuple[float, Entry]]:
+        shown = dict[Hashable, tuple[float, Entry]]()
+        for number, distance in zip(*found, strict=True):
+            entry = self._entries[number]
             shown.setdefault((self.by_identity and entry.identity) or number, (distance, entry))
-            individuals.add(entry.identity or (entry.camera, entry.track or number))
-        vectors = np.array([rows[number] for number in entries if rows])
-        return _Nearest(list(shown.values())[: self.top], list(entries.values()), vectors, len(individuals))
+            if len(shown) == self.top:
+                break
+        return list(shown.values())
+
+    def _by_individual(self, found: _Nearest) -> list[list[int]]:
+        """The ids of as many of the best individuals as the judge needs."""
+        ids = defaultdict[Hashable, list[int]](list)
+        for entry in map(self._entries.__getitem__, found.ids):
+            ids[entry.identity or (entry.camera, entry.track or entry.id)].append(entry.id)
+        return list(ids.values())[: self._individuals]
+
+    def _table(self, found: list[_Nearest]) -> Tracks:
+        """The images that some queries are judged on. For filing, confirmed ones must be there to support a guess."""
+        ids = {number for one in found for own in self._by_individual(one) for number in own[:PICTURES_EACH]}
+        if self.to_file:
+            for name in {entry.identity for number in ids if (entry := self._entries[number]).decided_by == "model"}:
+                ids.update(self.record.confirmed_ids(name)[:PICTURES_EACH].tolist())
+            self._read(ids)
+        rising = sorted(ids)
+        vectors = [block for _, block in self.index.vectors(self.record, np.array(rising))]
+        return as_table(self.record, [self._entries[number] for number in rising], np.concatenate(vectors))
