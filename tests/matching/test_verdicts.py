@@ -147,7 +147,7 @@ def test_a_format_1_model_calls_nobody_new_until_the_gallery_shows_individuals_a
     assert share(Judge(old, joined(seen(range(30), "a"), seen(range(30), "b"))).decide(strangers), "new") > 0.8
 
 
-@pytest.mark.parametrize("rate", [0.05, 0.1, 0.2])
+@pytest.mark.parametrize("rate", [0.1, 0.2, 0.4])
 def test_false_alarms_follow_the_rate_that_is_asked_for(rate):
     """Where individuals are easy to find, the threshold is higher on purpose."""
     judge = Judge(calibrated(noise=1.1), seen(range(200), "a", noise=1.1))
