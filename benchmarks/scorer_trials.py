@@ -1,20 +1,24 @@
-"""Quick trials of the scorer on embedded data sets: searches with strangers, a pile, and a catalogue's season."""
+"""Quick trials of the scorer on embedded data sets: searches with strangers, a pile, a season and a video."""
 
 import tempfile
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cache
+from unittest.mock import patch
 
 import numpy as np
 from common import data
+from tracking import CLIPS, linked, scores, truth_of
 
 import crossview
 from crossview.data.labels import codes
 from crossview.data.names import made_up_name
 from crossview.data.splits import choose_protocol, make_trials
 from crossview.gallery.filing import identifying
+from crossview.matching.linking import link_tracks
 from crossview.matching.tracks import Tracks
 from crossview.model.batch import embed_pictures
+from crossview.runtime import defaults
 
 #: Each set's ready model, and how many individuals a season has.
 SETS = {
@@ -162,3 +166,19 @@ def season(draw, asked=None, reviews=None):
         "enrolled new": said[True, "new"] / max(returning, 1),
         "false alarms": said[False, "known"] / max(said.total() - returning, 1),
     }
+
+
+@cache
+def _followed(clip):
+    """A clip's boxes, each with its track's row plus one, and the table of those tracks."""
+    with patch("crossview.workflows.link.link_tracks", side_effect=lambda table, *_: np.arange(len(table))) as linker:
+        boxes = linked("person", data(clip) / CLIPS[clip][0], 0)
+    return boxes, linker.call_args.args[0]
+
+
+def links(draw):
+    """A clip's tracks, linked with hindsight."""
+    (boxes, table), (truth, neutral) = _followed(draw.name), truth_of(draw.name)
+    lasting = link_tracks(table, ready("person").calibration, defaults.FALSE_ALARM)
+    f1, count = scores(truth, neutral, boxes.with_columns(tracks=lasting[boxes.tracks - 1]))
+    return {"F1": f1, "count error": abs(count / len(set(truth.tracks)) - 1)}
