@@ -62,9 +62,6 @@ def count_of(state: Grouped, partners: Partners, misfits: Sequence[Option]) -> C
     is_ambiguous = state.scorer.normaliser.scene.is_ambiguous and not state.given.all()
     if weak or (is_ambiguous and certain == 1):
         fewest = certain
-    # Until someone has looked, a group that holds most of the pile may be a herd of look-alikes.
-    may_be_herd = is_ambiguous or (certain == 1 and 2 * counts.max() > len(state.groups))
-    if weak or (may_be_herd and not state.scorer.normaliser.trust and not state.confirmed.any()):
-        most = len(state.groups)
+    most = len(state.groups) if weak else most + int((counts - 1) @ state.may_be_herds)
     fewest = max(max(fewest, certain) - doubles(sides_in(state.sets)), 1 + bool(others.count_nonzero()))
     return Count(count, min(fewest, count), max(min(most, len(counts) + guessed), count), weak)

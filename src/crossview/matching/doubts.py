@@ -88,7 +88,7 @@ def misfits(state: Grouped, kept: Cuts | None = None) -> Iterator[Option]:
             pairs += [halves] * bool(is_open[firsts].all() and not opposite(*seen[firsts]))
     options = dict[int, Option]()
     for sides, odds in zip(pairs, logit(state.chances(pairs)), strict=True):
-        same = float(expit(odds + trust[sides[0][0]]))
+        same = min(float(expit(odds + trust[sides[0][0]])), 0.5 if state.may_be_herds[groups[sides[0][0]]] else 1)
         # Close look-alikes defeat any score, so a guess is never trusted more than a person is.
         gain = max(1 - same, float(expit(-TRUST - trust[sides[0][0]]))) * _pairs_between(state, sides)
         option = Option(gain, 1 - same, Proposal("belongs", sides[0], [sides[1]], [same]))

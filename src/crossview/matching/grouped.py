@@ -21,6 +21,9 @@ from crossview.steps.scaling import squared_norms
 #: The log-odds that a person's answer, or filing, is right: about 19 times in 20.
 TRUST = 3.0
 
+#: The "same" answers that show a group not to be a herd. In a herd, each would be a matter of luck.
+_PROOFS = 3
+
 Sides = tuple[Rows, Rows]
 
 
@@ -86,6 +89,15 @@ class Grouped:
     def given(self) -> Mask:
         """(n_groups,) whether a person named the group."""
         return np.bincount(self.groups, self.named & self.confirmed) > 0
+
+    @cached_property
+    def may_be_herds(self) -> Mask:
+        """(n_groups,) whether it may hold many look-alikes, since the pile has not shown how near strangers come."""
+        normaliser = self.untaught.normaliser
+        is_lump = (2 * self.counts > len(self.groups)) & (not self.apart.count_nonzero()) & (self.given.sum() < 2)
+        proofs = np.bincount(self.groups[self.replies.same[:, 0]], minlength=len(self.counts))
+        is_unproven = ~self.given & (proofs < np.minimum(_PROOFS, self.counts - 1))
+        return np.asarray(is_unproven & (is_lump | normaliser.scene.is_ambiguous) & (not normaliser.trust))
 
     def _between_groups(self, pairs: Rows) -> sparse.csr_array:
         one_way = sparse.csr_array((np.ones(len(pairs)), tuple(self.groups[pairs].T)), shape=(len(self.counts),) * 2)

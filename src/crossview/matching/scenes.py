@@ -114,11 +114,18 @@ class Scene:
 
 
 def _too_far_for_one_camera(sample: Tracks, between: Floats) -> NDArray[np.bool_]:
-    """(n, n) the pairs of tracks that one camera saw, and that differ far more than the pictures of one track do."""
-    is_long = (sample.spreads > 0) & (sample.cameras != "")
-    inside = 2 * np.median(sample.spreads[is_long]) if is_long.any() else np.inf
-    is_far = between + sample.spreads[:, None] + sample.spreads > _DRIFT * inside
-    return np.asarray(is_far & (sample.cameras[:, None] == sample.cameras) & is_long & ~np.eye(len(sample), dtype=bool))
+    """(n, n) the pairs of tracks that one camera saw, and that differ far more than one individual does.
+
+    Tracks show how much that is. Single pictures show it by their nearest from another camera, if those are nearer
+    than three quarters of their own camera's. One individual's pictures are never like that.
+    """
+    is_placed, is_same = sample.cameras != "", sample.cameras[:, None] == sample.cameras
+    pairs = is_same & is_placed & ~np.eye(len(sample), dtype=bool)
+    if (is_long := is_placed & (sample.spreads > 0)).any():
+        inside = 2 * np.median(sample.spreads[is_long])
+        return np.asarray(pairs & is_long & (between + sample.spreads[:, None] + sample.spreads > _DRIFT * inside))
+    far = pairs & (between > _DRIFT * np.median(np.where(is_same | ~is_placed, np.inf, between).min(1)))
+    return np.asarray(far & (4 * far.sum() > 3 * pairs.sum()))
 
 
 def _has_structure(sample: Tracks) -> bool:

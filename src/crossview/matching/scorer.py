@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from crossview.data.labels import Codes, Rows
 from crossview.evaluation.distances import row_blocks
 from crossview.matching.calibration import Calibration, Floats
-from crossview.matching.marked import STRANGERS_LEAD, marks_ratios, strangers_lead
+from crossview.matching.marked import STRANGERS_LEAD, marks_ratios, strangers_lead, told_apart
 from crossview.matching.normalising import Normaliser, Sets
 from crossview.matching.rivals import lighter_tail
 from crossview.matching.scenes import Scene
@@ -67,7 +67,7 @@ class Scorer:
         normaliser = earlier.normaliser if earlier else None
         if normaliser is None or normaliser.scene.rests_on_labels:
             sample = tracks[rows := tracks.sample(MAX_FITTED)]
-            scene = Scene.of(sample, calibration, apart(rows), int((~named).sum()), fewest)
+            scene = Scene.of(sample, calibration, apart(rows) | told_apart(tracks, rows), int((~named).sum()), fewest)
             if normaliser is None or scene.calibration != normaliser.scene.calibration:
                 normaliser = Normaliser(scene, sample)
         least_lead = STRANGERS_LEAD
