@@ -12,6 +12,7 @@ import crossview
 from crossview import InputError
 from crossview.data.names import is_made_up, made_up_name
 from crossview.matching import partners, questions
+from crossview.matching.calibration import Calibration
 
 PEOPLE, EACH = 24, 4
 TRUTH = np.arange(PEOPLE * EACH) // EACH
@@ -273,6 +274,29 @@ def test_a_model_that_cannot_tell_them_apart_is_called_weak_and_undo_forgets_wha
     for _ in range(gallery.review_progress().answered):
         gallery.undo()
     assert (gallery.review_progress(), gallery.next_question()) == before
+
+
+@pytest.mark.parametrize("is_herd", [False, True])
+def test_one_large_group_is_trusted_only_after_three_answers(wide_model, tmp_path, is_herd):
+    rng, calibration = np.random.default_rng(0), Calibration(np.log(512), 0.1, 10**5, 8.0)
+    vectors = rng.normal(size=256) + 0.3 * rng.normal(size=(30, 256))
+    gallery = crossview.Gallery(tmp_path / "gallery", replace(wide_model, calibration=calibration))
+    labels = crossview.Dataset.from_columns(range(30), [guess(0)] * 30)
+    gallery.add_vectors(vectors, labels, fingerprint=gallery.model.fingerprint)
+    for reply in ("same", "same", "different" if is_herd else "same"):
+        progress = gallery.review_progress()
+        assert (progress.count, progress.most > 20, progress.little_left) == (1, True, False)
+        gallery.answer(gallery.next_question(), reply)
+    progress = gallery.review_progress()
+    assert (progress.most <= 2, progress.little_left) == (not is_herd, not is_herd)
+
+
+def test_what_is_kept_between_questions_changes_none_of_them(build):
+    gallery = build(names_for(dict.fromkeys(range(5, 17), guess(0)) | {21: guess(9), 30: guess(1)}), noise=1.3)
+    for _ in range(8):
+        question = gallery.next_question()
+        assert question == crossview.Gallery(gallery.folder).next_question()
+        answer_truly(gallery, question)
 
 
 def test_two_look_alikes_under_one_name_are_parted_although_both_are_confirmed(build):

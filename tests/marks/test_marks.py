@@ -19,6 +19,7 @@ from crossview.marks.sketches import votes
 from crossview.matching.marked import matched_within, told_apart, with_leads
 from crossview.matching.scorer import Scorer
 from crossview.matching.tracks import Tracks
+from crossview.model.ready import ready_calibration
 
 
 def marks(pixels, foreground=None):
@@ -116,6 +117,16 @@ def test_a_boldly_marked_herd_is_told_apart_and_one_individual_is_not():
     assert herd.mean() > 0.5
     assert not herd[0, 7]
     assert not apart([stripes(0, 10 * shift) for shift in range(8)]).any()
+
+
+@pytest.mark.parametrize("animals", [[0] * 6, [0, 1], [0, 0, 1, 1, 2, 2, 3, 3]])
+def test_look_alikes_are_grouped_by_their_bold_marks(animals):
+    rng, calibration = np.random.default_rng(0), ready_calibration("animal")
+    vectors = (rng.normal(size=64) + 0.3 * rng.normal(size=(len(animals), 64))) / 8
+    own = [marks(stripes(animal, 10 * row), np.ones((16, 16))) for row, animal in enumerate(animals)]
+    found = crossview.group_vectors(vectors, calibration, marks=own)
+    assert (adjusted_rand_score(animals, found.groups), found.weak) == (1, False)
+    assert crossview.group_vectors(vectors, calibration).count == 1
 
 
 @pytest.fixture

@@ -135,7 +135,8 @@ def test_live_linking(pile):
 
 
 def test_review(pile, tmp_path):
-    groups = crossview.group_vectors(pile.vectors, pile.model.calibration, false_alarm=0.02).groups
+    groups = crossview.group_vectors(pile.vectors, pile.model.calibration, cameras=CAMERAS).groups
+    groups[::40] = np.roll(groups[::40], 1)  # ten pictures are misfiled
     labels = crossview.Dataset.from_columns(range(len(TRUTH)), [made_up_name(f"{g}", b"") for g in groups], CAMERAS)
     gallery = crossview.Gallery(tmp_path / "gallery", pile.model)
     gallery.add_vectors(pile.vectors, labels, fingerprint=pile.model.fingerprint)

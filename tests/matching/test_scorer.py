@@ -74,6 +74,19 @@ def test_a_few_alike_pictures_are_one_individual_with_a_wide_range_until_a_pair_
     assert adjusted_rand_score(people, told.groups) > 0.9
 
 
+def test_a_few_odd_pictures_do_not_hide_that_the_rest_may_be_a_herd(calibration):
+    vectors = np.r_[0.3 * pictures(np.arange(20)) + LOOKS[399], pictures(np.arange(30, 34))]
+    found = group_vectors(vectors, calibration)
+    assert (found.count, found.most) == (5, 24)
+
+
+def test_look_alikes_who_match_across_cameras_and_not_within_one_are_told_apart(calibration):
+    people, cameras = np.arange(20) // 2, np.resize(list("ab"), 20)
+    herd = group_vectors(0.3 * pictures(people) + LOOKS[399], calibration, cameras=cameras)
+    assert adjusted_rand_score(people, herd.groups) == 1
+    assert group_vectors(pictures(0 * people), calibration, cameras=cameras).count == 1
+
+
 def test_further_evidence_joins_and_parts_tracks(calibration):
     people, tags = np.repeat(np.arange(30), 4), np.arange(120) // 2
     tracks = Tracks.of(pictures(people), names=tags)

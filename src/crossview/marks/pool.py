@@ -114,7 +114,7 @@ class Verifier:
         leads[best] += _lead(grids, usual, GRID)
         # On a plain coat strangers share next to no keypoints, and what does match is the pose.
         patterned = strangers**4 / (strangers**4 + _CHANCE[KEYPOINTS] ** 4)
-        is_bold = not len(cohort) and len(ids) >= _FEW_PICTURES and repetition(own[KEYPOINTS]) >= _BOLD
+        is_bold = not len(cohort) and repetition(own[KEYPOINTS]) >= _BOLD
         is_unlike = (is_bold and strangers >= _BOLD_STRANGERS) & (matched <= _LOOKALIKE[KEYPOINTS])
         return zip(ids.tolist(), (patterned * leads / 2).tolist(), is_unlike.tolist(), strict=True)
 

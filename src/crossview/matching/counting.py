@@ -64,4 +64,4 @@ def count_of(state: Grouped, partners: Partners, misfits: Sequence[Option]) -> C
         fewest = certain
     most = len(state.groups) if weak else most + int((counts - 1) @ state.may_be_herds)
     fewest = max(max(fewest, certain) - doubles(sides_in(state.sets)), 1 + bool(others.count_nonzero()))
-    return Count(count, min(fewest, count), max(min(most, len(counts) + guessed), count), weak)
+    return Count(count, min(fewest, count), max(min(most, len(counts) + guessed, len(state.groups)), count), weak)

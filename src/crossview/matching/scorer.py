@@ -17,7 +17,7 @@ from crossview.matching.marked import STRANGERS_LEAD, marks_ratios, strangers_le
 from crossview.matching.normalising import Normaliser, Sets
 from crossview.matching.rivals import lighter_tail
 from crossview.matching.scenes import Scene
-from crossview.matching.separation import Belief, Searches
+from crossview.matching.separation import USUAL_SEPARATION, Belief, Searches
 from crossview.matching.sides import ANY, Shown, opposite
 from crossview.matching.tracks import Tracks
 
@@ -64,16 +64,17 @@ class Scorer:
 
         They show at least `fewest` individuals. An `earlier` scorer of the same tracks only saves work.
         """
-        normaliser = earlier.normaliser if earlier else None
+        normaliser, rows = earlier.normaliser if earlier else None, tracks.sample(MAX_FITTED)
+        by_marks = told_apart(tracks, rows)
         if normaliser is None or normaliser.scene.rests_on_labels:
-            sample = tracks[rows := tracks.sample(MAX_FITTED)]
-            scene = Scene.of(sample, calibration, apart(rows) | told_apart(tracks, rows), int((~named).sum()), fewest)
+            sample = tracks[rows]
+            scene = Scene.of(sample, calibration, apart(rows) | by_marks, int((~named).sum()), fewest)
             if normaliser is None or scene.calibration != normaliser.scene.calibration:
                 normaliser = Normaliser(scene, sample)
-        least_lead = STRANGERS_LEAD
-        if any(tracks.leads):
-            least_lead = strangers_lead(tracks, rows := tracks.sample(MAX_FITTED), apart(rows))
-        return cls(normaliser, Belief.of(normaliser.scene), evidence, least_lead=least_lead)
+        least_lead = strangers_lead(tracks, rows, apart(rows)) if any(tracks.leads) else STRANGERS_LEAD
+        # Marks that are bold enough to tell strangers apart also recognise, however alike the vectors are.
+        belief = Belief.around(USUAL_SEPARATION) if by_marks.any() else Belief.of(normaliser.scene)
+        return cls(normaliser, belief, evidence, least_lead=least_lead)
 
     def taught(self, singles: Sets, groups: Codes, sets: Sets, usable: Mask, confirmed: Mask, apart: Excluded) -> Self:
         """After learning from a pile in its present groups. The arguments are those of `held_out`."""
