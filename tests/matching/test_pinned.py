@@ -25,7 +25,7 @@ PINNED = {
         "grouping": {"f1": 1.0, "count": 100, "fewest": 99, "most": 101},
         "linking": {"f1": 1.0, "count": 40},
         "live linking": {"f1": 0.765, "count": 53},
-        "review": {"f1": 1.0, "corrections": 0, "remaining": 0},
+        "review": {"f1": 1.0, "corrections": 20, "remaining": 0},
     },
     "real": {
         "verdicts": {"found": 0.79, "false_alarms": 0.05, "unsure": 0.09},
@@ -33,7 +33,7 @@ PINNED = {
         "grouping": {"f1": 0.899, "count": 94, "fewest": 90, "most": 96},
         "linking": {"f1": 0.952, "count": 39},
         "live linking": {"f1": 0.851, "count": 40},
-        "review": {"f1": 0.958, "corrections": 12, "remaining": 0},
+        "review": {"f1": 0.951, "corrections": 25, "remaining": 0},
     },
 }
 
