@@ -133,6 +133,14 @@ def test_each_format_reads_back_the_same(study, tmp_path):
     assert [text in merged for text in ('Rating="5"', "Weather/Snow", "Individual/Ada", "Old")] == [1, 1, 1, 0]
 
 
+@pytest.mark.parametrize("name", ["NA", "'NA"])
+def test_a_name_that_camtrap_dp_takes_for_a_missing_value_comes_back(study, tmp_path, name):
+    study.relabel([1], name, camera=name)
+    study.export(out := tmp_path / "out", formats=["camtrap-dp"])
+    back = collect_images(out / "camtrap-dp/observations.csv")
+    assert (back.identities[0], back.cameras[0]) == (name, name)
+
+
 def test_observations_keep_the_media_ids_of_the_users_package(study, tmp_path):
     (tmp_path / "photos/media.csv").write_text("mediaID,filePath\nfirst,n/1.jpg\n")
     (table := tmp_path / "photos/deployments.csv").write_text("deploymentID,latitude,longitude\nsouth,1,2\n")

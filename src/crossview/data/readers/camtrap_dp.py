@@ -26,6 +26,7 @@ MAX_OBSERVATIONS_OF_A_PHOTO = 200
 #: The deployment of photos without a camera.
 NO_CAMERA = "unknown camera"
 _MISSING = ("", "NA", "NaN", "nan")
+_LIKE_MISSING = re.compile(rf"'*({'|'.join(filter(None, _MISSING))})")
 _BOX = ("bboxx", "bboxy", "bboxwidth", "bboxheight")
 
 
@@ -73,6 +74,15 @@ def media_ids(package: Path) -> dict[str, str]:
     return {file: row.get("mediaid", "") for file, row in zip(files, media, strict=True)}
 
 
+def escaped(text: str) -> str:
+    """`text` for a cell: with an apostrophe before a name such as NA, which the standard takes for a missing value."""
+    return f"'{text}" if _LIKE_MISSING.fullmatch(text) else text
+
+
+def _unescaped(cell: str) -> str:
+    return cell.removeprefix("'") if _LIKE_MISSING.fullmatch(cell) else cell
+
+
 def _local(address: str) -> str:
     """The path that a file: URL names. Any other address stays."""
     if not address.startswith("file://"):
@@ -95,7 +105,9 @@ def _records(found: Annotations, paths: str | list[str], needed: str) -> list[Re
             for _, cells in table.rows:
                 if not is_summary(cells):
                     pairs = zip(keys, cells, strict=True)
-                    records.append({key: cell.strip() for key, cell in pairs if cell.strip() not in _MISSING})
+                    records.append(
+                        {key: _unescaped(cell.strip()) for key, cell in pairs if cell.strip() not in _MISSING}
+                    )
     return records
 
 

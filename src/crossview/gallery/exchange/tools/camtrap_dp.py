@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from dateutil import tz
 
-from crossview.data.readers.camtrap_dp import NO_CAMERA, media_ids
+from crossview.data.readers.camtrap_dp import NO_CAMERA, escaped, media_ids
 from crossview.data.sides import side_remark
 from crossview.gallery.exchange.tools.study import Files, Study, csv_bytes
 from crossview.gallery.store.names import listed
@@ -103,10 +103,13 @@ def files(study: Study) -> Files:
 
 def _tables(tables: dict[str, Iterable[dict[str, Any]]]) -> Files:
     def content(fields: list[str], rows: Iterable[dict[str, Any]]) -> bytes:
-        cells = (map(row.get, fields) for row in rows)
-        return csv_bytes([fields, *([c.isoformat() if isinstance(c, datetime) else c for c in row] for row in cells)])
+        return csv_bytes([fields, *([_cell(row.get(field)) for field in fields] for row in rows)])
 
     return {f"{name}.csv": content(_FIELDS[name].split(), rows) for name, rows in tables.items()}
+
+
+def _cell(value: object) -> object:
+    return value.isoformat() if isinstance(value, datetime) else escaped(value) if isinstance(value, str) else value
 
 
 def _package(degrees: list[tuple[float, float]], times: list[datetime], species: str) -> dict[str, Any]:
