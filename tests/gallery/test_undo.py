@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from helpers import noise
 
-from crossview import Dataset, Gallery
+from crossview import Dataset, Gallery, InputError
 from crossview.gallery.store.folder import StaleError
 from crossview.gallery.store.images import Record
 
@@ -257,3 +257,15 @@ def test_a_migration_does_not_hide_damage(tmp_path):
     with closing(sqlite3.connect(folder / "gallery.sqlite")) as connection, connection:
         connection.execute("UPDATE images SET camera = 'x' WHERE id = 2")
     assert Gallery(folder).check().problems == ("Damaged: labels of images (id 2).",)
+
+
+def test_a_redo_brings_back_no_twin_of_a_name_in_use(quick_models, tmp_path):
+    gallery = Gallery(tmp_path / "twins", quick_models[0])
+    gallery.add(noise(0), identity="Ada")
+    gallery.undo()
+    gallery.add(noise(1), identity="ADA")
+    with pytest.raises(InputError, match="'Ada' would come back, and 'ADA' is in use"):
+        gallery.redo()
+    gallery.rename("ADA", "Ada")
+    gallery.redo()
+    assert gallery.info()["names"] == {"Ada": 2}
