@@ -7,8 +7,9 @@ from helpers import noise
 from PIL import Image
 
 from crossview import InputError, collect_images
+from crossview.data.named_times import date_in_file_name
 from crossview.data.pictures.images import decode, image_size, read_image
-from crossview.data.times import date_in_file_name, standard_time
+from crossview.data.times import standard_time
 
 
 def save(file, tags=None, orientation=1):

@@ -22,11 +22,6 @@ _YEAR_UNSURE = re.compile(r"(?<![\d:./+-])(\d\d?)([-/._]) ?(\d\d?)\2 ?(\d{4}|\d\
 #: A time of day without colons, such as 12.30, 12-30-05, 12h30 or 123005.
 _TIME_OF_DAY = re.compile(r"^(\d\d?(?=[-._h])|\d\d)[-._h]?(\d\d)(?:[-._]?(\d\d)(?:[.,]?(\d+))?)?(?![\d:])")
 _WITHOUT_COLONS = re.compile(r"([01]\d|2[0-3]|\d(?=[.h]))[-.h]?[0-5]\d([-.]?[0-5]\d)?")
-_IN_FILE_NAME = re.compile(
-    r"(?<!\d)(?P<year>199\d|20\d\d)(?P<mark>[-_.]?)(?P<month>\d\d)(?P=mark)(?P<day>\d\d)"
-    r"(?:(?:[-_ T]{0,2}| at )(?P<hour>\d\d)(?P<colon>[-_.:h]?)(?P<minute>\d\d)"
-    r"(?:(?:(?P=colon)|m)(?P<second>\d\d)(?:\d{3})?)?(?: ?(?P<half>[AP]M))?)?(?!\d)"
-)
 _DECIMAL_COMMA = re.compile(r"\d+,(\d+)s?")
 
 
@@ -84,18 +79,6 @@ def standard_time(text: str) -> str:
             "Write it with the year first, like 2026-03-01."
         )
     return readings[0]
-
-
-def date_in_file_name(path: str) -> str:
-    """The standard text of a year-first date in a name such as IMG_20260301_140500.jpg, with any time; or ""."""
-    name = re.sub(r"~[0-9a-f]{10}", "", re.split(r"[/\\]", path)[-1])  # a made-up suffix may look like a date
-    for found in _IN_FILE_NAME.finditer(name):
-        day = "-".join(found.group("year", "month", "day"))
-        time = ":".join(filter(None, found.group("hour", "minute", "second")))
-        for text in (f"{day} {time} {found['half'] or ''}", day):
-            with suppress(InputError):
-                return standard_time(text) if int(found["year"]) <= date.today().year else ""
-    return ""
 
 
 def could_be_rounded(text: str, exact: str) -> bool:

@@ -17,10 +17,10 @@ from numpy.typing import ArrayLike, NDArray
 from PIL import Image, UnidentifiedImageError
 
 from crossview.data.detections import Detections
+from crossview.data.named_times import date_in_file_name
 from crossview.data.paths import detections_of, file_of
 from crossview.data.pictures import exif, hdf5, plain_png
 from crossview.data.pictures.colour import to_srgb
-from crossview.data.times import date_in_file_name
 from crossview.runtime.errors import InputError, MissingExtraError, require
 from crossview.runtime.resources import batches
 
