@@ -79,13 +79,20 @@ GERMAN = "Ordner;Foto;Ort;Tier Nr.;Tag;Uhr;L;O;B;H\n" + "".join(
 )
 
 
+def test_the_option_may_be_repeated_but_not_a_role(tmp_path, run):
+    read(tmp_path, "door,a.jpg,ann\nyard,b.jpg,bob", columns="path=2,identity=3")
+    command = "inspect", next(tmp_path.glob("*.csv")), "--columns", "path=2,identity=3", "--columns"
+    assert "2 cameras" in str(run(*command, "camera=1"))
+    assert "identity is stated twice" in str(run(*command, "identity=1"))
+
+
 def test_stated_columns_are_joined_and_override_the_usual_names(tmp_path):
     columns = "path=Ordner+Foto, identity=tier nr., camera=Ort, time=Tag+Uhr, bbox=L+O+B+H"
     found = rows(read(tmp_path, GERMAN, columns=columns), tmp_path, "identities", "cameras", "times")
     assert found[1] == ("x/1.jpg#xywh=1,2,3,4", "T1", "Eiche", "2024-01-31 08:05")
     dataset = read(tmp_path, "path,identity,camera,label\na.jpg,x,y,z", columns={"identity": "label", "camera": ""})
     assert rows(dataset, tmp_path, "identities", "cameras") == [("a.jpg", "z", "")]
-    dataset = read(tmp_path, "door,a.jpg,ann\nyard,b.jpg,bob", columns="path=2,identity=3,camera=1")
+    dataset = read(tmp_path, "door,a.jpg,ann\nyard,b.jpg,bob", columns=["path=2,identity=3", "camera=1"])
     assert rows(dataset, tmp_path, "identities", "cameras") == [("a.jpg", "ann", "door"), ("b.jpg", "bob", "yard")]
 
 

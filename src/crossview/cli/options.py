@@ -53,7 +53,7 @@ Layout = Annotated[
     str | None, Option(help="What the folder names mean, such as camera/identity; none if they mean nothing.")
 ]
 Columns = Annotated[
-    str | None,
+    list[str] | None,
     Option(
         metavar="ROLE=NAME,...", help="What a table's columns hold, such as path=File,identity=Name,camera=Station."
     ),
@@ -68,7 +68,7 @@ Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Do the embedding on 
 
 
 def as_stated(
-    images: list[Path], layout: str | None, columns: str | None, folder: Path | None
+    images: list[Path], layout: str | None, columns: list[str] | None, folder: Path | None
 ) -> "list[Path] | crossview.Dataset":
     """For a command that takes no labels from folders unasked: the `images`, read as the user stated if they did."""
     if layout is None and columns is None and folder is None:

@@ -24,7 +24,7 @@ from crossview.data.readers.benchmarks import find_benchmarks
 from crossview.data.readers.lists import find_list_sets
 from crossview.data.readers.manifest import folder_manifest
 from crossview.data.sides import side_name
-from crossview.data.tables.columns import parse_columns
+from crossview.data.tables.columns import StatedColumns, parse_columns
 from crossview.runtime.errors import InputError
 from crossview.runtime.files import StrPath
 from crossview.runtime.messages import Hint
@@ -35,9 +35,6 @@ _UNSUPPORTED = (".jxl", ".cr2", ".cr3", ".nef", ".arw", ".dng")
 _OLD_SPREADSHEETS = (".xls", ".xlsb", ".ods", ".numbers")
 _TABLE_SUFFIXES = (*formats.SUFFIXES, *_OLD_SPREADSHEETS, ".mat")
 _WITH_CATEGORIES = re.compile(rf"(.*(?:{'|'.join(map(re.escape, formats.SUFFIXES))}))#(.+)", re.IGNORECASE)
-
-#: What a table's columns hold, as "path=File,camera=Station" or as a mapping like it.
-StatedColumns = str | Mapping[str, str] | None
 
 
 class UnlabelledError(InputError):

@@ -13,7 +13,8 @@ from crossview.data.detections import Detections
 from crossview.data.files.listing import is_image, is_video
 from crossview.data.names import clean_name
 from crossview.data.pictures.decoding import report_unreadable
-from crossview.data.reading import StatedColumns, collect_images, is_table
+from crossview.data.reading import collect_images, is_table
+from crossview.data.tables.columns import StatedColumns
 from crossview.data.times import moment
 from crossview.model.model import Model, as_model
 from crossview.runtime import defaults

@@ -13,7 +13,7 @@ import numpy as np
 
 from crossview.data.dataset import Dataset
 from crossview.data.pictures.table import Pictures
-from crossview.data.reading import StatedColumns
+from crossview.data.tables.columns import StatedColumns
 from crossview.data.writing import write_with_keys
 from crossview.gallery.filing.identifying import Identified, as_stored
 from crossview.gallery.gallery import Gallery

@@ -45,12 +45,22 @@ _OF_A_BOX = ("rotation", "theta", "frame", "width", "height")
 _BOX_FORMS = {"bbox": None, "bbox_ltwh": SIZE, "bbox_xyxy": CORNERS, "bbox_cxcywh": CENTRE}
 
 
-def parse_columns(columns: str | Mapping[str, str] | None) -> dict[str, str]:
-    """From "path=File,camera=Station" or a mapping like it."""
-    if isinstance(columns, str):
-        pairs = [part.partition("=") for part in re.split(r",(?=[\w ]+=)", columns.strip(", "))]
-        columns = {role if is_pair else f"{role}=?": name for role, is_pair, name in pairs}
-    stated = {role.strip().lower(): str(name).strip() for role, name in (columns or {}).items()}
+#: What a table's columns hold, in any form that `parse_columns` takes.
+StatedColumns = str | Sequence[str] | Mapping[str, str] | None
+
+
+def parse_columns(columns: StatedColumns) -> dict[str, str]:
+    """From "path=File,camera=Station", a list of such texts, or a mapping like it."""
+    if isinstance(columns, Mapping):
+        pairs = list(columns.items())
+    else:
+        texts = [columns] if isinstance(columns, str) else columns or []
+        parts = (part.partition("=") for text in texts for part in re.split(r",(?=[\w ]+=)", text.strip(", ")))
+        pairs = [(role if is_pair else f"{role}=?", name) for role, is_pair, name in parts]
+    stated = dict[str, str]()
+    for role, name in ((role.strip().lower(), str(name).strip()) for role, name in pairs):
+        if stated.setdefault(role, name) != name:
+            raise InputError(f"The column for {role} is stated twice, as {stated[role]!r} and {name!r}. Keep one.")
     if unknown := stated.keys() - HEADERS.keys() - _BOX_FORMS.keys():
         raise InputError(
             f"Cannot read {min(unknown)!r} among the columns. Write them like path=File,camera=Station. "

@@ -13,7 +13,8 @@ from crossview.data.dataset import Dataset
 from crossview.data.files.listing import is_video
 from crossview.data.paths import file_of
 from crossview.data.pictures.images import ImageLike, MemoryFile, as_sequence
-from crossview.data.reading import StatedColumns, collect_images, gather
+from crossview.data.reading import collect_images, gather
+from crossview.data.tables.columns import StatedColumns
 from crossview.gallery.search.queries import Images
 from crossview.runtime.errors import InputError
 from crossview.runtime.files import StrPath, real_path
