@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from crossview.data.labels import Rows
 from crossview.marks.pool import UNLIKE, Leads, Pool, Verifier, spread
@@ -13,6 +13,9 @@ from crossview.matching.normalising import Sets
 from crossview.matching.sides import opposite
 from crossview.matching.tracks import Tracks
 from crossview.runtime.progress import task
+
+if TYPE_CHECKING:
+    from scipy import sparse
 
 #: The lead that the best of many strangers reaches, unless known strangers reach more. Less is no evidence.
 STRANGERS_LEAD = 0.75
@@ -90,8 +93,10 @@ def strangers_lead(tracks: Tracks, rows: Rows, apart: NDArray[np.bool_]) -> floa
     return max(_OVER_MEDIAN * float(np.median(np.r_[best, np.zeros(_PRIOR_TRACKS)])), STRANGERS_LEAD)
 
 
-def marks_ratios(first: Sets, second: Sets, least: float = STRANGERS_LEAD) -> sparse.csr_array:
+def marks_ratios(first: Sets, second: Sets, least: float = STRANGERS_LEAD) -> "sparse.csr_array":
     """(len(first), len(second)) log-likelihood ratios of the leads over `least`, which `first` has over `second`."""
+    from scipy import sparse  # it would add a fifth to the start of every command on a gallery
+
     (ours, rows), (theirs, columns) = _members(first), _members(second)
     used = np.unique(columns)
     tracks = {image: place for place, own in enumerate(second.table.images[used]) for image in own}
