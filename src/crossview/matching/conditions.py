@@ -24,10 +24,8 @@ _CELLS_DOWN = np.eye(_SIZE[0] // _COLOUR_CELL, dtype=np.float32).repeat(_COLOUR_
 _CELLS_ACROSS = np.kron(np.eye(_SIZE[1] // _COLOUR_CELL).repeat(_COLOUR_CELL, 0), np.eye(3)).astype(np.float32)
 #: A picture has no colour under this. Daylight crops of people in grey clothes still have about twice as much.
 _NO_COLOUR = 0.002
-#: Two pictures are of different kinds if their brightness differs by more than this factor.
-_BRIGHTNESS_FACTOR = 2.0
-#: The same for their sharpness.
-_SHARPNESS_FACTOR = 2.0
+#: Two pictures are of different kinds if their brightness or their sharpness differs by more than this factor.
+_KIND_FACTOR = 2.0
 #: The facts of a daylight picture that is in focus.
 ORDINARY = (0.03, 0.4, 0.2, 0.45)
 _MAX_KINDS = 6
@@ -74,8 +72,8 @@ def facts_of(images: Sequence[ImageLike]) -> Facts:
     return facts
 
 
-def _far_apart(first: NDArray[np.float32], second: NDArray[np.float32], factor: float) -> NDArray[np.bool_]:
-    return np.maximum(first, second) + _ONE_LEVEL > factor * (np.minimum(first, second) + _ONE_LEVEL)
+def _far_apart(first: NDArray[np.float32], second: NDArray[np.float32]) -> NDArray[np.bool_]:
+    return np.maximum(first, second) + _ONE_LEVEL > _KIND_FACTOR * (np.minimum(first, second) + _ONE_LEVEL)
 
 
 def _has_no_colour(facts: Facts) -> NDArray[np.bool_]:
@@ -88,8 +86,8 @@ def alike(first: ArrayLike, second: ArrayLike) -> NDArray[np.bool_]:
     one, other = np.asarray(first, np.float32), np.asarray(second, np.float32)
     differ = (
         (_has_no_colour(one) != _has_no_colour(other))
-        | _far_apart(one[..., 1], other[..., 1], _BRIGHTNESS_FACTOR)
-        | _far_apart(one[..., 3], other[..., 3], _SHARPNESS_FACTOR)
+        | _far_apart(one[..., 1], other[..., 1])
+        | _far_apart(one[..., 3], other[..., 3])
     )
     return ~differ | np.isnan(one[..., 0]) | np.isnan(other[..., 0])
 
@@ -110,10 +108,10 @@ def kind_name(facts: ArrayLike) -> str:
     own = np.asarray(facts, np.float32)
     _, brightness, _, sharpness = own / ORDINARY
     found = {
-        "dark": brightness < _BRIGHTNESS_FACTOR**-0.5,
-        "bright": brightness > _BRIGHTNESS_FACTOR**0.5,
-        "blurred": sharpness < _SHARPNESS_FACTOR**-0.5,
-        "very sharp": sharpness > _SHARPNESS_FACTOR**0.5,
+        "dark": brightness < _KIND_FACTOR**-0.5,
+        "bright": brightness > _KIND_FACTOR**0.5,
+        "blurred": sharpness < _KIND_FACTOR**-0.5,
+        "very sharp": sharpness > _KIND_FACTOR**0.5,
         "colourless": _has_no_colour(own),
     }
     return ", ".join(name for name, is_so in found.items() if is_so) or "ordinary colour"

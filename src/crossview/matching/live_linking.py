@@ -11,6 +11,7 @@ from crossview.data.labels import Rows
 from crossview.evaluation.distances import squared_distances
 from crossview.matching.calibration import Calibration, Floats, score_reached_by
 from crossview.matching.scorer import MAX_FITTED, Scorer
+from crossview.matching.thresholds import CAUTION
 from crossview.matching.tracks import Tracks
 from crossview.matching.whereabouts import within_view
 
@@ -19,8 +20,6 @@ _LOST_SECONDS = 10.0
 _TRACKS_PER_INDIVIDUAL = 8  # in each camera
 #: A track is compared with the individuals of this many tracks, whose vectors are nearest.
 _NEAREST_TRACKS = 16
-#: A track changes individual only for this gain in score, so that names do not flicker.
-_STAY = 0.5
 #: A crowd holds more look-alikes than the scores expect, so thresholds rise by this times the log of its size.
 _CROWD_CAUTION = 0.2
 #: Among fewer tracks, a scorer misjudges those that it was not fitted on. Among more, it is fitted ever more seldom.
@@ -134,7 +133,8 @@ class TrackMemory:
         pairs = np.argwhere(np.ones((len(queries), len(candidates)), bool))
         scores = scorer.scores(asked, normaliser.pooled(sets, owners), pairs).reshape(len(queries), -1)
         gains = scores - self._thresholds(candidates, everyone[np.argsort(-self._seen[known], kind="stable")])
-        gains += _STAY * (self.individuals[queries, None] == candidates)
+        # A track keeps its individual in a tie, so that names do not flicker.
+        gains += CAUTION * (self.individuals[queries, None] == candidates)
         met, member = np.nonzero(self._together[np.ix_(queries, members)])
         gains[met, owners[member]] = gains[self.tracks.counts[queries] == 0] = 0
         return candidates, np.maximum(gains, 0)

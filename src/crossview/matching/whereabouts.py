@@ -15,11 +15,10 @@ from crossview.matching.calibration import Floats
 from crossview.matching.tracks import Tracks
 
 #: In body lengths a second.
-_WALK = 1.0
 _SPRINT = 3.0
 #: A track may continue one that ended up to this many seconds before.
 _BRIEF_GAP = 2.0
-#: The log-likelihood ratio of a track that begins just after another ended, a walk away at most.
+#: The log-likelihood ratio of a track that begins just after another ended, within a body length of it.
 _CONTINUES = 2.0
 #: That of one that begins out of reach. It is finite, since a video can have cuts.
 _OUT_OF_REACH = -10.0
@@ -39,7 +38,7 @@ def within_view(first: Tracks, second: Tracks) -> Floats:
     # The farther end sets the scale, since a change of size is a way in depth too.
     lengths = np.minimum(sides(end).max(1), sides(start).max(1)).clip(1)
     ways = np.linalg.norm(centres(start) - centres(end), axis=1) / lengths
-    continues, is_too_far = (gaps <= _BRIEF_GAP) & (ways <= 0.5 + _WALK * gaps), ways > 1 + _SPRINT * gaps
+    continues, is_too_far = (gaps <= _BRIEF_GAP) & (ways <= 1), ways > 1 + _SPRINT * gaps
     return (_CONTINUES * continues + _OUT_OF_REACH * is_too_far) * ((first.cameras == second.cameras) & (gaps > 0))
 
 
