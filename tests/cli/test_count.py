@@ -40,7 +40,21 @@ def test_filing_gives_the_count_and_each_pictures_chance(run, filed, unseen, tmp
     (cells,) = read(tmp_path / "who.csv")
     assert (cells["chance"], float(cells["probability"])) == (words, pytest.approx(row.probability, abs=1e-3))
     assert f"The gallery has {filed.headcount()}.\n" in printed
-    assert f"It has {filed.headcount()}." in (tmp_path / "who.html").read_text()
+    assert f"The gallery has {filed.headcount()}." in (tmp_path / "who.html").read_text()
+
+
+@pytest.mark.parametrize("folder", ["filed", "absent"])
+def test_without_enrol_the_count_is_what_filing_would_give(run, filed, model, unseen, tmp_path, folder):
+    batch, before, gallery = sorted(unseen.iterdir())[3:12], len(filed), tmp_path / folder
+    foreseen = crossview.identify(gallery, batch, tmp_path / "who.csv", model=model).headcount
+    assert f"it would have {foreseen}." in (tmp_path / "who.html").read_text()
+    assert (len(filed), (tmp_path / "absent").exists()) == (before, False)
+    assert foreseen.fewest <= (12 if folder == "filed" else 9) <= foreseen.most < 20
+    assert (
+        crossview.identify(gallery, batch, tmp_path / "who.csv", model=model, enrol=True).headcount.count
+        == foreseen.count
+    )
+    assert "With them, the gallery would have" in run("identify", gallery, batch[0], "--out", tmp_path / "who.csv")[1]
 
 
 def test_the_bar_of_a_review_starts_empty_in_each_run_and_ends_full(run, filed, monkeypatch):

@@ -100,14 +100,15 @@ def identify(
         [
             f"{counted(len(rows) - counts['empty'], 'picture')}: {counts['known']:,} known, {new}, "
             f"{counts['unsure']:,} unsure.{empty}",
-            *_count_lines(rows.headcount),
+            *_count_lines(rows.headcount, enrol),
             f"Wrote {out} and {out.with_suffix('.html')}. {after}",
         ]
     )
 
 
-def _count_lines(count: "Count | None") -> list[str]:
-    return [] if count is None else [f"The gallery has {count}. {count.advice}".strip()]
+def _count_lines(count: "Count | None", is_filed: bool = True) -> list[str]:
+    has = "The gallery has" if is_filed else "With them, the gallery would have"
+    return [] if count is None else [f"{has} {count}. {count.advice}".strip()]
 
 
 def _standing(progress: "ReviewProgress", done: int) -> list[str]:

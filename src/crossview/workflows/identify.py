@@ -15,7 +15,7 @@ from crossview.data.dataset import Dataset
 from crossview.data.pictures.table import Pictures
 from crossview.data.tables.columns import StatedColumns
 from crossview.data.writing import write_with_keys
-from crossview.gallery.filing.identifying import Identified, as_stored
+from crossview.gallery.filing.identifying import Identified, Unfiled, as_stored, count_with
 from crossview.gallery.gallery import Gallery
 from crossview.gallery.review.quick_count import quick_count
 from crossview.gallery.search.queries import Images
@@ -51,7 +51,7 @@ _NAME_CLEARED = Identified("", "", "unsure", reason="It is in the gallery alread
 class Identifications(list[Identified]):
     """The rows of `identify`."""
 
-    #: The gallery's count after filing. None without `enrol` and `out`, or above 50,000 pictures.
+    #: The gallery's count with these pictures, filed or not. None without `out`, or above 50,000 pictures.
     headcount: Count | None = None
 
 
@@ -128,7 +128,7 @@ def identify(
         if outputs:
             check_outputs(outputs, overwrite=overwrite)  # someone may have edited them meanwhile
             write_with_keys(_table(rows), *outputs[0])
-            rows.headcount = quick_count(len(opened), opened.headcount) if enrol else None
+            rows.headcount = quick_count(len(opened), lambda: count_with(opened.headcount(), run.unfiled))
             _write_sheet(outputs[1][0], opened, run.shown(), rows, enrol)
     return rows
 
@@ -143,12 +143,14 @@ class _Run:
     false_alarm: float
     rows: list[Identified] = field(default_factory=list)
     thumbnails: list[SupportsBytes] = field(default_factory=list)
+    unfiled: list[Unfiled] = field(default_factory=list)
 
     def process(self, sources: Sources, scenes: bool | None, recordings: Sequence[Recording]) -> Self:
         reader, looking, stored = self.reader, self.reader.looking, self.gallery.recordings
         labels = Dataset.from_columns([one.path for one in recordings], cameras=[one.camera for one in recordings])
         labels = Dataset.join([sources.pictures, labels]) if recordings else sources.pictures
         filing = self.gallery.filing(labels, enrol=self.enrol, false_alarm=self.false_alarm)
+        self.unfiled = filing.unfiled
         tables, empty = reader.pictures(sources, scenes, lambda _, own: filing.is_filed(own))
         done = {one for one in recordings if stored.is_filed(one.fingerprint, looking.detection)}
         if done:
@@ -240,8 +242,8 @@ def _write_sheet(path: Path, gallery: Gallery, pictures: Pictures, rows: Identif
         if enrolled
         else "The gallery was not changed."
     )
-    count = rows.headcount
-    notes = [f"{change} The gallery has {count}." if count else change]
+    count, has = rows.headcount, "The gallery has" if enrolled else "With these pictures it would have"
+    notes = [f"{change} {has} {count}." if count else change]
     if any(strip.stored for section in sections for strip in section.strips):
         notes.append("A dark frame marks the gallery's picture. Under the others is the chance that they match it.")
     chances = [in_words(row.probability) if row.verdict != "new" else "" for row in rows]

@@ -39,6 +39,8 @@ class Filing:
         self._addition = Addition(folder, unnamed, "model") if enrol else None
         #: Whether the picture with a hash is filed already, so that it need not be embedded.
         self.is_filed = hash_checker(folder, "filed", len(dataset))
+        #: Without `enrol`, the batches so far.
+        self.unfiled: list[identifying.Unfiled] = []
 
     def run(self, pictures: Pictures) -> list[Identified]:
         """A row for each picture. One that is filed already, or comes twice, is not judged again.
@@ -87,12 +89,14 @@ class Filing:
                 [_NOBODY_YET] * len(tracks) if is_empty else identifying.judged(self._finder, tracks, self._false_alarm)
             )
         fill_boxes(tracks, batch, track_rows, seen["clocks"])
-        groups = identifying.grouped(tracks, verdicts, self._finder.learnt())
+        groups = identifying.grouped(tracks, verdicts, learnt := self._finder.learnt())
         order = np.lexsort((batch.hashes, owners := groups[track_rows]))
         members = np.split(batch.hashes[order], np.searchsorted(owners[order], np.arange(groups.max() + 1)))[1:]
         with self._folder.read() as record:
             names = [*new_names(record, ["".join(hashes).encode() for hashes in members]), ""]
         named = [replace(one, group=names[group]) for one, group in zip(verdicts, groups.tolist(), strict=True)]
+        if not self._enrol:
+            self.unfiled.append(identifying.Unfiled(tracks, named, learnt))
         return [named[row] for row in track_rows.tolist()]
 
     def _store(self, addition: Addition, batch: Pictures, verdicts: list[Identified]) -> list[Identified]:

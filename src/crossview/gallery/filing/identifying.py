@@ -1,5 +1,7 @@
-"""The verdicts on a batch's tracks, and the groups among the new ones."""
+"""The verdicts on a batch's tracks, the groups among the new ones, and what they would add to the count."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -9,6 +11,7 @@ from crossview.data.labels import Codes, codes
 from crossview.gallery.search.finding import Finder
 from crossview.gallery.store.images import Entry
 from crossview.matching.calibration import Calibration
+from crossview.matching.counting import Count
 from crossview.matching.grouping import group_tracks
 from crossview.matching.tracks import Tracks
 
@@ -86,3 +89,31 @@ def grouped(tracks: Tracks, verdicts: list[Identified], calibration: Calibration
     if is_new.any():
         numbers[is_new] = codes(group_tracks(tracks, calibration, _MERGE_RATE).groups[is_new])
     return numbers
+
+
+@dataclass(frozen=True)
+class Unfiled:
+    """A batch that was judged, but not filed."""
+
+    tracks: Tracks
+    #: One for each track.
+    verdicts: list[Identified]
+    calibration: Calibration | None
+
+    def newcomers(self) -> Count:
+        """How many individuals it would add. Unsure tracks may all be newcomers', and a new group may be known."""
+        if not (rows := [row for row, one in enumerate(self.verdicts) if one.verdict != "known"]):
+            return Count(0, 0, 0)
+        chances = {one.group: one.probability or 0 for one in self.verdicts if one.group}
+        own = group_tracks(self.tracks[rows], self.calibration, _MERGE_RATE).headcount
+        fewest = len(chances) - (own.count - own.fewest) - math.ceil(round(sum(chances.values()), 1))
+        return Count(len(chances), max(fewest, 0), max(own.most, len(chances)), own.weak)
+
+
+def count_with(gallery: Count, batches: Sequence[Unfiled]) -> Count:
+    """The count that a `gallery` would have with these batches, whose newcomers may be the same ones."""
+    added = [batch.newcomers() for batch in batches]
+    count = gallery.count + sum(one.count for one in added)
+    fewest = max(gallery.fewest + max((one.fewest for one in added), default=0), min(count, 1))
+    weak = gallery.weak or any(one.weak for one in added)
+    return Count(count, fewest, gallery.most + sum(one.most for one in added), weak)
