@@ -116,10 +116,8 @@ def _file(gallery, pictures, tracks, first_row):
     table, rows = _unlabelled(pictures, tracks), codes(tracks)
     verdicts = [identifying.Identified("", "", "new")] * len(table)
     if first_row:
-        answers = gallery.search_vectors(table, by_identity=True)
-        with gallery._read() as record:
-            verdicts = identifying.judged(record, table, answers)
-    verdicts, groups = identifying.grouped(table, verdicts, gallery._finder.learnt())
+        verdicts = identifying.judged(gallery._finder, table, defaults.FALSE_ALARM)
+    groups = identifying.grouped(table, verdicts, gallery._finder.learnt())
     names = [
         one.identity or (made_up_name(f"{first_row} {group}", b"") if group >= 0 else "")
         for one, group in zip(verdicts, groups, strict=True)

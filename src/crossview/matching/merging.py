@@ -49,22 +49,15 @@ class Merger:
         Without a `prior`, a group is as likely as not to have a partner among the scene's individuals.
         """
         groups, pairs = self._start, self._first_pairs
+        scores = np.full(0 if pairs is None else len(pairs), np.nan)  # NaN where a group has changed
         while True:
             sets, known = scorer.normaliser.pooled(self.singles, groups), self._constraints.of_groups(groups)
-            if is_searched := pairs is None or len(sets) <= _EXACT_GROUPS:
-                pairs, scores = candidate_pairs(scorer, sets, known)
+            if pairs is None or len(sets) <= _EXACT_GROUPS:
+                (pairs, scores), is_searched = candidate_pairs(scorer, sets, known), True
                 self._first_pairs = pairs if self._first_pairs is None else self._first_pairs
             else:
-                keys = np.unique(pairs[:, 0] * len(sets) + pairs[:, 1])
-                pairs = np.column_stack(np.divmod(keys, len(sets)))
-                pairs = pairs[(pairs[:, 0] != pairs[:, 1]) & ~known.are_apart(pairs)]
-                scores = scorer.scores(sets, sets, pairs)
-            # Large groups must match better, unless their tracks are near-copies, which average nothing out.
-            varied = np.minimum(sets.sizes, squared_norms(sets.adapted).clip(1e-3) ** -_VARIETY_POWER)[pairs]
-            # The mean of a loose group resembles all of its kind, and would draw them in.
-            looseness = np.maximum(varied / FEW_INDIVIDUALS, 1).prod(1) ** _LOOSENESS_POWER
-            odds = scorer.belief.log_ratios(scores / looseness, varied.prod(1), varied.min(1))
-            odds += np.log(_prior_odds(scorer, sets, pairs, scores, prior))
+                (pairs, scores), is_searched = _rescored(scorer, sets, known, pairs, scores), False
+            odds = _log_ratios(scorer, sets, pairs, scores) + np.log(_prior_odds(scorer, sets, pairs, scores, prior))
             best = np.lexsort((-scores, -odds, pairs[:, 0]))
             best = best[np.unique(pairs[best, 0], return_index=True)[1]]
             if not len(best := best[odds[best] > np.log(least_odds)]):
@@ -77,6 +70,24 @@ class Merger:
             is_taken = (3 * np.arange(len(ranked)) < len(ranked)) | (odds[ranked] > np.log(least_odds) + TRUST)
             owners = _joined(pairs[ranked[is_taken]], known)
             groups, pairs = owners[groups], owners[pairs]
+            scores[(np.bincount(owners) > 1)[pairs].any(1)] = np.nan
+
+
+def _rescored(scorer: Scorer, sets: Sets, known: Constraints, pairs: Rows, scores: Floats) -> tuple[Rows, Floats]:
+    """Those of the `pairs` (m, 2) that may still merge, once each, and their `scores` with the NaN filled in."""
+    kept = np.unique(pairs[:, 0] * len(sets) + pairs[:, 1], return_index=True)[1]
+    kept = kept[np.not_equal(*pairs[kept].T) & ~known.are_apart(pairs[kept])]
+    pairs, scores = pairs[kept], scores[kept]
+    scores[np.isnan(scores)] = scorer.scores(sets, sets, pairs[np.isnan(scores)])
+    return pairs, scores
+
+
+def _log_ratios(scorer: Scorer, sets: Sets, pairs: Rows, scores: Floats) -> Floats:
+    # Large groups must match better, unless their tracks are near-copies, which average nothing out.
+    varied = np.minimum(sets.sizes, squared_norms(sets.adapted).clip(1e-3) ** -_VARIETY_POWER)[pairs]
+    # The mean of a loose group resembles all of its kind, and would draw them in.
+    looseness = np.maximum(varied / FEW_INDIVIDUALS, 1).prod(1) ** _LOOSENESS_POWER
+    return scorer.belief.log_ratios(scores / looseness, varied.prod(1), varied.min(1))
 
 
 def _prior_odds(scorer: Scorer, sets: Sets, pairs: Rows, scores: Floats, prior: GroupPrior | None) -> Floats:
