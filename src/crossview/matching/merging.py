@@ -13,7 +13,7 @@ from crossview.matching.scorer import Scorer
 from crossview.steps.scaling import squared_norms
 
 #: A group counts as at most this power of its number of independent tracks.
-_VARIETY_POWER = 3.0
+_VARIETY_POWER = 5.0
 #: Scores are divided by this power of how loose the two groups are.
 _LOOSENESS_POWER = 0.4
 #: Up to this many groups, each round compares all. More are compared with their members' first neighbours.

@@ -16,7 +16,7 @@ from crossview.matching.grouping import group_tracks
 from crossview.matching.tracks import Tracks
 
 #: Lower than for `cluster`: when in doubt filing splits, since one answer mends a split and a merge can go unseen.
-_MERGE_RATE = 0.15
+_MERGE_RATE = 0.1
 
 
 @dataclass(frozen=True)
