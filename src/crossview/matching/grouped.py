@@ -13,7 +13,7 @@ from crossview.matching.constraints import connected
 from crossview.matching.normalising import Sets
 from crossview.matching.priors import GroupPrior
 from crossview.matching.replies import Replies
-from crossview.matching.scorer import SHORTLIST, Mask, Scorer, sides_in
+from crossview.matching.scorer import MAX_MEMBERS, SHORTLIST, Mask, Scorer, sides_in
 from crossview.matching.sides import opposite
 from crossview.matching.tracks import Tracks
 from crossview.steps.scaling import squared_norms
@@ -154,7 +154,11 @@ class Grouped:
         others = self.odds(scores, sides, self.sets, np.arange(len(sides))[:, None], columns).sum(1)
         others += self.unlisted_odds(scores[:, -1], sides.sizes)
         sizes = sides.sizes.reshape(-1, 2)
-        odds = self.odds(self.scorer.scores(sides, sides, np.c_[rows, rows + 1]), sides, sides, rows, rows + 1)
+        # As in a search, two sets score as wholes, or by their best pair less what so many pairs reach by luck.
+        members = [[self.singles[side[:MAX_MEMBERS]] for side in pair] for pair in pairs]
+        best = np.array([self.scorer.normaliser.between(*pair).max() for pair in members])
+        scores = np.maximum(self.scorer.scores(sides, sides, np.c_[rows, rows + 1]), best - np.log(sizes.prod(1)))
+        odds = self.odds(scores, sides, sides, rows, rows + 1)
         # The larger side can take in the smaller one as well as another group, so only the smaller has to choose.
         chances = odds / (1 + odds + (others.reshape(-1, 2) * (sizes == sizes.min(1, keepdims=True))).sum(1))
         return np.where(opposite(sides_in(sides)[::2], sides_in(sides)[1::2]), 0.5, chances)

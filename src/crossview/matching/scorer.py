@@ -34,7 +34,7 @@ SHORTLIST = 8
 MAX_FITTED = 600
 MAX_HELD_OUT = 300
 #: The most tracks of one set that are held out against, or given to an `Evidence`.
-_MAX_MEMBERS = 32
+MAX_MEMBERS = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,10 +135,10 @@ class Scorer:
         total = np.zeros(len(pairs))
         if not self.evidence or not len(pairs):
             return total
-        usual = first.sizes[pairs[:, 0]].clip(max=_MAX_MEMBERS) @ second.sizes[pairs[:, 1]].clip(max=_MAX_MEMBERS)
+        usual = first.sizes[pairs[:, 0]].clip(max=MAX_MEMBERS) @ second.sizes[pairs[:, 1]].clip(max=MAX_MEMBERS)
         for part in row_blocks(len(pairs), 4 * first.looks.shape[1] * int(usual) // len(pairs)):
             one, other = pairs[part].T
-            counts = np.minimum(first.sizes[one], _MAX_MEMBERS), np.minimum(second.sizes[other], _MAX_MEMBERS)
+            counts = np.minimum(first.sizes[one], MAX_MEMBERS), np.minimum(second.sizes[other], MAX_MEMBERS)
             each = counts[0] * counts[1]
             owners, starts = np.repeat(np.arange(len(each)), each), each.cumsum() - each
             places = np.divmod(np.arange(len(owners)) - starts[owners], counts[1][owners])
@@ -195,4 +195,4 @@ def _rest(table: Tracks, sets: Sets, group: int, row: int) -> Rows:
     is_other = table.cameras[members] != table.cameras[row]
     if not is_other.any():
         is_other = (members != row) & ((table.names[members] != table.names[row]) | (table.names[row] == ""))
-    return members[is_other][:: -(-is_other.sum() // _MAX_MEMBERS) or 1]
+    return members[is_other][:: -(-is_other.sum() // MAX_MEMBERS) or 1]
