@@ -13,7 +13,7 @@ from crossview.matching.scorer import Scorer
 from crossview.steps.scaling import squared_norms
 
 #: A group counts as at most this power of its number of independent tracks.
-_VARIETY_POWER = 5.0
+_VARIETY_POWER = 4.0
 #: Scores are divided by this power of how loose the two groups are.
 _LOOSENESS_POWER = 0.4
 #: Up to this many groups, each round compares all. More are compared with their members' first neighbours.
@@ -97,7 +97,8 @@ def _prior_odds(scorer: Scorer, sets: Sets, pairs: Rows, scores: Floats, prior: 
     lowest = scores[np.isfinite(scores)].max(initial=0) + np.zeros(len(sets))
     np.minimum.at(lowest, pairs[:, 0], scores.clip(0))
     others = scorer.belief.ratio_below(lowest, sets.sizes * sets.sizes.mean()) * prior.total_odds(*[sets.sizes] * 2)
-    return prior.odds(sets, sets, *pairs.T) / (1 + others[pairs[:, 0]])
+    unfinished = prior.unfinished(sets.sizes)[pairs].max(1)
+    return prior.odds(sets, sets, pairs[:, 0], pairs[:, 1], unfinished) / (1 + others[pairs[:, 0]])
 
 
 def _joined(pairs: Rows, known: Constraints) -> Codes:

@@ -34,21 +34,32 @@ class GroupPrior:
         kernels = self._kernels(self._seen, bandwidth)
         return float(self._counts @ np.log(kernels @ self._counts - kernels.diagonal() + _assumed(self._seen)))
 
-    def _by_size(self, first: Rows, second: Rows) -> Floats:
-        """An individual with n tracks can be split in about n ways. Two groups may also be parts of a larger one."""
-        both = first + second
-        sizes = np.unique(np.concatenate([self._seen, first, second, both], axis=None))
-        expected = self._kernels(sizes, self._bandwidth) @ self._counts + _assumed(sizes)
-        or_larger = np.maximum.accumulate(expected[::-1])[::-1]
-        one, other, union = (np.searchsorted(sizes, own) for own in (first, second, both))
-        return np.asarray(both * or_larger[union] / (expected[one] * expected[other]))
+    def _expected(self, sizes: Rows) -> tuple[Floats, Floats]:
+        """How many individuals have each of these sizes; and the commonest size from there up."""
+        distinct = np.union1d(self._seen, sizes)
+        counts = self._kernels(distinct, self._bandwidth) @ self._counts + _assumed(distinct)
+        places = np.searchsorted(distinct, sizes)
+        return counts[places], np.maximum.accumulate(counts[::-1])[::-1][places]
 
-    def odds(self, first: Sets, second: Sets, rows: Rows, columns: Rows) -> Floats:
-        """For these `rows` of `first` with these `columns` of `second`, which broadcast."""
+    def _by_size(self, first: Rows, second: Rows, unfinished: Floats | float = 0) -> Floats:
+        """An individual with n tracks can be split in about n ways."""
+        whole, or_larger = self._expected(both := first + second)
+        unions = whole + unfinished * (or_larger - whole)
+        return np.asarray(both * unions / (self._expected(first)[0] * self._expected(second)[0]))
+
+    def unfinished(self, sizes: Rows) -> Floats:
+        """(k,) for the `sizes` (k,) of all groups amid merging, the share of each one's size that must still grow."""
+        return np.asarray(1 - np.minimum(self._expected(sizes)[0] / np.bincount(sizes)[sizes], 1))
+
+    def odds(self, first: Sets, second: Sets, rows: Rows, columns: Rows, unfinished: Floats | float = 0) -> Floats:
+        """For these `rows` of `first` with these `columns` of `second`, which broadcast.
+
+        Two `unfinished` groups may be parts of a larger individual, even if nobody has their joint size.
+        """
         sizes = first.sizes[rows], second.sizes[columns]
         shared = np.minimum(np.vecdot(first.cameras[rows], second.cameras[columns]) * np.maximum(*sizes), 1)
         by_camera = self._same_camera**shared * self._other_camera ** (1 - shared)
-        return np.asarray(self._by_size(*sizes) * by_camera)
+        return np.asarray(self._by_size(*sizes, unfinished) * by_camera)
 
     def total_odds(self, sizes: Rows, among: Rows) -> Floats:
         """For groups of these `sizes` (m,), the sum of their odds with all groups of the sizes `among`."""
