@@ -30,7 +30,7 @@ PINNED = {
     "real": {
         "verdicts": {"found": 0.79, "false_alarms": 0.05, "unsure": 0.09},
         "track verdicts": {"found": 0.82, "false_alarms": 0.06, "unsure": 0.06},
-        "grouping": {"f1": 0.913, "count": 96, "fewest": 91, "most": 98},
+        "grouping": {"f1": 0.913, "count": 96, "fewest": 93, "most": 98},
         "linking": {"f1": 0.952, "count": 39},
         "live linking": {"f1": 0.851, "count": 40},
         "review": {"f1": 0.946, "corrections": 25, "remaining": 1},
