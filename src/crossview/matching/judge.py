@@ -140,6 +140,9 @@ class Judge:
             usable, at_most = usable & has_several(people, gallery.cameras)[people], np.inf
         held_out = scorer.held_out(found.singles, people, found.sets, usable, self._confirmed, self._apart)
         decoys = Decoys.of(found.among_others(gallery.sample(MAX_HELD_OUT, self._trusted)), self._identities - 1)
+        if scorer.normaliser.trust and not len(batch):
+            # Whitening parts the pictures that it was fitted on more than it will part the queries from them.
+            decoys = replace(decoys, level=max(decoys.level, 0), scale=max(decoys.scale, 1))
         return _Fitted(scorer, found, Belief(scorer.belief.updated(held_out, at_most).log_weights), decoys)
 
     def _apart(self, individuals: Rows) -> Mask:
