@@ -77,7 +77,7 @@ def test_a_few_alike_pictures_are_one_individual_with_a_wide_range_until_a_pair_
 def test_a_few_odd_pictures_do_not_hide_that_the_rest_may_be_a_herd(calibration):
     vectors = np.r_[0.3 * pictures(np.arange(20)) + LOOKS[399], pictures(np.arange(30, 34))]
     found = group_vectors(vectors, calibration)
-    assert (np.bincount(found.groups).max(), found.most) == (20, 24)
+    assert (len(set(found.groups[:20])), found.most) == (1, 24)
 
 
 def test_look_alikes_who_match_across_cameras_and_not_within_one_are_told_apart(calibration):

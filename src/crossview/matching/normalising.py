@@ -21,7 +21,7 @@ from crossview.steps.compact import Damp
 from crossview.steps.scaling import NormaliseRows, squared_norms
 
 #: The ridge of the whitening, as a share of the total variance.
-_RIDGE = 0.008
+RIDGE = 0.008
 #: Over the number of individuals, this is added to it. Among few, the strong directions are the individuals themselves.
 _RIDGE_PER_INDIVIDUAL = 0.5
 #: Strangers on one camera score higher by this share.
@@ -113,7 +113,7 @@ class Normaliser:
         weighted, prior = views.T * weights, np.eye(views.shape[1], dtype=np.float32) * (FEW_INDIVIDUALS / count)
         self._view_means = np.linalg.solve(weighted @ views + prior, weighted @ (sample.vectors - self._mean))
         rows = self._centred(sample) * np.sqrt(weights)[:, None]
-        self._whiten = damping(rows, _RIDGE + _RIDGE_PER_INDIVIDUAL / count)
+        self._whiten = damping(rows, RIDGE + _RIDGE_PER_INDIVIDUAL / count)
 
     def _fit_cohort(self, sample: Tracks, weights: Vectors) -> None:
         rows = sample.sample(_MAX_COHORT)

@@ -6,12 +6,10 @@ import numpy as np
 
 from crossview.data.labels import Codes
 from crossview.evaluation.distances import row_blocks
-from crossview.matching.normalising import Normaliser, Sets, damping, unit_rows
+from crossview.matching.normalising import RIDGE, Normaliser, Sets, damping, unit_rows
 from crossview.matching.scenes import FEW_INDIVIDUALS
 from crossview.matching.scorer import SHORTLIST
 
-#: The ridge of the whitening, for each pair.
-_RIDGE_PER_PAIR = 0.0075
 #: The share of a track's unusual nearness to its neighbours that is subtracted from its scores.
 _HUB_SHARE = 0.25
 _MAX_PAIRS = 2000
@@ -59,8 +57,6 @@ def _damped(normaliser: Normaliser, singles: Sets, groups: Codes) -> Sets:
     pairs, adapted, folds = np.c_[rows, rows[best]][is_pair], vectors.copy(), ranks % FEW_INDIVIDUALS
     for fold in range(FEW_INDIVIDUALS):
         if len(others := pairs[folds[pairs[:, 0]] != fold]):
-            damp = damping(
-                vectors[others[:, 0]] - vectors[others[:, 1]], _RIDGE_PER_PAIR * (len(others) + vectors.shape[1])
-            )
+            damp = damping(vectors[others[:, 0]] - vectors[others[:, 1]], RIDGE * (len(others) + vectors.shape[1]))
             adapted[folds == fold] = unit_rows(damp(vectors[folds == fold]))
     return normaliser.pooled(replace(singles, adapted=adapted), np.arange(len(singles)))
