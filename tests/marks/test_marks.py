@@ -5,6 +5,7 @@ import io
 import numpy as np
 import pytest
 from coats import ANIMALS, SIDE, animal_models, disc, photo, stripes, write_herd
+from PIL import Image
 from sklearn.metrics import adjusted_rand_score
 
 import crossview
@@ -19,7 +20,8 @@ from crossview.marks.sketches import votes
 from crossview.matching.marked import matched_within, told_apart, with_leads
 from crossview.matching.scorer import Scorer
 from crossview.matching.tracks import Tracks
-from crossview.model.ready import ready_calibration
+from crossview.model.ready import animal_extractor, ready_calibration, untrained_encoder
+from crossview.networks.session import inference_session
 
 
 def marks(pixels, foreground=None):
@@ -142,6 +144,33 @@ def herd(tmp_path):
 def test_evaluate_uses_marks(models, herd):
     assert crossview.evaluate_model(models[0], herd).rank1 == 1
     assert crossview.evaluate_model(models[1], herd).rank1 < 0.6
+
+
+def test_benchmark_uses_marks(models, backbones, tmp_path):
+    herd = write_herd(tmp_path, animals=14)
+    options = {"backbone": backbones / "dinov2", "labels": "ready", "trials": 1}
+    (result,) = crossview.benchmark(herd, "animal-no-hybrid", **options)
+    assert result.rank1 == 1
+
+
+def test_embeddings_and_exported_graphs_are_the_vector_alone(models, tmp_path):
+    pixels = np.array(Image.fromarray(photo(0)).resize((224, 224)))
+    assert np.array_equal(vector := models[0].embed([pixels]), models[1].embed([pixels]))
+    models[0].export(tmp_path / "animal.onnx")
+    (exported,) = inference_session((tmp_path / "animal.onnx").read_bytes()).run(None, {"images": pixels[None]})
+    assert exported == pytest.approx(vector, abs=0.02)
+
+
+def test_a_backbone_for_a_gpu_finds_the_same_body(backbones, monkeypatch):
+    extractor = animal_extractor(str(backbones / "dinov2"))
+    with monkeypatch.context() as patched:
+        patched.setattr("crossview.features.backbone.torch_device", lambda: "cuda")
+        finder = extractor.for_device()
+    model = crossview.Model("animal", untrained_encoder(finder), 32, 0, frozenset())
+    assert crossview.Model.from_bytes(model.to_bytes()).encoder.body_finder == finder != extractor.quantised()
+    pixels = np.array(Image.fromarray(photo(0)).resize((224, 224)))[None]
+    in_float, in_8_bits = (one.foregrounds(one(pixels)) for one in (finder, extractor.quantised()))
+    assert np.abs(in_float - in_8_bits).mean() < 0.05 * in_float.std()
 
 
 def test_cluster_uses_marks(models, tmp_path):

@@ -5,6 +5,7 @@ import pytest
 
 import crossview
 from crossview import Dataset, Gallery, InputError
+from crossview.evaluation.retrieval import Rules
 
 COUNT = 24
 
@@ -83,3 +84,8 @@ def test_sides_are_filled_in_only_if_they_can_be_told(model, flanks, tmp_path):
             guessed = [entry.id for entry in gallery.images("") if entry.side_guessed]
             assert gallery.relabel(guessed[:1], side="left") == 1
             assert [entry.side_guessed for entry in gallery.images("")] == [False, True, True, True]
+
+
+def test_scoring_ignores_an_individuals_other_flank():
+    rules = Rules.of(["a", "a", "a", "a", "b"], sides=["left", "right", "left", "", "right"])
+    assert rules.pairs(np.array([0, 3]), np.arange(5))[1].toarray().tolist() == [[1, 1, 0, 0, 0], [0, 0, 0, 1, 0]]

@@ -20,6 +20,8 @@ class Rules:
     identities: Codes
     #: Arrays (n,) of codes. A pair is ignored if its two rows have equal codes in any of them.
     sources: list[Codes]
+    #: (n,) 1 for a left flank, -1 for a right one, and otherwise 0. An individual's opposite flanks are ignored.
+    flanks: NDArray[np.int8]
 
     @classmethod
     def of(
@@ -28,18 +30,23 @@ class Rules:
         cameras: ArrayLike | None = None,
         tracks: ArrayLike | None = None,
         images: ArrayLike | None = None,
+        sides: ArrayLike = "",
     ) -> Self:
         """Build the rules from (n,) labels. `images` is equal for copies, which are ignored as the query itself is."""
         people = codes_or_apart(identities)
         itself = np.arange(len(people)) if images is None else codes(images, people)
-        return cls(people, [itself, *source_codes(identities, cameras, tracks)])
+        names = np.broadcast_to(np.asarray(sides, str), people.shape)
+        flanks = np.subtract(names == "left", names == "right", dtype=np.int8)
+        return cls(people, [itself, *source_codes(identities, cameras, tracks)], flanks)
 
     def pairs(self, query: Rows, gallery: Rows) -> tuple[sparse.csr_array, sparse.csr_array]:
         """Two sparse masks (n_queries, n_gallery): the same-identity pairs, and the pairs to ignore."""
-        same, itself, *easy = (
+        same, itself, *others = (
             equal_pairs(labels[query], labels[gallery]) for labels in (self.identities, *self.sources)
         )
-        return same, sum(easy, itself)
+        if self.flanks.any():
+            others.append(sparse.csr_array(same * self.flanks[query, None] * self.flanks[gallery] < 0))
+        return same, sum(others, itself)
 
 
 def score_rows(distances: Callable[[Rows], Distances], rules: Rules, query: Rows, gallery: Rows) -> Scores:

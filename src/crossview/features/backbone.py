@@ -144,13 +144,14 @@ class BackboneExtractor(Extractor):
 
     def for_device(self) -> "BackboneExtractor":
         """The form that is faster on the device in use."""
+        quantised = self.quantised()
         if torch_device() != "cuda" or not has_extra(self.extra):
-            return self.quantised()
+            return quantised
         log.warning(
             "On a GPU the backbone runs in float32, so the model will need the extra 'pretrained' wherever it is "
             "used. With --device cpu, a DINOv2 runs in 8 bits and does not."
         )
-        return self
+        return FloatBodyFinder(*astuple(self)) if isinstance(quantised, BodyFinder) else self
 
     @property
     def location(self) -> str:
@@ -187,10 +188,10 @@ class QuantisedBackbone(BackboneExtractor):
 
 
 @dataclass(frozen=True)
-class BodyFinder(QuantisedBackbone):
+class FloatBodyFinder(BackboneExtractor):
     """After its blocks, it gives how likely each patch is to be the animal. A model that has one describes marks."""
 
-    name = "body-finder"
+    name = "float-body-finder"
 
     @property
     def length(self) -> int:
@@ -199,6 +200,13 @@ class BodyFinder(QuantisedBackbone):
     def foregrounds(self, features: Vectors) -> Vectors:
         """(n, rows, columns) from its features (n, length)."""
         return np.array(features[:, sum(self.block_lengths) :], np.float32).reshape(-1, *_OTHER_TOKENS)
+
+
+@dataclass(frozen=True)
+class BodyFinder(FloatBodyFinder, QuantisedBackbone):
+    """The same in 8 bits."""
+
+    name = "body-finder"
 
 
 def _is_plain_dinov2(folder: Path) -> bool:
@@ -240,4 +248,6 @@ def _network(extractor: BackboneExtractor, location: str, device: str) -> "Poole
     from crossview.features import pooling
 
     pool = getattr(pooling, _family_of(folder)[0].pooling)
-    return pooling.PooledBackbone(folder, extractor.levels, extractor.stripes, pool).to(device)
+    return pooling.PooledBackbone(
+        folder, extractor.levels, extractor.stripes, pool, isinstance(extractor, FloatBodyFinder)
+    ).to(device)

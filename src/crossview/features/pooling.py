@@ -14,8 +14,15 @@ from transformers.utils import logging
 from crossview.data.pictures.images import Pixels, Size
 from crossview.features.base import Vectors
 from crossview.networks.preprocessing import TORCHREID
-from crossview.networks.stripes import FOREGROUND_GAIN, FOREGROUND_OFFSET, centre_weights, stripe_shares
-from crossview.runtime.floors import MIN_LEVEL
+from crossview.networks.stripes import (
+    FOREGROUND_GAIN,
+    FOREGROUND_OFFSET,
+    OUTLINE_GAIN,
+    centre_and_border,
+    centre_weights,
+    stripe_shares,
+)
+from crossview.runtime.floors import MIN_LEVEL, MIN_NORM
 
 
 @contextmanager
@@ -55,6 +62,17 @@ def foreground(tokens: list[Tensor]) -> Tensor:
     return torch.sigmoid(FOREGROUND_GAIN * (similarity / spread + FOREGROUND_OFFSET))
 
 
+def outline(tokens: Tensor, size: Size, config: Any) -> Tensor:
+    """(N, patches) from tokens (N, tokens, channels): above one half where more like the centre than the border."""
+    rows, columns = (int(side) // config.patch_size for side in size)
+    units = functional.normalize(functional.layer_norm(tokens[:, -rows * columns :], tokens.shape[2:]), dim=2)
+    inner, outer = functional.normalize(
+        units.new_tensor(centre_and_border(rows, columns).tolist()) @ units, dim=2
+    ).unbind(1)
+    gap = (inner - outer).square().sum(1, keepdim=True) / 2 + MIN_NORM
+    return torch.sigmoid(OUTLINE_GAIN * (units * (inner - outer)[:, None]).sum(2) / gap)
+
+
 def pool_stripes(grid: Tensor, weights: Tensor, stripes: int) -> Tensor:
     """Weighted means of (N, rows, columns, width) over half-overlapping triangular stripes: (N, stripes * width)."""
     shares = grid.new_tensor(stripe_shares(int(grid.shape[1]), stripes).tolist())
@@ -82,18 +100,21 @@ def pool_tokens(tokens: list[Tensor], stripes: int, size: Size, config: Any) -> 
 class PooledBackbone(nn.Module):
     """Images (N, H, W, 3) of pixel values 0..255 to (N, length)."""
 
-    def __init__(self, folder: Path, levels: tuple[int, ...], stripes: int, pool: Callable[..., Tensor]) -> None:
+    def __init__(
+        self, folder: Path, levels: tuple[int, ...], stripes: int, pool: Callable[..., Tensor], outlines: bool = False
+    ) -> None:
         super().__init__()
         with quiet_transformers():
             self.network = AutoModel.from_pretrained(folder, use_safetensors=True, trust_remote_code=False).float()
-        self.levels, self.stripes, self.pool = levels, stripes, pool
+        self.levels, self.stripes, self.pool, self.outlines = levels, stripes, pool, outlines
         self.eval().requires_grad_(False)
 
     def forward(self, images: Tensor) -> Tensor:
         output = self.network(imagenet_input(images), output_hidden_states=True)
         states = [output.hidden_states[level] for level in self.levels]
         stripes = self.pool(states, self.stripes, images.shape[1:3], self.network.config)
-        return torch.cat([stripes, output.pooler_output.flatten(1)], 1)
+        body = [outline(states[-1], (images.shape[1], images.shape[2]), self.network.config)] if self.outlines else []
+        return torch.cat([stripes, output.pooler_output.flatten(1), *body], 1)
 
     def transform(self, images: Pixels) -> Iterator[Vectors]:
         device = self.network.device

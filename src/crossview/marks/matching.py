@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
 from crossview.marks.body import Floats
-from crossview.marks.layout import Marks
+from crossview.marks.layout import GRID, KEYPOINTS, Marks
 from crossview.runtime.compiled import kernel
 
 #: For keypoints and the grid, how far apart matches may be to support each other. A body bends, so only near ones do.
@@ -85,13 +85,18 @@ def repetition(keypoints: Marks) -> float:
     return float(((keypoints.descriptors @ keypoints.descriptors.T * is_apart).max(1, initial=0) ** 4).sum())
 
 
+def verified_pairs(first: Marks, second: Marks, kind: int) -> NDArray[np.int64]:
+    """(m, 2) the rows of the matches that others support, strongest first."""
+    pairs, support, weights = _verified(first, second, _REACH[kind])
+    order = np.argsort(-weights, kind="stable")
+    return pairs[order[support[order] >= _MIN_SUPPORT]]
+
+
 def matching_points(first: bytes, second: bytes) -> NDArray[Any]:
     """(n, 2, 2) verified matches, strongest first: x and y in each picture, as fractions of its width and height."""
     shown = np.empty((0, 2, 2))
-    for kind, reach in enumerate(_REACH):
+    for kind in (KEYPOINTS, GRID):
         one, other = Marks.read(first, kind), Marks.read(second, kind)
-        pairs, support, weights = _verified(one, other, reach)
-        order = np.argsort(-weights, kind="stable")
-        best = pairs[order[support[order] >= _MIN_SUPPORT][: _MAX_SHOWN // 2]]
+        best = verified_pairs(one, other, kind)[: _MAX_SHOWN // 2]
         shown = np.concatenate([shown, np.stack([one.places[best[:, 0]], other.places[best[:, 1]]], 1)])
     return shown

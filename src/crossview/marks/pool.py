@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from crossview.data.labels import Rows
 from crossview.marks.layout import GRID, KEYPOINTS, SKETCH_BYTES, SKETCH_CODES, Marks
+from crossview.marks.tuning import UNTUNED, Tuning
 
 #: By a picture's id, how far its marks' match with a query leads those of strangers. It is 1 for twice their strength.
 Leads = dict[int, float]
@@ -37,28 +38,27 @@ _LOOKALIKE = (8.0, 45.0)
 _BOLD = 36.0
 #: On such a coat, strangers match at least this well.
 _BOLD_STRANGERS = 3.0
-#: A lead of 1 ranks a picture as if its squared distance were e to this power times smaller.
-_RANKING_WEIGHT = 3.0
 _PICTURES_A_TRACK = 3
 _DECODED_KEPT = 512
 
 
 @dataclass(frozen=True, eq=False)
 class Pool:
-    """Pictures with these `ids` (n,) and `sketches` (n, SKETCH_CODES)."""
+    """Pictures with these `ids` (n,) and `sketches` (n, SKETCH_CODES), whose marks are compared under a `tuning`."""
 
     ids: Rows
     sketches: NDArray[np.int64]
+    tuning: Tuning
 
     @classmethod
-    def of(cls, marks: Iterable[tuple[int, SupportsBytes]]) -> Self:
+    def of(cls, marks: Iterable[tuple[int, SupportsBytes]], tuning: Tuning = UNTUNED) -> Self:
         """From each picture's id and its marks, or just their sketch. Those without any are left out."""
         ids, sketches = [], bytearray()
         for number, own in marks:
             if head := bytes(own)[:SKETCH_BYTES]:
                 ids.append(number)
                 sketches += head
-        return cls(np.array(ids, np.intp), np.frombuffer(sketches, "<i8").reshape(-1, SKETCH_CODES))
+        return cls(np.array(ids, np.intp), np.frombuffer(sketches, "<i8").reshape(-1, SKETCH_CODES), tuning)
 
     def shortlist(self, keypoints: Marks, left_out: ArrayLike = ()) -> tuple[Rows, Rows]:
         """The ids of the pictures whose sketches are most like a query's `keypoints`, and of a cohort of others."""
@@ -77,7 +77,9 @@ class Verifier:
 
     def __init__(self, pool: Pool, load: Callable[[int], SupportsBytes]) -> None:
         self._pool, self.load = pool, load
-        self._read = lru_cache(_DECODED_KEPT)(lambda number, kind: Marks.read(bytes(load(number)), kind))
+        self._read = lru_cache(_DECODED_KEPT)(
+            lambda number, kind: pool.tuning.mapped(Marks.read(bytes(load(number)), kind), kind)
+        )
 
     def leads(self, pictures: Sequence[SupportsBytes], left_out: ArrayLike = ()) -> Leads:
         """For a query with the marks of one or more `pictures`, of which the best counts."""
@@ -98,7 +100,9 @@ class Verifier:
         own = [Marks.read(query, kind) for kind in (KEYPOINTS, GRID)]
 
         def verified(ids: Rows, kind: int) -> NDArray[np.float64]:
-            return strengths(own[kind], [self._read(number, kind) for number in ids.tolist()], kind)
+            return strengths(
+                self._pool.tuning.mapped(own[kind], kind), [self._read(number, kind) for number in ids.tolist()], kind
+            )
 
         ids, cohort = self._pool.shortlist(own[KEYPOINTS], left_out)
         matched = verified(ids, KEYPOINTS)
@@ -126,8 +130,3 @@ def _lead(matched: NDArray[np.float64], strangers: float, kind: int) -> NDArray[
 def spread(pictures: Sequence[Any]) -> Sequence[Any]:
     """The few pictures of a track whose marks are searched for."""
     return pictures[:: -(-len(pictures) // _PICTURES_A_TRACK) or 1]
-
-
-def shrinkage(leads: ArrayLike) -> NDArray[np.float64]:
-    """What squared distances are multiplied by for ranking. Marks decide where the vectors are all much alike."""
-    return np.exp(-_RANKING_WEIGHT * np.asarray(leads, float))

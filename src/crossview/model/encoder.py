@@ -7,7 +7,7 @@ import numpy as np
 
 from crossview.data.labels import Rows
 from crossview.data.pictures.images import ImageLike
-from crossview.features.backbone import BodyFinder
+from crossview.features.backbone import FloatBodyFinder
 from crossview.features.base import Extractor, Vectors
 from crossview.features.extract_step import Batch, extractors_in
 from crossview.features.extraction import Features, extract_batch
@@ -43,8 +43,8 @@ class Encoder:
         return extractors_in(self.steps)
 
     @property
-    def body_finder(self) -> BodyFinder | None:
-        return next((extractor for extractor in self.extractors if isinstance(extractor, BodyFinder)), None)
+    def body_finder(self) -> FloatBodyFinder | None:
+        return next((extractor for extractor in self.extractors if isinstance(extractor, FloatBodyFinder)), None)
 
     @property
     def has_marks(self) -> bool:

@@ -16,6 +16,7 @@ from crossview.data.pictures.survey import survey
 from crossview.data.pictures.table import Pictures
 from crossview.data.reading import read_truth
 from crossview.features.base import Vectors
+from crossview.marks.tuning import UNTUNED, Tuning
 from crossview.matching.calibration import Calibration
 from crossview.model import storage
 from crossview.model.accuracy import Accuracy, LearntFrom
@@ -57,6 +58,8 @@ class Model:
     calibration: Calibration | None = field(default=None, repr=False)
     #: None for a ready model, and for one of format 1.
     learnt_from: LearntFrom | None = None
+    #: How any marks are compared and weighed. Like the calibration, it is no part of the fingerprint.
+    marks_tuning: Tuning = field(default=UNTUNED, repr=False)
 
     @property
     def weights(self) -> dict[str, float]:
@@ -141,7 +144,12 @@ class Model:
     def to_bytes(self) -> bytes:
         """The content of the model file."""
         hashes = np.frombuffer(bytes.fromhex("".join(sorted(self.training_hashes))), np.uint8)
-        return storage.to_bytes(self.encoder, self.describe(), {"training_hashes": hashes.reshape(-1, _HASH_BYTES)})
+        description, tensors = self.describe(), dict[str, Any](training_hashes=hashes.reshape(-1, _HASH_BYTES))
+        if self.encoder.has_marks:
+            description["marks_weight"] = self.marks_tuning.weight
+        if self.marks_tuning.discriminant is not None:
+            tensors["marks_discriminant"] = self.marks_tuning.discriminant
+        return storage.to_bytes(self.encoder, description, tensors)
 
     @classmethod
     def from_bytes(cls, content: bytes, source: str = "The model") -> Self:
@@ -157,6 +165,7 @@ class Model:
                 document["accuracy"] and Accuracy(**document["accuracy"]),
                 document["calibration"] and Calibration.from_json(document["calibration"]),
                 LearntFrom(**counts) if (counts := document.get("learnt_from")) else None,
+                Tuning(document.get("marks_weight", UNTUNED.weight), tensors.get("marks_discriminant")),
             )
         except (KeyError, TypeError) as error:
             raise InputError(f"{source} is damaged ({error}). Copy it again, or train again.") from error

@@ -11,7 +11,14 @@ from numpy.typing import NDArray
 
 from crossview.data.pictures.images import Size
 from crossview.networks.preprocessing import TORCHREID
-from crossview.networks.stripes import FOREGROUND_GAIN, FOREGROUND_OFFSET, centre_weights, stripe_shares
+from crossview.networks.stripes import (
+    FOREGROUND_GAIN,
+    FOREGROUND_OFFSET,
+    OUTLINE_GAIN,
+    centre_and_border,
+    centre_weights,
+    stripe_shares,
+)
 from crossview.runtime.floors import MIN_LEVEL, MIN_NORM
 from crossview.runtime.onnx_graph import Value
 
@@ -20,9 +27,6 @@ Floats = NDArray[np.float32]
 #: Processors without VNNI add two products in 16 bits. Larger weights would overflow there, and give other vectors.
 _MAX_WEIGHT = 64
 _MAX_INPUT = 127
-#: The standard deviation of the Gaussian that marks a crop's centre, as a fraction of its side.
-_CENTRE_SIGMA = 0.18
-_OUTLINE_GAIN = 5.0
 
 
 @dataclass(frozen=True)
@@ -139,14 +143,12 @@ def _outline(tokens: Value, grid: Size) -> Value:
     def unit(rows: Value) -> Value:
         return rows / (rows.apply("ReduceL2", [2]) + MIN_NORM)
 
-    centre = np.outer(*(centre_weights(side, _CENTRE_SIGMA) for side in grid))
-    border = np.pad(np.zeros((grid[0] - 2, grid[1] - 2)), 1, constant_values=1)
     units = unit(tokens)
-    inner, outer = (unit(units.graph.add("MatMul", weights.reshape(1, -1), units)) for weights in (centre, border))
+    inner, outer = (unit(units.graph.add("MatMul", weights[None], units)) for weights in centre_and_border(*grid))
     direction = inner - outer
     gap = (direction * direction).apply("ReduceSum", [2]) * 0.5 + MIN_NORM
     return (
-        ((units @ direction.apply("Transpose", perm=[0, 2, 1])) / gap * _OUTLINE_GAIN).apply("Sigmoid").apply("Flatten")
+        ((units @ direction.apply("Transpose", perm=[0, 2, 1])) / gap * OUTLINE_GAIN).apply("Sigmoid").apply("Flatten")
     )
 
 

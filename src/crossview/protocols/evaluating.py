@@ -59,7 +59,7 @@ def evaluate_model(
     ]
     trial = replace(trial, rounds=rounds)
     vectors, marks = embed_in_batches(model, images.subset(trial.test))
-    scoring = Scoring(rerank, by_track, false_alarm)
+    scoring = Scoring(rerank, by_track, false_alarm, tuning=model.marks_tuning)
     score, example = score_trial(images, trial, vectors, scoring, model.calibration, marks=marks)
     name = "all against all" if protocol == "random" else protocol
     return Result(model.method, name, dataset.describe(), [score], rerank, by_track, example=example)

@@ -183,7 +183,7 @@ def benchmark(
                     marks = all_marks[trial.test] if model.encoder.has_marks and all_marks is not None else None
                 else:
                     vectors, marks = embed_in_batches(model, images.subset(trial.test))
-                scoring = replace(scoring, comparison=comparison_of(model.encoder.steps))
+                scoring = replace(scoring, comparison=comparison_of(model.encoder.steps), tuning=model.marks_tuning)
                 calibration = model.calibration if open_set else None
                 score, example = score_trial(
                     images, trial, vectors, scoring, calibration, partial(_embed_cached, model), marks

@@ -16,6 +16,8 @@ from crossview.evaluation.distances import Comparison, Distances, pool, scores_t
 from crossview.evaluation.retrieval import Rules, score_rows
 from crossview.evaluation.scores import NoMatchError, Scores, evaluate
 from crossview.features.base import Vectors
+from crossview.marks.pool import Leads, Pool, Verifier
+from crossview.marks.tuning import UNTUNED, Tuning
 from crossview.matching.calibration import Calibration
 from crossview.matching.conditions import facts_of
 from crossview.matching.tracks import Sightings
@@ -32,6 +34,7 @@ class Scoring:
     false_alarm: float = defaults.FALSE_ALARM
     #: For a learner that scores pairs, and has no embedding.
     comparison: Comparison | None = None
+    tuning: Tuning = UNTUNED
 
 
 @dataclass(frozen=True)
@@ -46,32 +49,42 @@ class Retrieval:
     #: (n,) equal for copies and near-copies, which do not count as each other's matches.
     copies: Codes
     comparison: Comparison | None = None
+    tuning: Tuning = UNTUNED
 
     @cached_property
     def rules(self) -> Rules:
         dataset = self.images.dataset
         # If few identities have two cameras, same-camera matches must count, or most queries would have none.
         cameras = dataset.cameras if is_cross_camera(dataset.identities, dataset.cameras) else None
-        return Rules.of(dataset.identities, cameras, dataset.track_codes(), self.copies)
+        return Rules.of(dataset.identities, cameras, dataset.track_codes(), self.copies, dataset.sides)
 
     @cached_property
     def distances(self) -> Callable[[Rows], Distances]:
         """A function from m query rows to their distances (m, n_gallery), which matching marks shorten."""
-        if not len(marks := self.images.marks):
+        if not len(self.images.marks):
             return self._vector_distances
-        from crossview.marks.pool import Pool, Verifier, shrinkage
-
-        gallery = np.sort(self.gallery)
-        verifier = Verifier(Pool.of(zip(gallery, marks[gallery], strict=True)), marks.__getitem__)
-        places, leads_of = np.argsort(self.gallery), cache(lambda row: verifier.leads(marks[[row]].tolist(), [row]))
+        places = {row: place for place, row in enumerate(self.gallery.tolist())}
 
         def shortened(rows: Rows) -> Distances:
-            distances = self._vector_distances(rows)
-            for own, leads in zip(distances, map(leads_of, rows.tolist()), strict=True):
-                own[places[np.searchsorted(gallery, list(leads))]] *= shrinkage(list(leads.values()))
+            distances = self._vector_distances(rows).astype(float)
+            for own, leads in zip(distances, map(self.leads, rows.tolist()), strict=True):
+                own[[places[row] for row in leads]] *= self.tuning.shrinkage(list(leads.values()))
             return distances
 
         return shortened
+
+    @cached_property
+    def leads(self) -> Callable[[int], Leads]:
+        """A function from a row to the leads of its marks over the gallery's rows, but for pairs that are ignored."""
+        marks = self.images.marks
+        pool = Pool.of(zip(self.gallery, marks[self.gallery], strict=True), self.tuning)
+        verifier = Verifier(pool, marks.__getitem__)
+
+        def of_row(row: int) -> Leads:
+            ignored = self.rules.pairs(np.array([row]), self.gallery)[1]
+            return verifier.leads([marks[row]], self.gallery[ignored.nonzero()[1]])
+
+        return cache(of_row)
 
     @cached_property
     def _vector_distances(self) -> Callable[[Rows], Distances]:
@@ -117,6 +130,7 @@ class Retrieval:
             self.gallery,
             self.rerank,
             self.copies[rows],
+            tuning=self.tuning,
         )
 
 
@@ -144,7 +158,9 @@ def _score_verdicts(
 ) -> OpenSetScores | None:
     images, labels = retrieval.images, retrieval.images.dataset
     facts = facts_of(images.images) if images.is_opened else None
-    sightings = Sightings.of(retrieval.vectors, labels.identities, labels.cameras, labels.tracks, facts)
+    sightings = Sightings.of(retrieval.vectors, labels.identities, labels.cameras, labels.tracks, facts, labels.sides)
+    for row in np.union1d(retrieval.query, retrieval.gallery).tolist() if len(images.marks) else ():
+        sightings.leads[row] = retrieval.leads(row)
     # A test image is in the train split only where a data set's gallery is its training set.
     trusted = (labels.splits != "train") | (labels.splits[retrieval.query] == "train").any()
     task = OpenSetTask(
@@ -177,7 +193,7 @@ def score_trial(
         if not len(query) or not len(gallery):
             raise NoMatchError("There are no queries or no gallery to score. Each test identity needs two images.")
         rows = np.searchsorted(test, query), np.searchsorted(test, gallery)
-        rounds.append(Retrieval(tested, vectors, *rows, scoring.rerank, copies, scoring.comparison))
+        rounds.append(Retrieval(tested, vectors, *rows, scoring.rerank, copies, scoring.comparison, scoring.tuning))
     plain = rounds[0]
     if scoring.by_track:
         rounds = [retrieval.pooled() for retrieval in rounds]

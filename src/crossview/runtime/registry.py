@@ -64,6 +64,7 @@ READY_MODELS = ("person", "person-fast", "animal")
 STEPS = {
     "backbone": "crossview.features.backbone:BackboneExtractor",
     "body-finder": "crossview.features.backbone:BodyFinder",
+    "float-body-finder": "crossview.features.backbone:FloatBodyFinder",
     "quantised-backbone": "crossview.features.backbone:QuantisedBackbone",
     "extract": "crossview.features.extract_step:Extract",
     "concatenate": "crossview.steps.base:Concatenate",

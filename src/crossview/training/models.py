@@ -21,6 +21,7 @@ from crossview.training.carrying_over import carried_over, has_ready_calibration
 from crossview.training.examples import Examples
 from crossview.training.fitting import fit_branch, fit_inputs
 from crossview.training.recipe import Recipe
+from crossview.training.tuning_marks import tune_marks
 from crossview.training.unlabelled import individuals, with_guesses
 from crossview.training.validation import Choice, accuracy, cross_validate, make_folds, validate_branch
 
@@ -77,6 +78,8 @@ def fit_models(
         dimensions = examples.at(rows[:1]).embed(encoder).shape[1]
         hashes = frozenset(images.hashes[examples.rows].tolist())
         model = Model(recipe.name, encoder, dimensions, seed, hashes, learnt_from=learnt_from)
+        if encoder.has_marks:
+            model.marks_tuning = tune_marks(encoder, images, folds, choice.embeddings, copies)
         if assess:
             if all(len(one.validation.labelled) == len(one.validation) for one in folds):
                 model.accuracy = accuracy(recipe, choice, folds, copies)

@@ -9,6 +9,7 @@ from crossview.gallery.store.images import Ids, Record
 from crossview.marks.pool import Pool, Verifier
 from crossview.matching.marked import match_tracks, with_leads
 from crossview.matching.tracks import Tracks
+from crossview.model.model import Model
 from crossview.runtime.progress import task
 from crossview.runtime.resources import batches
 
@@ -16,6 +17,11 @@ from crossview.runtime.resources import batches
 _LEAD = np.dtype([("id", "<i8"), ("lead", "<f4")])
 #: The tracks that are matched in one transaction.
 _BATCH_TRACKS = 256
+
+
+def stored_pool(record: Record, among: Ids, model: Model) -> Pool:
+    """Those of the images that have marks."""
+    return Pool.of(record.parts("sketches", among), model.marks_tuning)
 
 
 def stored_verifier(record: Record, pool: Pool) -> Verifier:
@@ -27,7 +33,8 @@ def match_new(folder: Folder) -> None:
     with folder.read() as record:
         if not (entries := record.unmatched()):
             return
-        pool, tracks = Pool.of(record.parts("sketches", record.ids())), defaultdict[object, list[int]](list)
+        pool = stored_pool(record, record.ids(), folder.model_of(record))
+    tracks = defaultdict[object, list[int]](list)
     for entry in entries:
         tracks[(entry.identity, entry.camera, entry.track) if entry.track else entry.id].append(entry.id)
     members = list(tracks.values())

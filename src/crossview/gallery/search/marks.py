@@ -11,16 +11,11 @@ from crossview.data.reading import gather
 from crossview.gallery.index.marks import stored_verifier
 from crossview.gallery.search.queries import stored_query
 from crossview.gallery.store.folder import Folder
-from crossview.gallery.store.images import Ids, Record
+from crossview.gallery.store.images import Record
 from crossview.marks.pool import Pool
 from crossview.matching.tracks import Tracks
 from crossview.model.batch import embed_pictures
 from crossview.runtime.progress import task
-
-
-def stored_pool(record: Record, among: Ids) -> Pool:
-    """Those of the images that have marks."""
-    return Pool.of(record.parts("sketches", among))
 
 
 def matched_with(record: Record, pool: Pool, queries: Tracks, left_out: int | None) -> Tracks:

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from crossview.features.base import Vectors
-from crossview.gallery.search.marks import stored_pool
+from crossview.gallery.index.marks import matched_among, stored_pool
 from crossview.gallery.store import history
 from crossview.gallery.store.filters import Filter
 from crossview.gallery.store.images import Entry, Ids, Record
@@ -51,14 +51,15 @@ class Scope:
         )
         latest = {answer[:2]: answer.answer for answer in history.answers(record) if answer.answer != "skipped"}
         different = [pair for pair, answer in latest.items() if answer == "different" and entries.keys() >= {*pair}]
+        table = as_table(record, [entries[number] for number in ids.tolist()], vectors)
         judge = Judge(
             model.calibration,
-            as_table(record, [entries[number] for number in ids.tolist()], vectors),
+            matched_among(record, table, ids) if model.encoder.has_marks else table,
             [hashes[number] not in model.training_hashes for number in ids.tolist()],
             different=np.searchsorted(ids, different),
             population=(len(sizes), int(named.sum())),
         )
-        pool = stored_pool(record, selection.ids(record)) if model.encoder.has_marks else None
+        pool = stored_pool(record, selection.ids(record), model) if model.encoder.has_marks else None
         return cls(selection.ids(record) if chosen else None, available, judge, selection.undated, pool)
 
     @property

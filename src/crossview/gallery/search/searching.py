@@ -13,7 +13,6 @@ from crossview.gallery.search.marks import matched_with
 from crossview.gallery.search.scope import PICTURES_EACH, Scope, as_table
 from crossview.gallery.search.visits import Visit
 from crossview.gallery.store.images import Entry, Ids, Record
-from crossview.marks.pool import shrinkage
 from crossview.matching.scorer import SHORTLIST
 from crossview.matching.tracks import Tracks
 from crossview.matching.verdicts import Verdict
@@ -162,7 +161,9 @@ class Search:
             ids = np.union1d(ids[ids >= 0], [*leads]) if leads else np.sort(ids[ids >= 0])
             blocks = (np.square(block - vector).sum(1, np.float64) for _, block in self.index.vectors(self.record, ids))
             distances = spread + np.concatenate([[], *blocks])
-            ranks = distances * shrinkage([leads.get(number, 0) for number in ids.tolist()]) if leads else distances
+            ranks = distances
+            if leads and (pool := self.scope.pool):
+                ranks = distances * pool.tuning.shrinkage([leads.get(number, 0) for number in ids.tolist()])
             best = np.argsort(ranks, kind="stable")[:count]
             best = best[ids[best] != (self.left_out or -1)]
             found.append(_Nearest(ids[best].tolist(), distances[best].tolist()))
