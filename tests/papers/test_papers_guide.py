@@ -4,6 +4,7 @@ import csv
 import re
 from dataclasses import replace
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -13,8 +14,10 @@ from helpers import QUICK_HYBRID, QUICK_PAPER
 import crossview
 from crossview.data.splits import make_trials
 from crossview.features.lomo import LomoExtractor
+from crossview.hybrid.settings import HYBRID, PAPER
 from crossview.papers import writing
 from crossview.papers.hybrid_studies import HybridStudy
+from crossview.papers.ladder import RUNGS
 from crossview.papers.sets import OpenedSet, Split
 from crossview.papers.studies import Studies
 from crossview.papers.tables import TABLES
@@ -30,6 +33,9 @@ def small_methods(monkeypatch):
     """Tiny hybrids, and LOMO of small pictures."""
     monkeypatch.setattr("crossview.training.presets.PAPER", TINY_PAPER)
     monkeypatch.setattr("crossview.training.presets.HYBRID", replace(QUICK_HYBRID, epochs=0))
+    for name, (title, settings) in RUNGS.items():
+        tiny = replace(settings, descriptors=("histograms",), dimensions=(8,), components=4, layers=(8,))
+        monkeypatch.setitem(RUNGS, name, (title, replace(tiny, fisher_components=4)))
     monkeypatch.setattr(LomoExtractor, "for_crops", classmethod(lambda cls, *_: cls((48, 24))))
 
 
@@ -56,6 +62,15 @@ def test_the_guide_runs_and_fills_every_cell_of_the_set_at_hand(people, run, sma
     assert {file.stem for file in Path("tables").glob("*.pdf")} == set(kinds) - {"poster-cuhk03"}
     assert "lomo+PCA" in Path("mine.tex").read_text()
     assert not Path("tables/checkpoints").exists()
+
+
+def test_each_rung_of_the_ladder_keeps_the_steps_before_it_and_adds_only_hybrids_own():
+    rungs = [vars(settings) for _, settings in RUNGS.values()]
+    assert rungs[0] == vars(PAPER) | {"epochs": 0}
+    for lower, upper in pairwise(rungs):
+        changed = {name for name in upper if upper[name] != lower[name]}
+        assert changed
+        assert all((lower[name], upper[name]) == (vars(PAPER)[name], vars(HYBRID)[name]) for name in changed)
 
 
 def test_each_set_is_found_and_scored_by_its_own_protocol(people, tmp_path, monkeypatch):

@@ -1,5 +1,6 @@
 """The paper of Wu, Shen and van den Hengel (2017). Every figure here is as published, and none was measured here."""
 
+from crossview.papers.ladder import RUNGS
 from crossview.papers.layout import CMC, Plot, Row, Table, columns
 
 _RANKS = "rank-1", "rank-5", "rank-10", "rank-20"
@@ -129,5 +130,16 @@ HYBRID_TABLES = (
         (Row("Training identities", (), "epochs-training"), Row("Unseen identities", (), "epochs-unseen")),
         (Plot("eigenvalue", "Epoch", "Mean LDA eigenvalue"), Plot("rank-1", "Epoch", "Rank-1 (%)")),
         "The table is of the last epoch.",
+    ),
+    Table(
+        "hybrid-ladder",
+        "From the hybrid paper's design to crossview's, one departure at a time",
+        columns("viper cuhk01-100", "rank-1"),
+        (
+            Row("Hybrid", (44.11, 67.12)),
+            *(Row(title, (), name) for name, (title, _) in RUNGS.items()),
+            Row("+ weighted pooling, and training by episodes", (), "hybrid"),
+        ),
+        note="Each row keeps the changes above it. Only the last is trained: the others have their PCA and EM alone.",
     ),
 )

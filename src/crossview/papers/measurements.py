@@ -15,7 +15,7 @@ MEASUREMENTS = sealed_kind("file of measurements")
 #: The source files that decide a score. If one changes, saved measurements are out of date.
 _MEASURING_CODE = (
     *(f"{name}/*.py" for name in ("data", "evaluation", "features", "hybrid", "metric", "steps", "training")),
-    *("protocols/scoring.py", "papers/sets.py", "papers/studies.py", "papers/*_studies.py"),
+    *("protocols/scoring.py", "papers/ladder.py", "papers/sets.py", "papers/studies.py", "papers/*_studies.py"),
 )
 
 

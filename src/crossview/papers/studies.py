@@ -7,6 +7,7 @@ from crossview.metric.mlapg import MLAPG
 from crossview.metric.quadratic import KISSME, XQDA
 from crossview.papers import mlapg_studies
 from crossview.papers.hybrid_studies import HybridStudy
+from crossview.papers.ladder import RUNGS
 from crossview.papers.measurements import Measurement
 from crossview.papers.sets import Split
 from crossview.training import presets
@@ -23,6 +24,8 @@ class Studies:
         return HybridStudy(self.split, presets.PAPER)
 
     def measure(self, method: str) -> Measurement:
+        if method in RUNGS:
+            return self.split.benchmark(RUNGS[method][1])
         study = (_REPEATED | _FIRST_TRIAL_ONLY).get(method)
         return study(self) if study else self.split.benchmark(method)
 
