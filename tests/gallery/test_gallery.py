@@ -176,11 +176,11 @@ def test_a_track_is_as_far_as_its_images_are_on_average(gallery, model, unseen):
     )
 
 
-@pytest.mark.parametrize(("scale", "is_foreign"), [(0.7, False), (0.2, True)])
-def test_strangers_do_not_all_match_in_a_scene_that_shrinks_all_distances(model, unseen, tmp_path, scale, is_foreign):
+@pytest.mark.parametrize("scale", [0.7, 0.2])
+def test_strangers_do_not_all_match_in_a_scene_that_shrinks_all_distances(model, unseen, tmp_path, scale):
     images, gallery = crossview.read_dataset(unseen), crossview.Gallery(tmp_path, model)
     vectors = scale * model.embed(images.paths)
     gallery.add_vectors(vectors[:30], images.subset(slice(30)), fingerprint=model.fingerprint)
     answers = gallery.search_vectors(vectors[30:])
     assert sum(answer.matched for answer in answers) <= 4
-    assert answers[0].extrapolated == is_foreign
+    assert answers[0].extrapolated

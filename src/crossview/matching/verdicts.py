@@ -237,7 +237,7 @@ class Policy:
     def _figures(self) -> dict[str, list[Any]]:
         """Columns (n,) for the fields of `Verdict` that do not depend on the reason."""
         copies, pairs = self._is_itself.sum(1), self.scene.calibration.pairs
-        is_beyond = self.scene.is_foreign or share_reaching(self.thresholds.nominal) * pairs < _MIN_MEASURED_PAIRS
+        is_beyond = share_reaching(self.thresholds.nominal + self.scene.shift) * pairs < _MIN_MEASURED_PAIRS
         return {
             "cutoff": self._cutoffs.tolist(),
             "extrapolated": (self._is_rare | is_beyond).tolist(),
