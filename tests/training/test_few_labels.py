@@ -9,7 +9,7 @@ from scipy import stats
 import crossview
 from crossview import Dataset, InputError
 from crossview.data.names import made_up_name
-from crossview.data.pictures.images import read_image
+from crossview.data.pictures.images import read_image, resize
 from crossview.data.pictures.table import Pictures
 from crossview.data.reading import confirmed_only
 from crossview.data.synthetic import write_people
@@ -63,6 +63,17 @@ def test_unlabelled_images_give_a_calibrated_model_and_no_accuracy(person_networ
     assert 30 <= model.learnt_from.groups <= 55
     scores = crossview.evaluate_model(model, unseen).open_set
     assert scores.false_alarm < 0.15 < 0.5 < scores.found
+    assert_stores_and_exports(model, unseen, tmp_path)
+
+
+def test_the_accurate_preset_averages_two_views_and_exports(person_networks, people, unseen, tmp_path):
+    model = crossview.train(with_labels(people, 3).subset(slice(9)), "person-accurate")
+    (both,), (plain,) = model.encoder.extractors, crossview.load("person").encoder.extractors
+    images = np.stack([resize(read_image(path), plain.size) for path in crossview.read_dataset(unseen).paths[:3]])
+    padded = np.pad(images[:, :, ::-1], ((0, 0), (4, 4), (18, 18), (0, 0)), "edge")
+    expected = (plain(images) + plain(np.stack([resize(image, plain.size) for image in padded]))) / 2
+    assert np.square(both(images) - expected).sum() < 0.2 * np.square(plain(images) - expected).sum()
+    assert model.calibration is not None
     assert_stores_and_exports(model, unseen, tmp_path)
 
 

@@ -97,7 +97,7 @@ def check_network_options(methods: Sequence[Method], backbone: StrPath | None, *
             "An ONNX file, its preprocessing and its input size are only for the network method.",
             Hint("To use it", option="--method network"),
         )
-    if backbone is not None and named and named <= {"person", "person-int8", "person-fast"}:
+    if backbone is not None and named and named <= {"person", "person-accurate", "person-int8", "person-fast"}:
         raise InputError("The person methods bring their own network.", Hint("For another", option="--method network"))
 
 

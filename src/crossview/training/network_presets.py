@@ -5,6 +5,7 @@ from itertools import groupby
 
 from crossview.features.base import Extractor, Setup
 from crossview.features.extract_step import Extract
+from crossview.features.network import NetworkExtractor
 from crossview.model.ready import animal_extractor, embedding_steps, ready_calibration
 from crossview.steps.scaling import SignedRoot
 from crossview.training.few_labels import grow_with_individuals, only_if_many
@@ -27,11 +28,10 @@ def _stripes_branch(inputs: Chain) -> BranchRecipe:
     return BranchRecipe("stripes", inputs, Tempered(XQDA), ridges=(_RIDGE,), adjust=grow_with_individuals)
 
 
-def _adapted(name: str, setup: Setup, ready_name: str = "") -> Branches:
+def _adapted(network: Extractor, ready_name: str = "") -> Branches:
     """A re-identification network's embedding, and the stripes of its last feature maps if it has any."""
-    network = named_extractor(name, setup)
     stripes = Extract(network, (0, len(network.block_lengths) - 1))
-    embedding = _embedding_branch(network, ready_name or name)
+    embedding = _embedding_branch(network, ready_name)
     if not stripes.block_lengths:
         return (embedding,)
     inputs: Chain = stripes, SignedRoot(), Centre(stripes.block_lengths)
@@ -43,19 +43,21 @@ def _adapted(name: str, setup: Setup, ready_name: str = "") -> Branches:
 
 
 def person(setup: Setup) -> Branches:
-    return _adapted("person", setup)
+    return _adapted(named_extractor("person", setup), "person")
 
 
-def person_int8(setup: Setup) -> Branches:
-    return _adapted("person-int8", setup, "person")
+def person_accurate(setup: Setup) -> Branches:
+    from crossview.training.two_views import with_two_views
+
+    return _adapted(with_two_views(NetworkExtractor.for_crops("person", setup)), "person")
 
 
 def person_fast(setup: Setup) -> Branches:
-    return _adapted("person-fast", setup)
+    return _adapted(named_extractor("person-fast", setup), "person-fast")
 
 
 def own_network(setup: Setup) -> Branches:
-    return _adapted("network", setup)
+    return _adapted(named_extractor("network", setup))
 
 
 def animal(setup: Setup) -> Branches:

@@ -116,7 +116,7 @@ def train(
 ) -> Model:
     """Fit a model on all of `data`, or on its train split where it names one.
 
-    The three "person" methods, "animal", "network" and "fusion" take any number of labels, or none, and also
+    The "person" methods, "animal", "network" and "fusion" take any number of labels, or none, and also
     learn from unlabelled rows with their cameras and tracks. The model's accuracy and calibration come from
     cross-validation over the labelled identities.
 
