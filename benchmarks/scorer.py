@@ -10,27 +10,45 @@ from collections import defaultdict
 from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 from unittest.mock import patch
 
 import numpy as np
 from common import row, run
-from scorer_trials import SETS, Draw, pile, searches, season
+from scorer_trials import CLIPS, SETS, Draw, links, live, marked_pile, pile, searches, season
 
 from crossview import matching
 
-#: The tuned constants, by the trial that shows their effect. Those of linking are measured by `links.py`.
-CONSTANTS = {
-    searches: (
-        "_RIDGE _RIDGE_PER_INDIVIDUAL _SAME_CAMERA _OWN_SHARE _LIGHTEST_TAIL _MATCH_SPREAD _SET_GAIN _HARD_SHARE "
-        "_PRIOR_DEVIATION _MISS_RATE _CAUTION _CAUTION_COST _CLEAR_LEAD MIN_IDENTITIES"
+
+class Tuning(NamedTuple):
+    """The tuned constants whose effect a trial shows, and the sets and seeds that it is run on."""
+
+    constants: str
+    sets: tuple[str, ...]
+    seeds: int
+
+
+TUNINGS = {
+    searches: Tuning(
+        "RIDGE _RIDGE_PER_INDIVIDUAL _SAME_CAMERA _LIGHTEST_TAIL _MATCH_SPREAD _SET_GAIN _PRIOR_DEVIATION "
+        "_MAX_SEARCHES MISS_RATE CAUTION _CAUTION_COST MIN_IDENTITIES _KIND_FACTOR _NO_COLOUR",
+        tuple(SETS),
+        2,
     ),
-    pile: (
-        "_SAME_SCORE _SURE_SCORE FEW_INDIVIDUALS MANY_INDIVIDUALS _HERD_TRACKS _DRIFT _MAX_NOISE _NOISE_EVENNESS "
-        "_OTHERS_RATIO _VARIETY_POWER _LOOSENESS_POWER _RIDGE_PER_PAIR _BANDWIDTH"
+    pile: Tuning(
+        "_SAME_SCORE _SURE_SCORE FEW_INDIVIDUALS MANY_INDIVIDUALS _HERD_TRACKS _MAX_NOISE _NOISE_EVENNESS "
+        "_VARIETY_POWER _LOOSENESS_POWER _HUB_SHARE _DEVIATIONS",
+        tuple(SETS),
+        2,
     ),
-    season: "_WEAK WORTHWHILE _STAKE _OPENING TRUST _MERGE_DEVIATIONS",
+    marked_pile: Tuning(
+        "STRANGERS_LEAD _OVER_MEDIAN _PRIOR_TRACKS _GAIN _MAX_RATIO _HERD_SHARE", ("mpdd", "zebra", "nyala"), 2
+    ),
+    season: Tuning("_WEAK WORTHWHILE _STAKE TRUST _SLIP_TRUST", ("cuhk03-pair1", "mpdd", "zebra", "nyala"), 1),
+    links: Tuning("_DRIFT _STRANGERS_IN_VIEW _NEAR_COPY _SPRINT _BRIEF_GAP _CONTINUES _OUT_OF_REACH", tuple(CLIPS), 1),
+    live: Tuning("_CROWD_CAUTION", ("viper", "cuhk01", "cuhk03-pair1"), 2),
 }
-STEP, SEEDS = 1.3, (0, 1, 2)
+STEP = 1.3
 #: A step must lower the mean loss by this much, so that noise moves nothing.
 LEAST_GAIN = 0.01
 
@@ -73,7 +91,7 @@ def constants_set_to(changes):
 @cache
 def measured(trial, name, changes=()):
     with constants_set_to(changes):
-        runs = [trial(Draw(name, seed)) for seed in SEEDS]
+        runs = [trial(Draw(name, seed)) for seed in range(TUNINGS[trial].seeds)]
     return {key: float(np.mean([one[key] for one in runs])) for key in runs[0]}
 
 
@@ -84,7 +102,7 @@ def fitted(trial, sets):
         return np.mean([loss(measured(trial, name, changes)) for name in sets])
 
     changes = []
-    for name in CONSTANTS[trial].split():
+    for name in TUNINGS[trial].constants.split():
         steps = [((name, type(value := value_of(name))(round(value * factor, 4))),) for factor in (1 / STEP, STEP)]
         if mean_loss(best := min(steps, key=mean_loss)) < mean_loss() - LEAST_GAIN:
             changes += best
@@ -96,29 +114,25 @@ def report(trial, title, figures, *more):
 
 
 def figures():
-    for trial in CONSTANTS:
-        for name in SETS:
+    for trial, tuning in TUNINGS.items():
+        for name in tuning.sets:
             report(trial, name, measured(trial, name))
 
 
 def refit(trial):
-    for name in SETS:
-        changes = fitted(trial, [other for other in SETS if other != name])
-        report(trial, f"{name}, left out", measured(trial, name, changes), dict(changes))
-    row(trial.__name__, "all sets", dict(fitted(trial, list(SETS))))
+    """The part that refits a trial's constants."""
 
+    def part():
+        for name in (sets := TUNINGS[trial].sets):
+            report(trial, name, measured(trial, name))
+        for name in sets:
+            changes = fitted(trial, [other for other in sets if other != name])
+            report(trial, f"{name}, left out", measured(trial, name, changes), dict(changes))
+        row(trial.__name__, "all sets", dict(fitted(trial, sets)))
 
-def refit_searches():
-    refit(searches)
-
-
-def refit_piles():
-    refit(pile)
-
-
-def refit_seasons():
-    refit(season)
+    part.__name__ = f"refit_{trial.__name__}"
+    return part
 
 
 if __name__ == "__main__":
-    run(__doc__, figures, refit_searches, refit_piles, refit_seasons)
+    run(__doc__, figures, *map(refit, TUNINGS))

@@ -8,6 +8,7 @@ from unittest.mock import patch
 
 import numpy as np
 from common import data
+from links import Replay
 from tracking import CLIPS, linked, scores, truth_of
 
 import crossview
@@ -15,7 +16,9 @@ from crossview.data.labels import codes
 from crossview.data.names import made_up_name
 from crossview.data.splits import choose_protocol, make_trials
 from crossview.gallery.filing import identifying
+from crossview.matching.grouping import group_tracks
 from crossview.matching.linking import link_tracks
+from crossview.matching.marked import matched_within
 from crossview.matching.tracks import Tracks
 from crossview.model.batch import embed_pictures
 from crossview.runtime import defaults
@@ -39,7 +42,8 @@ def embedded(name):
     if name not in ("zebra", "nyala"):
         dataset = dataset.subset(make_trials(dataset, choose_protocol(dataset), 1)[0].train)
     found = embed_pictures(ready(SETS[name][0]), dataset)
-    return Tracks.of(found.vectors, facts=found.facts, identities=dataset.identities, cameras=dataset.cameras)
+    labels = {"identities": dataset.identities, "cameras": dataset.cameras}
+    return Tracks.of(found.vectors, facts=found.facts, marks=found.marks, **labels)
 
 
 @dataclass(frozen=True)
@@ -103,9 +107,28 @@ def pile(draw):
     """A season's pictures, grouped at once."""
     pictures, tracks = draw.passages()
     found = crossview.group_vectors(pictures.vectors, draw.model.calibration, cameras=pictures.cameras, tracks=tracks)
-    true = len(set(pictures.identities))
+    return _grouping_figures(found, pictures.identities)
+
+
+@cache
+def _matched(draw):
+    """Up to 120 of a season's pictures with the leads of their marks, and the truth. A few of them are named."""
+    pictures = draw.passages()[0][: 120 // (1 + 3 * (draw.seed % 2))]
+    names = np.where(np.arange(len(pictures)) < len(pictures) // 10, pictures.identities, "")
+    table = matched_within(Tracks.of(pictures.vectors, identities=names, marks=[own[0] for own in pictures.marks]))
+    return replace(table, marks=_unlabelled(pictures).marks), pictures.identities
+
+
+def marked_pile(draw):
+    """A first batch of animals, large or small by turns, grouped with their marks."""
+    table, truth = _matched(draw)
+    return _grouping_figures(group_tracks(table, draw.model.calibration), truth)
+
+
+def _grouping_figures(found, truth):
+    true = len(set(truth))
     return {
-        "F1": pair_f1(found.groups.tolist(), pictures.identities.tolist()),
+        "F1": pair_f1(found.groups.tolist(), truth.tolist()),
         "count error": abs(found.count / true - 1),
         "range holds": found.fewest <= true <= found.most,
     }
@@ -180,3 +203,14 @@ def links(draw):
     lasting = link_tracks(table, ready("person").calibration, defaults.FALSE_ALARM)
     f1, count = scores(truth, neutral, boxes.with_columns(tracks=lasting[boxes.tracks - 1]))
     return {"F1": f1, "count error": abs(count / len(set(truth.tracks)) - 1)}
+
+
+def live(draw):
+    """Thirty people pass each camera in turn, and are named as they come."""
+    pictures, replay, names, truth = draw.pictures(30), Replay(crossview.Linker(draw.model)), [], []
+    for camera in np.unique(pictures.cameras):
+        for person in np.unique(pictures.identities):
+            own = pictures.vectors[(pictures.identities == person) & (pictures.cameras == camera)]
+            names.append(replay.passage(own, len(names), camera))
+            truth.append(person)
+    return {"F1": pair_f1(names, truth), "count error": abs(len(set(names)) / len(set(truth)) - 1)}
