@@ -11,7 +11,7 @@ from PIL import Image, ImageCms
 import crossview
 from crossview import Dataset
 from crossview.data.names import clean_name, identity_name, is_made_up, made_up_name
-from crossview.data.pictures import plain_png
+from crossview.data.pictures import images
 from crossview.data.pictures.images import UnreadableImageError, image_size, read_image
 from crossview.data.pictures.survey import survey
 
@@ -98,8 +98,8 @@ def test_boxes_embed_as_their_crops_and_each_photo_is_decoded_once(model, tmp_pa
     boxes = ["10,20,50,130", "percent:50,25,25,90"]
     dataset = Dataset.from_columns([f"{tmp_path}/{n}.png#xywh={box}" for box in boxes for n in range(2)])
     expected = model.embed([photo[20:150, 10:60] for photo in photos] + [photo[50:, 150:225] for photo in photos])
-    decoded, original = [], plain_png.decode  # every file is offered to it first
-    monkeypatch.setattr(plain_png, "decode", lambda image: decoded.append(image) or original(image))
+    decoded, original = [], images._from_pil
+    monkeypatch.setattr(images, "_from_pil", lambda image: decoded.append(image) or original(image))
     np.testing.assert_array_equal(model.embed(dataset.paths), expected)
     groups = crossview.cluster(model, dataset, tmp_path / "groups.csv", false_alarm=0.99).identities
     assert (len(decoded), groups[0] != groups[2], groups[1] != groups[3]) == (2 + 2, True, True)
@@ -115,17 +115,3 @@ def test_names_lose_what_nobody_can_see():
     with pytest.raises(crossview.InputError, match="not UTF-8"):
         clean_name("Jos\udce9")
     assert (is_made_up(made_up_name("track", b"x")), is_made_up("individual_001")) == (True, False)
-
-
-def test_only_a_png_of_nothing_but_pixels_takes_the_quick_decoder():
-    pixels, (tags := Image.Exif())[0x0112] = noise(1), 3
-    Image.fromarray(pixels).save(plain := io.BytesIO(), "PNG")
-    Image.fromarray(pixels).save(turned := io.BytesIO(), "PNG", exif=tags)
-    np.testing.assert_array_equal(plain_png.decode(plain), pixels)
-    content, start = turned.getvalue(), turned.getvalue().index(b"eXIf") - 4
-    chunk = content[start : content.index(b"IDAT") - 4]
-    tagged_last = plain.getvalue()[:-12] + chunk + content[-12:]
-    for file in (turned, io.BytesIO(tagged_last)):
-        np.testing.assert_array_equal(read_image(file), pixels[::-1, ::-1])
-    with pytest.raises(UnreadableImageError):
-        read_image(io.BytesIO(plain.getvalue()[:100] + bytes(50) + plain.getvalue()[150:]))

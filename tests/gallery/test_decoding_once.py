@@ -4,6 +4,7 @@ import io
 import shutil
 import tracemalloc
 from collections import Counter
+from copy import copy
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from PIL import Image
 
 import crossview
 from crossview import Gallery, InputError
-from crossview.data.pictures import decoding, plain_png
+from crossview.data.pictures import decoding
 from crossview.data.pictures.images import read_image
 from crossview.gallery.filing import adding
 from crossview.runtime import spool
@@ -21,13 +22,13 @@ from crossview.runtime import spool
 @pytest.fixture
 def decoded(monkeypatch):
     """How often each file has been decoded. Batches have 8 pictures."""
-    counts, load = Counter(), plain_png.decode  # every file is offered to it first
+    counts, load = Counter(), Image.open
 
-    def counting(file):
+    def counting(file, *arguments, **options):
         counts[getattr(file, "name", "a stored copy")] += 1
-        return load(file)
+        return load(file, *arguments, **options)
 
-    monkeypatch.setattr(plain_png, "decode", counting)
+    monkeypatch.setattr(Image, "open", counting)
     monkeypatch.setattr(decoding, "BATCH_IMAGES", 8)
     return counts
 
@@ -90,3 +91,10 @@ def test_crops_wait_outside_memory_and_are_stored_whole(catalogue, tmp_path, mon
     tracemalloc.stop()
     assert peak < sum(file.stat().st_size for file in files) / 2
     assert all(np.array_equal(read_image(io.BytesIO(gallery.crop(row.id))), read_image(row.path)) for row in rows)
+
+
+def test_evaluating_and_calibrating_decode_small_pictures_once(model, unseen, decoded):
+    crossview.evaluate_model(model, unseen)
+    assert set(decoded.values()) == {1}
+    copy(model).calibrate(unseen)
+    assert set(decoded.values()) == {2}

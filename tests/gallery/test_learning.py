@@ -7,6 +7,7 @@ import pytest
 import crossview
 from crossview import InputError
 from crossview.data.names import made_up_name
+from crossview.data.pictures.images import content_hash, read_image
 from crossview.features.lomo import LomoExtractor
 from crossview.training import train as training
 from crossview.training import unlabelled
@@ -58,7 +59,7 @@ def test_a_better_model_is_taken_and_undo_goes_back(poor, trainings, model, peop
     assert poor.model.fingerprint == old
 
 
-def test_training_extracts_slow_features_once_and_a_second_training_none(poor, monkeypatch, tmp_path):
+def test_training_extracts_slow_features_once_and_an_erasure_forgets_them(poor, monkeypatch, tmp_path):
     described, describe = [], LomoExtractor.describe
     monkeypatch.setenv("CROSSVIEW_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(LomoExtractor, "slow", True)
@@ -68,6 +69,12 @@ def test_training_extracts_slow_features_once_and_a_second_training_none(poor, m
         assert len(described) == len(poor)
     (answer,) = poor.search(poor.entries([1])[0].path)
     assert answer.results[0].distance == pytest.approx(0, abs=1e-4)
+    cached = {file.name.partition(".")[0] for file in crossview.FeatureCache().folder.iterdir()}
+    erased = {content_hash(read_image(entry.path)) for entry in poor.images("person_0100")}
+    poor.remove("person_0100")
+    assert (
+        {file.name.partition(".")[0] for file in crossview.FeatureCache().folder.iterdir()} == cached - erased != cached
+    )
 
 
 def test_a_worse_model_is_not_taken(model, unseen, tmp_path):

@@ -139,4 +139,5 @@ def _through_cache(
 
 
 def _is_gone(image: ImageLike) -> bool:
-    return isinstance(image, str) and not Path(file_of(image)).exists()
+    path = image.name if isinstance(image, Picture) else image
+    return isinstance(path, str) and not Path(file_of(path)).exists()

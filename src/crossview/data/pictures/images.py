@@ -19,7 +19,7 @@ from PIL import Image, UnidentifiedImageError
 from crossview.data.detections import Detections
 from crossview.data.named_times import date_in_file_name
 from crossview.data.paths import detections_of, file_of
-from crossview.data.pictures import exif, hdf5, plain_png
+from crossview.data.pictures import exif, hdf5
 from crossview.data.pictures.colour import to_srgb
 from crossview.runtime.errors import InputError, MissingExtraError, require
 from crossview.runtime.resources import batches
@@ -57,6 +57,13 @@ class Picture:
     content: Pixels | Image.Image
     #: When it was taken according to its EXIF, or else its file's name, as ISO 8601; or "".
     time: str = ""
+    #: Its path, if it is kept so that its file need not be decoded again.
+    name: str = ""
+
+    @property
+    def size(self) -> Size:
+        """(height, width)."""
+        return self.content.size[::-1] if isinstance(self.content, Image.Image) else self.content.shape[:2]
 
     @property
     def pixels(self) -> Pixels:
@@ -65,8 +72,7 @@ class Picture:
 
     def reduced(self, side: int = _REDUCED_SIDE) -> Pixels:
         """The pixels, shrunk by a whole factor that keeps both sides at least `side`. Small copies start from these."""
-        sides = self.content.size if isinstance(self.content, Image.Image) else self.content.shape[:2]
-        factor = min(sides) // side
+        factor = min(self.size) // side
         return np.asarray(_as_pil(self.content).reduce(factor)) if factor > 1 else self.pixels
 
     def cut(self, boxes: Detections, row: int, name: str) -> "Picture":
@@ -134,9 +140,8 @@ def decode(image: ImageLike) -> Picture:
         raise InputError(f"Expected a path, a PIL image or a uint8 array, not {type(image).__name__}.")
     if isinstance(image, str) and hdf5.is_member(image):
         return Picture(hdf5.read_member(image))
-    with _file(image) as file:
-        pixels = plain_png.decode(file) if getattr(file, "seekable", bool)() else None
-        picture = _from_pil(_open(file)) if pixels is None else Picture(pixels)
+    with _opened(image) as opened:
+        picture = _from_pil(opened)
     time_in_name = date_in_file_name(name_of(image, ""))
     if isinstance(image, MemoryFile):
         picture = Picture(picture.content, picture.time or time_in_name or image.time)
@@ -180,19 +185,13 @@ def position(file: str) -> tuple[float, float] | None:
 
 @contextmanager
 def _opened(image: str | os.PathLike[str] | IO[bytes]) -> Iterator[Image.Image]:
-    with _file(image) as file:
-        yield _open(file)
-
-
-@contextmanager
-def _file(image: str | os.PathLike[str] | IO[bytes]) -> Iterator[IO[bytes]]:
-    """The open file, with every failure to open or decode it explained."""
+    """The file in Pillow, with every failure to open or decode it explained."""
     try:
         if not isinstance(image, str | os.PathLike):
-            yield image
+            yield _open(image)
         elif stat.S_ISREG(os.stat(image).st_mode):  # noqa: PTH116
             with open(image, "rb") as file:  # noqa: PTH123
-                yield file
+                yield _open(file)
         else:
             raise ValueError("it is not an ordinary file")  # reading a pipe could wait for ever
         return

@@ -3,10 +3,10 @@
 import io
 import math
 
+import kornia_rs
 import numpy as np
 from PIL import Image
 
-from crossview.data.pictures import plain_png
 from crossview.data.pictures.images import Pixels
 
 #: A picture of up to this many pixels is kept exactly.
@@ -17,6 +17,7 @@ _MAX_PIXELS = 4 * _MAX_LOSSLESS_PIXELS  # only a picture over four times as long
 #: For marks, a picture keeps up to this many pixels.
 _DETAIL_PIXELS = 640 * 640
 _JPEG_QUALITY = 95
+_PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 
 
 def detail_of(pixels: Pixels) -> Pixels:
@@ -34,7 +35,8 @@ def encode_crop(pixels: Pixels, detail: bool = False) -> bytes:
     With `detail`, it keeps enough for marks, and for a person to compare them.
     """
     if (area := pixels.shape[0] * pixels.shape[1]) <= _MAX_LOSSLESS_PIXELS:
-        return plain_png.encode(pixels)
+        # This encoder is four times as fast as zlib's quickest setting.
+        return kornia_rs.image.Image.fromarray(np.ascontiguousarray(pixels)).encode("png", compress_level=1)
     image, out = Image.fromarray(detail_of(pixels) if detail else pixels), io.BytesIO()
     scale = min(max(_LEAST_SIZE[0] / image.height, _LEAST_SIZE[1] / image.width), math.sqrt(_MAX_PIXELS / area), 1)
     size = image.size if detail else (max(round(image.width * scale), 1), max(round(image.height * scale), 1))
@@ -44,4 +46,4 @@ def encode_crop(pixels: Pixels, detail: bool = False) -> bytes:
 
 def crop_suffix(content: bytes) -> str:
     """The file suffix that suits a stored crop."""
-    return ".png" if content.startswith(plain_png.SIGNATURE) else ".jpg"
+    return ".png" if content.startswith(_PNG_SIGNATURE) else ".jpg"

@@ -1,5 +1,6 @@
 """Looking at every image before long work starts, for the jobs that go through their pictures several times."""
 
+import math
 import os
 from collections.abc import Callable, Sequence
 
@@ -13,7 +14,6 @@ from crossview.data.pictures.images import (
     TALL,
     ImageLike,
     Picture,
-    Pixels,
     UnreadableImageError,
     content_hash,
     image_size,
@@ -29,6 +29,10 @@ _END_BYTES = 2**16
 _ENOUGH_UNREADABLE = 1000
 #: Boxes that were cut out are kept in memory up to this many bytes, so that their photos are decoded only once.
 _KEPT_BYTES = 2**30
+#: So are whole pictures of up to this many pixels, on which decoding costs as much as the quicker features do.
+_SMALL_PIXELS = 128 * 128
+#: But only up to this many bytes.
+_KEPT_SMALL_BYTES = 2**28
 _ASPECT_SAMPLE = 200
 MINIATURE_SIZE = (32, 12)
 
@@ -46,19 +50,20 @@ def look_at(dataset: Dataset, miniatures: bool = False, stop_early: bool = False
     """A survey that neither raises nor logs."""
     paths, hashes, times = dataset.paths.tolist(), [""] * len(dataset), [""] * len(dataset)
     small = np.zeros((len(paths) * miniatures, *MINIATURE_SIZE, 3), np.uint8)
-    cut_out, kept_bytes = dict[str, Pixels](), 0
+    kept, kept_bytes = dict[str, Picture](), 0
 
     def note(row: int, picture: Picture) -> None:
         nonlocal kept_bytes
         hashes[row], times[row] = content_hash(picture.content), picture.time
         if miniatures:
             small[row] = resize(picture.reduced(), MINIATURE_SIZE)
-        if kept_bytes < _KEPT_BYTES and photo_of(paths[row]):
-            cut_out[paths[row]] = pixels = picture.pixels
-            kept_bytes += pixels.nbytes
+        area = math.prod(picture.size)
+        if kept_bytes < (_KEPT_BYTES if photo_of(paths[row]) else _KEPT_SMALL_BYTES * (area <= _SMALL_PIXELS)):
+            kept[paths[row]] = Picture(picture.pixels, picture.time, paths[row])
+            kept_bytes += 3 * area
 
     problems = tuple(dict.fromkeys(unreadable_among(paths, note, stop_early)))
-    return Pictures.decoded(dataset, hashes, times, miniatures=small, cut_out=cut_out, unreadable=problems)
+    return Pictures.decoded(dataset, hashes, times, miniatures=small, kept=kept, unreadable=problems)
 
 
 def unreadable_among(

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from crossview.data.dataset import Dataset, text_column
 from crossview.data.labels import Rows
-from crossview.data.pictures.images import ImageLike, Pixels
+from crossview.data.pictures.images import ImageLike, Picture, Pixels
 
 
 def _absent() -> Any:
@@ -46,8 +46,8 @@ class Pictures:
     boxes: NDArray[np.object_] = field(default_factory=_absent)
     #: That of the model that made the vectors.
     fingerprint: str = ""
-    #: The pixels of boxes, by path, for a job that goes through its pictures again.
-    cut_out: dict[str, Pixels] = field(default_factory=dict, repr=False)
+    #: Boxes and small pictures, by path, for a job that goes through its pictures again.
+    kept: dict[str, Picture] = field(default_factory=dict, repr=False)
     #: One message for each picture that was left out.
     unreadable: tuple[str, ...] = ()
 
@@ -106,8 +106,8 @@ class Pictures:
 
     @property
     def images(self) -> list[ImageLike]:
-        """What to decode again for each row: its path, or the pixels of a box that is already cut out."""
-        return [self.cut_out.get(path, path) for path in self.dataset.paths.tolist()]
+        """What to read again for each row: its path, or its picture if that is kept."""
+        return [self.kept.get(path, path) for path in self.dataset.paths.tolist()]
 
 
-_COLUMNS = [one.name for one in fields(Pictures) if one.name not in ("dataset", "fingerprint", "cut_out", "unreadable")]
+_COLUMNS = [one.name for one in fields(Pictures) if one.name not in ("dataset", "fingerprint", "kept", "unreadable")]
