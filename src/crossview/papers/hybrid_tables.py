@@ -140,6 +140,6 @@ HYBRID_TABLES = (
             *(Row(title, (), name) for name, (title, _) in RUNGS.items()),
             Row("+ weighted pooling, and training by episodes", (), "hybrid"),
         ),
-        note="Each row keeps the changes above it. Only the last is trained: the others have their PCA and EM alone.",
+        note="Each row keeps the changes above it, and only the last is trained. From XQDA on, crops keep their size.",
     ),
 )
