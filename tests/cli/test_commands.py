@@ -139,3 +139,9 @@ def test_the_suggested_command_can_be_pasted(run, model_file, unseen, tmp_path):
     gallery, options = tmp_path / "Ada's $dogs", ("--model", model_file, "--enrol", "--out", tmp_path / "who.csv")
     output = run("identify", gallery, unseen / "person_0100", *options)[1]
     assert shlex.split(output.partition("Next: ")[2]) == ["crossview", "gallery", "review", str(gallery)]
+
+
+def test_a_name_as_a_video_shows_it_leads_to_the_whole_name(run, gallery):
+    gallery.rename("person_0100", "individual_001~3fa9c2d1e0")
+    status, _, errors = run("gallery", "rename", gallery.folder, "individual_001", "Ada")
+    assert (status, "Did you mean 'individual_001~3fa9c2d1e0'?" in errors) == (1, True)

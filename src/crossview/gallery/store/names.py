@@ -55,7 +55,8 @@ def existing_identity(identity: str, in_use: dict[str, str]) -> list[str]:
     """`stored_as` for an identity that must exist."""
     if found := stored_as(identity, in_use):
         return found
-    similar = lookalikes(identity, in_use)
+    # An annotated video shows a made-up name without its suffix.
+    similar = lookalikes(identity, in_use) or [name for name in in_use if name.startswith(f"{identity}~")]
     hint = f"Did you mean {listed(similar)}?" if similar else Hint("To see the names", "gallery info", ("GALLERY",))
     raise InputError(f"The gallery has no identity {identity!r}, so nothing was changed.", hint)
 
