@@ -20,8 +20,6 @@ _SOLVER_IMAGES = 4000
 _GRADIENTS = 0.7e9
 #: The number of images at which they stop growing.
 _GRADIENT_IMAGES = 256
-#: Up to this many images, XQDA holds their Gram matrix twice.
-_GRAM_IMAGES = 15_000
 #: What MLAPG's exact solver needs for each pair of images.
 _EXACT_PAIR = 200
 #: The stripes of one upright image in a hybrid.
@@ -50,15 +48,13 @@ def _branch_memory(branch: BranchRecipe, images: int) -> float:
     hybrids = [step.settings for step in flattened(branch.inputs) if isinstance(step, TrainHybrid)]
     length = sum(map(_fisher_length, hybrids)) or sum(extractor.length for extractor in branch.extractors)
     learner = _two_copies(images, length) + _SOLVER * min(images / _SOLVER_IMAGES, 1)
-    if _learns(branch, "xqda") and images <= min(length, _GRAM_IMAGES):
-        learner += _two_copies(images, images)
-    if _learns(branch, "mlapg") and images <= EXACT_ROWS:
+    if _is_mlapg(branch) and images <= EXACT_ROWS:
         learner += _EXACT_PAIR * images**2
     return max([learner, *(_hybrid_memory(settings, images) for settings in hybrids)])
 
 
-def _learns(branch: BranchRecipe, name: str) -> bool:
-    return isinstance(branch.learner, Learn) and branch.learner.name == name
+def _is_mlapg(branch: BranchRecipe) -> bool:
+    return isinstance(branch.learner, Learn) and branch.learner.name == "mlapg"
 
 
 def training_memory(recipes: Sequence[Recipe], images: int, all_images: int = 0) -> float:
