@@ -136,6 +136,11 @@ def tune_marks(
     if sum(len(set(fold.validation.labelled.identities)) for fold, _ in labelled) < _MIN_IDENTITIES:
         return UNTUNED
     tuning = tuned([held_out(*pair) for pair in labelled])
-    how = "as usual" if tuning.discriminant is None else "by what their verified matches taught"
-    log.info("Marks have %.2g times their usual weight, and are compared %s.", tuning.weight / UNTUNED.weight, how)
+    if tuning.weight != UNTUNED.weight:
+        log.info(
+            "Held-out individuals are found best with marks at %.0f%% of their usual weight.",
+            100 * tuning.weight / UNTUNED.weight,
+        )
+    if tuning.discriminant is not None:
+        log.info("It learnt to compare these animals' marks better, as held-out individuals confirm.")
     return tuning
