@@ -129,11 +129,24 @@ def test_a_users_network_is_adapted_with_its_own_preprocessing(people, unseen, t
     assert "pass --method network" in run("train", people, *options[2:], "--out", tmp_path / "c")[2]
 
 
-def test_animal_adapts_another_backbone_without_labels(people, backbones, tmp_path, run):
+def test_a_backbone_that_tells_nobody_apart_gets_no_worse_without_labels(people, backbones, tmp_path, run):
     options = "--method", "animal", "--backbone", backbones / "dinov2", "--trials", 1, "--json", "-"
     ready, unlabelled = json.loads(run("benchmark", people, "--labels", "ready", "--labels", "none", *options)[1])
     assert (ready["labels"], unlabelled["labels"]) == ("ready", 0)
-    assert unlabelled["mean_ap"] > ready["mean_ap"]
+    assert unlabelled["mean_ap"] >= ready["mean_ap"] - 1e-4
+
+
+def test_animal_adapts_another_backbone_without_labels(tmp_path):
+    """Random weights still tell colours apart, if the layers are wide enough."""
+    import torch
+    import transformers as hf
+
+    torch.manual_seed(0)
+    config = hf.ResNetConfig(embedding_size=32, hidden_sizes=[64] * 4, depths=[1] * 4)
+    hf.ResNetModel(config).save_pretrained(backbone := tmp_path / "resnet")
+    people = write_people(tmp_path / "people", range(100))
+    ready, unlabelled = crossview.benchmark(people, "animal", backbone=backbone, labels="ready,none", trials=1)
+    assert unlabelled.mean_ap > ready.mean_ap + 0.1
 
 
 def crowd(identities, tracks=None, cameras=None):
