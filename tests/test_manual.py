@@ -100,3 +100,12 @@ def test_the_references_signatures_are_the_codes():
         assert positional == [one.name for one in parameters[: len(positional)]], name
         assert set(keywords) <= set(signature.parameters), name
         signature.replace(parameters=parameters).bind(*positional, **dict.fromkeys(keywords))
+
+
+def test_the_readmes_table_repeats_the_results():
+    results = (ROOT / "docs/results.md").read_text("utf-8").partition("## Few labels or none")[2]
+    rows = re.findall(r"^\| (`[\w-]+`) \| (.*) \|$", PAGES[0].read_text("utf-8"), re.M)
+    assert rows
+    for method, figures in rows:
+        ready, unlabelled, _, few, _, full = re.search(rf"^\| {method} \| (.*) \|$", results, re.M)[1].split(" | ")
+        assert figures.split(" | ") == [ready, unlabelled, few, full]
