@@ -24,7 +24,7 @@ from crossview.steps.scaling import NormaliseRows, squared_norms
 RIDGE = 0.008
 #: Over the number of individuals, this is added to it. Among few, the strong directions are the individuals themselves.
 _RIDGE_PER_INDIVIDUAL = 0.5
-#: Strangers on one camera score higher by this share.
+#: Strangers on one camera score higher by this share. It is doubled if pairs across cameras also set the scale.
 _SAME_CAMERA = 0.12
 #: In one view, typical strangers are at most this many times as far apart as two crops of one track in a video.
 _STRANGERS_IN_VIEW = 4.0
@@ -209,7 +209,7 @@ class Normaliser:
             shifts = self._view_shift * dot(first.cameras, second.cameras)
             scores += (1 - self.trust) * (calibration.scores(distances) - shifts).astype(np.float32)
         if len(self._cameras):
-            scores /= 1 + _SAME_CAMERA * dot(first.cameras, second.cameras)
+            scores /= 1 + _SAME_CAMERA * min(len(self._cameras), 2) * dot(first.cameras, second.cameras)
         if first.hubness.any() or second.hubness.any():
             scores -= add(first.hubness, second.hubness)
         return np.asarray(scores, np.float32)

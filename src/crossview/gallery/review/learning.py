@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from crossview.data.dataset import Dataset
 from crossview.data.labels import Rows, codes, thin_out, track_codes
 from crossview.data.pictures.survey import survey
-from crossview.evaluation.distances import squared_distances
 from crossview.evaluation.retrieval import Rules, score_rows
+from crossview.evaluation.scores import Scores
 from crossview.features.base import Vectors
 from crossview.features.extraction import extract
 from crossview.gallery.editing.upgrading import upgrade
@@ -20,6 +20,9 @@ from crossview.gallery.store.filters import Filter
 from crossview.gallery.store.folder import Folder
 from crossview.gallery.store.images import Record
 from crossview.gallery.store.lending import LentCrops, check_still_there, lend_crops
+from crossview.matching.constraints import Constraints
+from crossview.matching.scorer import Scorer
+from crossview.matching.tracks import Tracks
 from crossview.model.model import Model
 from crossview.runtime.errors import InputError
 from crossview.runtime.messages import Hint, Message
@@ -50,11 +53,18 @@ class _Comparison:
     rows: Rows
     held_out: NDArray[np.bool_]
     rules: Rules
+    cameras: NDArray[np.str_]
 
-    def score(self, vectors: Vectors) -> float:
-        """The mAP for the rows' `vectors` (len(rows), dimensions)."""
-        queries, rows = np.flatnonzero(self.held_out), np.arange(len(self.rows))
-        return score_rows(lambda some: squared_distances(vectors[some], vectors), self.rules, queries, rows).mean_ap
+    def score(self, model: Model, vectors: Vectors) -> Scores:
+        """For the rows' `vectors` (len(rows), dimensions), ranked by the scores that verdicts and questions use.
+
+        Those adapt to the pictures without any training, so a model gains nothing by learning only the same.
+        """
+        table, queries = Tracks.of(vectors, cameras=self.cameras), np.flatnonzero(self.held_out)
+        known = Constraints.of(table)
+        scorer = Scorer.fit(table, model.calibration, known.strangers_among, known.identities >= 0, fewest=MIN_HELD_OUT)
+        between, singles = scorer.normaliser.between, scorer.normaliser.singles(table)
+        return score_rows(lambda some: -between(singles[some], singles), self.rules, queries, singles.members)
 
 
 def _tracks(lent: LentCrops) -> NDArray[np.intp]:
@@ -79,7 +89,8 @@ def _comparison(lent: LentCrops, is_trained: NDArray[np.bool_]) -> _Comparison |
     # Other individuals' pictures make the search as hard as a real one. They count only as wrong answers.
     others = np.flatnonzero(~is_confirmed & (names != "") & ~np.isin(names, names[is_held]))
     rows = np.union1d(rows, rng.permutation(others)[:_MAX_COMPARED])
-    return _Comparison(rows, is_held[rows], Rules.of(lent.dataset.identities[rows], tracks[rows]))
+    rules = Rules.of(lent.dataset.identities[rows], tracks[rows])
+    return _Comparison(rows, is_held[rows], rules, lent.dataset.cameras[rows])
 
 
 def _told_apart(record: Record, lent: LentCrops, rows: Rows) -> list[tuple[str, str]]:
@@ -136,8 +147,7 @@ def train_on(folder: Folder, method: Any, force: bool, options: dict[str, Any]) 
             done = Trained(True, f"The new model is in use. It learnt from {new.learnt_from}, and was not compared.")
         else:
             after = _embed(new, lent.dataset.subset(comparison.rows))
-            scores = comparison.score(before), comparison.score(after)
-            done = _verdict(old, new, int(comparison.held_out.sum()), *scores, force)
+            done = _verdict(old, new, comparison.score(old, before), comparison.score(new, after), force)
     if done.switched:
         if new.calibration and (learnt := judge.learnt) and learnt.separation:
             # The scorer cannot learn from pictures that trained the model, so it is handed what they had taught.
@@ -155,13 +165,17 @@ _TOO_FEW = Message(
 )
 
 
-def _verdict(old: Model, new: Model, held_out: int, old_score: float, new_score: float, force: bool) -> Trained:
+def _verdict(old: Model, new: Model, before: Scores, after: Scores, force: bool) -> Trained:
+    """A gain must exceed its standard error, since the scorer can no longer learn from what trained a model."""
+    gains, old_score, new_score = after.precisions - before.precisions, before.mean_ap, after.mean_ap
+    held_out, is_better = len(gains), bool(gains.mean() > gains.std(ddof=1) / len(gains) ** 0.5)
     loses_verdicts = new.calibration is None and old.calibration is not None
-    switched = force or (new_score > old_score and not loses_verdicts)
+    switched = force or (is_better and not loses_verdicts)
     sentences = [
         f"It learnt from {new.learnt_from}.",
         f"On {counted(held_out, 'held-out picture')}, mAP is {new_score:.1%} for the new model and {old_score:.1%} "
         "for the old.",
+        *["That gain could be chance."] * (new_score > old_score and not is_better),
         *["The new one had too few labels to learn to tell strangers."] * loses_verdicts,
         "The gallery now uses the new model." if switched else "The gallery keeps the old model.",
     ]
