@@ -150,8 +150,11 @@ class Policy:
 
     @cached_property
     def _scores(self) -> Floats:
-        """(n, k) Two pictures of a rare kind score no more than that kind's calibration gives them."""
-        found, scores = self.found, self.found.scores.copy()
+        """(n, k) less the allowance for look-alikes if most individuals have only other kinds of picture.
+
+        Two pictures of a rare kind score no more than that kind's calibration gives them.
+        """
+        found, scores = self.found, self.found.scores - CAUTION * (self.coverage[:, None] < 0.5)
         for row in np.flatnonzero(self._is_rare):
             most = 0 if (kind := self._kinds[row]) < 0 else self._calibrations[kind].scores(found.distances[row])
             np.minimum(scores[row], most, out=scores[row], where=found.alike[row])
