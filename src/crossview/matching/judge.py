@@ -175,12 +175,13 @@ class Judge:
         belief = prior = fitted.taught if applies else fitted.scorer.belief
         rivals = -np.sort(-np.where(found.identities != "", found.scores, -np.inf), 1)
         chances = belief.chances(Searches.unconfirmed(found.scores, found.sizes, everyone))
+        at_most = prior.separation if prior.weak and fitted.scorer.has_rare_marks(queries) else np.inf
         for _ in range(2 if is_batch else 1):
             is_match = (chances * (found.identities != "")).max(1)
             scores = fitted.decoys.corrected(found.scores, rivals, is_match, named)
             if is_batch:
                 rows = queries.sample(MAX_FITTED)
-                belief = prior.updated(Searches.unconfirmed(scores[rows], found.sizes[rows], everyone))
+                belief = prior.updated(Searches.unconfirmed(scores[rows], found.sizes[rows], everyone), at_most)
             chances = belief.chances(Searches.unconfirmed(scores, found.sizes, everyone))
         return replace(found, scores=scores), belief, chances
 

@@ -152,6 +152,11 @@ class Scorer:
                 total[part] += np.where(is_possible, np.maximum.reduceat(ratios, starts), -np.inf)
         return total
 
+    def has_rare_marks(self, tracks: Tracks) -> bool:
+        """Whether marks match for under half of the `tracks`. Those lucky pairs would then flatter the separation."""
+        best = [max((own or {0: 0}).values()) for own in tracks.leads[tracks.sample(MAX_FITTED)]]
+        return bool(np.median(best) <= self.least_lead < max(best))
+
     def held_out(
         self, singles: Sets, groups: Codes, sets: Sets, usable: Mask, confirmed: Mask, apart: Excluded
     ) -> Searches:
@@ -160,6 +165,8 @@ class Scorer:
         `sets` are the groups, and `apart` gives those known to differ. A track's own group is only a guess, unless a
         person `confirmed` (n,) both the track and another.
         """
+        if self.has_rare_marks(singles.table):
+            return replace(self, least_lead=np.inf).held_out(singles, groups, sets, usable, confirmed, apart)
         rows = singles.table.sample(MAX_HELD_OUT, usable)
         own, places = groups[rows], np.arange(len(rows))
         scores = self.normaliser.between(singles[rows], sets)

@@ -11,6 +11,7 @@ from crossview.data.labels import Codes, codes, scoring_views
 from crossview.data.pictures.table import Pictures
 from crossview.evaluation.distances import squared_distances
 from crossview.evaluation.retrieval import Rules, score_rows
+from crossview.evaluation.scores import NoMatchError
 from crossview.features.base import Vectors
 from crossview.marks.layout import DIMENSIONS, GRID, KEYPOINTS, Marks
 from crossview.marks.pool import Pool, Verifier
@@ -55,10 +56,11 @@ class HeldOut:
     def precisions(self, leads: Floats, tuning: Tuning) -> Floats:
         """The mean average precision of each identity that has a match."""
         distances, rows = squared_distances(self.vectors, self.vectors) * tuning.shrinkage(leads), np.arange(len(leads))
-        scores = score_rows(distances.__getitem__, self.rules, rows, rows)
-        if not (has_match := scores.first_ranks > 0).any():
+        try:
+            scores = score_rows(distances.__getitem__, self.rules, rows, rows)
+        except NoMatchError:
             return np.empty(0)
-        people = codes(self.rules.identities[has_match])
+        people = codes(self.rules.identities[has_match := scores.first_ranks > 0])
         return np.bincount(people, scores.precisions[has_match]) / np.bincount(people)
 
     @cached_property

@@ -1,5 +1,6 @@
 """Training a model on a gallery's own pictures, and deciding whether it is better than the gallery's."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from crossview.data.dataset import Dataset
 from crossview.data.labels import Rows, codes, thin_out, track_codes
 from crossview.data.pictures.survey import survey
+from crossview.evaluation.distances import squared_distances
 from crossview.evaluation.retrieval import Rules, score_rows
 from crossview.evaluation.scores import Scores
 from crossview.features.base import Vectors
@@ -55,16 +57,16 @@ class _Comparison:
     rules: Rules
     cameras: NDArray[np.str_]
 
-    def score(self, model: Model, vectors: Vectors) -> Scores:
-        """For the rows' `vectors` (len(rows), dimensions), ranked by the scores that verdicts and questions use.
-
-        Those adapt to the pictures without any training, so a model gains nothing by learning only the same.
-        """
+    def score(self, model: Model, vectors: Vectors) -> tuple[Scores, Scores]:
+        """For the rows' `vectors` (len(rows), dimensions): ranked as a search does, and by the verdicts' scores."""
         table, queries = Tracks.of(vectors, cameras=self.cameras), np.flatnonzero(self.held_out)
         known = Constraints.of(table)
         scorer = Scorer.fit(table, model.calibration, known.strangers_among, known.identities >= 0, fewest=MIN_HELD_OUT)
         between, singles = scorer.normaliser.between, scorer.normaliser.singles(table)
-        return score_rows(lambda some: -between(singles[some], singles), self.rules, queries, singles.members)
+        return (
+            score_rows(lambda some: squared_distances(vectors[some], vectors), self.rules, queries, singles.members),
+            score_rows(lambda some: -between(singles[some], singles), self.rules, queries, singles.members),
+        )
 
 
 def _tracks(lent: LentCrops) -> NDArray[np.intp]:
@@ -165,17 +167,21 @@ _TOO_FEW = Message(
 )
 
 
-def _verdict(old: Model, new: Model, before: Scores, after: Scores, force: bool) -> Trained:
-    """A gain must exceed its standard error, since the scorer can no longer learn from what trained a model."""
-    gains, old_score, new_score = after.precisions - before.precisions, before.mean_ap, after.mean_ap
-    held_out, is_better = len(gains), bool(gains.mean() > gains.std(ddof=1) / len(gains) ** 0.5)
+def _verdict(old: Model, new: Model, before: Sequence[Scores], after: Sequence[Scores], force: bool) -> Trained:
+    """The scorer adapts without any training, and cannot learn from pictures that trained a model.
+
+    So a better ranking is not enough: by the scorer's own, the gain must reach its standard error.
+    """
+    old_score, new_score, gains = before[0].mean_ap, after[0].mean_ap, after[1].precisions - before[1].precisions
+    held_out = len(gains)
+    is_better = new_score > old_score and bool(gains.mean() >= gains.std(ddof=1) / held_out**0.5)
     loses_verdicts = new.calibration is None and old.calibration is not None
     switched = force or (is_better and not loses_verdicts)
     sentences = [
         f"It learnt from {new.learnt_from}.",
         f"On {counted(held_out, 'held-out picture')}, mAP is {new_score:.1%} for the new model and {old_score:.1%} "
         "for the old.",
-        *["That gain could be chance."] * (new_score > old_score and not is_better),
+        *["Verdicts would gain no more than by chance."] * (new_score > old_score and not is_better),
         *["The new one had too few labels to learn to tell strangers."] * loses_verdicts,
         "The gallery now uses the new model." if switched else "The gallery keeps the old model.",
     ]
