@@ -134,3 +134,9 @@ def test_different_pairs_are_never_guessed_to_be_one_individual(unseen, monkeypa
     assert not (guesses[1][together[:, 0]] == guesses[1][together[:, 1]]).any()
     with pytest.raises(InputError, match="not in the data"):
         crossview.train(data, "fusion", different=[(data.paths[0], "elsewhere.png")])
+
+
+def test_a_model_that_learnt_from_no_pairs_must_gain_for_the_scorer_too(poor, trainings, model):
+    model.learnt_from = replace(model.learnt_from, labelled_images=model.learnt_from.identities)
+    done = poor.train()
+    assert (done.switched, done.new_score > done.old_score, "by chance" in done.summary) == (False, True, True)

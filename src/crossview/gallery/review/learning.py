@@ -168,13 +168,15 @@ _TOO_FEW = Message(
 
 
 def _verdict(old: Model, new: Model, before: Sequence[Scores], after: Sequence[Scores], force: bool) -> Trained:
-    """The scorer adapts without any training, and cannot learn from pictures that trained a model.
+    """With hardly any confirmed pairs, a model has only adapted to the pictures, as the scorer does anyway.
 
-    So a better ranking is not enough: by the scorer's own, the gain must reach its standard error.
+    The scorer cannot learn from pictures that trained a model. So such a one must gain by the scorer's ranking too,
+    by at least a standard error.
     """
     old_score, new_score, gains = before[0].mean_ap, after[0].mean_ap, after[1].precisions - before[1].precisions
-    held_out = len(gains)
-    is_better = new_score > old_score and bool(gains.mean() >= gains.std(ddof=1) / held_out**0.5)
+    held_out, learnt = len(gains), new.learnt_from
+    has_pairs = learnt is None or learnt.labelled_images - learnt.identities >= MIN_HELD_OUT
+    is_better = new_score > old_score and (has_pairs or bool(gains.mean() >= gains.std(ddof=1) / held_out**0.5))
     loses_verdicts = new.calibration is None and old.calibration is not None
     switched = force or (is_better and not loses_verdicts)
     sentences = [
