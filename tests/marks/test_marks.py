@@ -17,6 +17,7 @@ from crossview.marks.layout import KEYPOINTS, SKETCH_CODES, Marks, shipped
 from crossview.marks.matching import _mutual, matching_points
 from crossview.marks.pool import COHORT, SHORTLIST, Pool, Verifier
 from crossview.marks.sketches import votes
+from crossview.matching.grouping import group_tracks
 from crossview.matching.marked import matched_within, told_apart, with_leads
 from crossview.matching.scorer import Scorer
 from crossview.matching.tracks import Tracks
@@ -95,6 +96,16 @@ def test_an_individual_who_fills_the_shortlist_still_leads(verifier):
 def table(leads):
     found = [(row, {other: lead for other, lead in enumerate(own) if lead}) for row, own in enumerate(leads)]
     return with_leads(Tracks.of(np.random.default_rng(0).normal(size=(len(leads), 8))), found)
+
+
+@pytest.mark.parametrize(("matched", "is_weak"), [(15, True), (50, False)])
+def test_marks_make_up_for_a_weak_model_only_if_most_of_them_match(matched, is_weak):
+    rng, pairs = np.random.default_rng(0), np.arange(120) // 2
+    vectors = rng.normal(size=64) + 0.3 * rng.normal(size=(120, 8)) @ rng.normal(size=(8, 64)) / 8**0.5
+    leads = [(row, {row ^ 1: 3.0}) for row in np.flatnonzero(pairs < matched).tolist()]
+    found = group_tracks(with_leads(Tracks.of(vectors / 8), leads), ready_calibration("animal"))
+    assert (found.weak, found.fewest <= 60 <= found.most) == (is_weak, True)
+    assert (found.groups[: 2 * matched : 2] == found.groups[1 : 2 * matched : 2]).mean() > 0.9
 
 
 def test_marks_that_known_strangers_share_stop_being_evidence():

@@ -1,5 +1,7 @@
 """What training learns about marks, on made-up keypoints."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from coats import animal_models, write_herd
@@ -32,6 +34,11 @@ def fold(seed, coats=PEOPLE, vector_noise=0.5, nuisance=0.0):
 
 def test_nothing_changes_without_a_gain():
     assert tuned([fold(0), fold(1)]) is UNTUNED
+
+
+def test_a_fold_in_which_nobody_has_a_match_is_passed_over():
+    strangers = replace(fold(2), rules=Rules.of(np.arange(len(PEOPLE))))
+    assert tuned([strangers, *(fold(seed, coats=np.tile(np.arange(8), 3)) for seed in range(2))]).weight == 0
 
 
 def test_marks_that_mislead_lose_their_weight():
