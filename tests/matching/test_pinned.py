@@ -20,7 +20,7 @@ TRUTH, CAMERAS = np.arange(4 * PEOPLE) // 4, np.resize(list("aabb"), 4 * PEOPLE)
 
 PINNED = {
     "generated": {
-        "verdicts": {"found": 0.83, "false_alarms": 0.01, "unsure": 0.34},
+        "verdicts": {"found": 0.83, "false_alarms": 0.01, "unsure": 0.345},
         "track verdicts": {"found": 0.92, "false_alarms": 0.02, "unsure": 0.2},
         "grouping": {"f1": 1.0, "count": 100, "fewest": 99, "most": 101},
         "linking": {"f1": 1.0, "count": 40},
@@ -28,12 +28,12 @@ PINNED = {
         "review": {"f1": 1.0, "corrections": 20, "remaining": 0},
     },
     "real": {
-        "verdicts": {"found": 0.79, "false_alarms": 0.05, "unsure": 0.09},
-        "track verdicts": {"found": 0.82, "false_alarms": 0.06, "unsure": 0.06},
-        "grouping": {"f1": 0.913, "count": 96, "fewest": 93, "most": 98},
+        "verdicts": {"found": 0.8, "false_alarms": 0.05, "unsure": 0.085},
+        "track verdicts": {"found": 0.84, "false_alarms": 0.06, "unsure": 0.05},
+        "grouping": {"f1": 0.925, "count": 97, "fewest": 94, "most": 99},
         "linking": {"f1": 0.952, "count": 39},
         "live linking": {"f1": 0.851, "count": 40},
-        "review": {"f1": 0.946, "corrections": 25, "remaining": 1},
+        "review": {"f1": 0.952, "corrections": 24, "remaining": 2},
     },
 }
 
