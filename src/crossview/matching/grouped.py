@@ -21,7 +21,7 @@ from crossview.steps.scaling import squared_norms
 #: The log-odds that a person's answer, or filing, is right: about 19 times in 20.
 TRUST = 3.0
 
-#: The "same" answers that show a group not to be a herd. In a herd, each would be a matter of luck.
+#: It takes this many "same" answers to show that a group is one individual. In a herd, fewer could be luck.
 _PROOFS = 3
 
 Sides = tuple[Rows, Rows]

@@ -32,7 +32,7 @@ from crossview.runtime.progress import task
 
 #: Finding the neighbours takes time in proportion to the square of the number of tracks.
 MAX_TRACKS = 250_000
-#: Up to this many tracks, a third grouping is quick.
+#: Up to this many tracks, the pile is grouped once more for a better prior. That is too slow for larger ones.
 _FEW_TRACKS = 2000
 #: In a pile of more tracks, long vectors are shortened by a random projection.
 _MANY_TRACKS = 20_000

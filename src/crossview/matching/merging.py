@@ -94,7 +94,7 @@ def _prior_odds(scorer: Scorer, sets: Sets, pairs: Rows, scores: Floats, prior: 
     """Against the first of each pair being a whole individual, or part of one that is not among its candidates."""
     if prior is None:
         return np.full(len(pairs), 1 / max(min(len(sets), scorer.normaliser.scene.individuals), FEW_INDIVIDUALS))
-    lowest = scores[np.isfinite(scores)].max(initial=0) + np.zeros(len(sets))
+    lowest = np.full(len(sets), scores.max(initial=0))
     np.minimum.at(lowest, pairs[:, 0], scores.clip(0))
     others = scorer.belief.ratio_below(lowest, sets.sizes * sets.sizes.mean()) * prior.total_odds(*[sets.sizes] * 2)
     unfinished = prior.unfinished(sets.sizes)[pairs].max(1)

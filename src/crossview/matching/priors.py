@@ -35,7 +35,7 @@ class GroupPrior:
         return float(self._counts @ np.log(kernels @ self._counts - kernels.diagonal() + _assumed(self._seen)))
 
     def _expected(self, sizes: Rows) -> tuple[Floats, Floats]:
-        """How many individuals have each of these sizes; and the commonest size from there up."""
+        """How many individuals have each of these sizes; and the most that any size from there up has."""
         distinct = np.union1d(self._seen, sizes)
         counts = self._kernels(distinct, self._bandwidth) @ self._counts + _assumed(distinct)
         places = np.searchsorted(distinct, sizes)

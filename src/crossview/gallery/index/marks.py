@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 
 from crossview.gallery.store.folder import Folder
-from crossview.gallery.store.images import Ids, Record
+from crossview.gallery.store.images import Ids, Record, track_key
 from crossview.marks.pool import Pool, Verifier
 from crossview.matching.marked import match_tracks, with_leads
 from crossview.matching.tracks import Tracks
@@ -36,7 +36,7 @@ def match_new(folder: Folder) -> None:
         pool = stored_pool(record, record.ids(), folder.model_of(record))
     tracks = defaultdict[object, list[int]](list)
     for entry in entries:
-        tracks[(entry.identity, entry.camera, entry.track) if entry.track else entry.id].append(entry.id)
+        tracks[track_key(entry)].append(entry.id)
     members = list(tracks.values())
     with task("Matching marks", len(members)) as advance:
         for part in batches(len(members), _BATCH_TRACKS):

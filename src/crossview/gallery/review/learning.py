@@ -1,6 +1,6 @@
 """Training a model on a gallery's own pictures, and deciding whether it is better than the gallery's."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -57,16 +57,20 @@ class _Comparison:
     rules: Rules
     cameras: NDArray[np.str_]
 
-    def score(self, model: Model, vectors: Vectors) -> tuple[Scores, Scores]:
-        """For the rows' `vectors` (len(rows), dimensions): ranked as a search does, and by the verdicts' scores."""
-        table, queries = Tracks.of(vectors, cameras=self.cameras), np.flatnonzero(self.held_out)
+    def by_distance(self, vectors: Vectors) -> Scores:
+        """For the rows' `vectors` (len(rows), dimensions), ranked as a search ranks them."""
+        return self._ranked(lambda some: squared_distances(vectors[some], vectors))
+
+    def by_scorer(self, model: Model, vectors: Vectors) -> Scores:
+        """The same, ranked by the scores that verdicts and questions use."""
+        table = Tracks.of(vectors, cameras=self.cameras)
         known = Constraints.of(table)
         scorer = Scorer.fit(table, model.calibration, known.strangers_among, known.identities >= 0, fewest=MIN_HELD_OUT)
-        between, singles = scorer.normaliser.between, scorer.normaliser.singles(table)
-        return (
-            score_rows(lambda some: squared_distances(vectors[some], vectors), self.rules, queries, singles.members),
-            score_rows(lambda some: -between(singles[some], singles), self.rules, queries, singles.members),
-        )
+        singles = scorer.normaliser.singles(table)
+        return self._ranked(lambda some: -scorer.normaliser.between(singles[some], singles))
+
+    def _ranked(self, distances: Callable[[Rows], NDArray[Any]]) -> Scores:
+        return score_rows(distances, self.rules, np.flatnonzero(self.held_out), np.arange(len(self.rows)))
 
 
 def _tracks(lent: LentCrops) -> NDArray[np.intp]:
@@ -149,7 +153,7 @@ def train_on(folder: Folder, method: Any, force: bool, options: dict[str, Any]) 
             done = Trained(True, f"The new model is in use. It learnt from {new.learnt_from}, and was not compared.")
         else:
             after = _embed(new, lent.dataset.subset(comparison.rows))
-            done = _verdict(old, new, comparison.score(old, before), comparison.score(new, after), force)
+            done = _verdict(comparison, old, new, before, after, force)
     if done.switched:
         if new.calibration and (learnt := judge.learnt) and learnt.separation:
             # The scorer cannot learn from pictures that trained the model, so it is handed what they had taught.
@@ -167,16 +171,22 @@ _TOO_FEW = Message(
 )
 
 
-def _verdict(old: Model, new: Model, before: Sequence[Scores], after: Sequence[Scores], force: bool) -> Trained:
-    """With hardly any confirmed pairs, a model has only adapted to the pictures, as the scorer does anyway.
+def _helps_verdicts(comparison: _Comparison, old: Model, new: Model, before: Vectors, after: Vectors) -> bool:
+    """Whether the new model learnt from enough confirmed pairs, or else gains a standard error under the scorer.
 
-    The scorer cannot learn from pictures that trained a model. So such a one must gain by the scorer's ranking too,
-    by at least a standard error.
+    Without pairs it has only adapted to the pictures, which the scorer does anyway. Switching has a price, too: the
+    scorer cannot learn from pictures that trained the model.
     """
-    old_score, new_score, gains = before[0].mean_ap, after[0].mean_ap, after[1].precisions - before[1].precisions
-    held_out, learnt = len(gains), new.learnt_from
-    has_pairs = learnt is None or learnt.labelled_images - learnt.identities >= MIN_HELD_OUT
-    is_better = new_score > old_score and (has_pairs or bool(gains.mean() >= gains.std(ddof=1) / held_out**0.5))
+    if (learnt := new.learnt_from) is None or learnt.labelled_images - learnt.identities >= MIN_HELD_OUT:
+        return True
+    gains = comparison.by_scorer(new, after).precisions - comparison.by_scorer(old, before).precisions
+    return bool(gains.mean() >= gains.std(ddof=1) / len(gains) ** 0.5)
+
+
+def _verdict(comparison: _Comparison, old: Model, new: Model, before: Vectors, after: Vectors, force: bool) -> Trained:
+    old_score, new_score = (comparison.by_distance(vectors).mean_ap for vectors in (before, after))
+    held_out = int(comparison.held_out.sum())
+    is_better = new_score > old_score and _helps_verdicts(comparison, old, new, before, after)
     loses_verdicts = new.calibration is None and old.calibration is not None
     switched = force or (is_better and not loses_verdicts)
     sentences = [

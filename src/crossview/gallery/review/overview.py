@@ -9,7 +9,7 @@ from crossview.data.names import is_made_up
 from crossview.features.base import Vectors
 from crossview.gallery.index.marks import matched_among
 from crossview.gallery.store import history
-from crossview.gallery.store.images import Entry, Record
+from crossview.gallery.store.images import Entry, Record, track_key
 from crossview.gallery.store.lending import as_dataset
 from crossview.matching.constraints import NO_PAIRS, Constraints
 from crossview.matching.grouped import Grouped
@@ -61,9 +61,7 @@ class Overview:
         self._note(np.arange(len(self.ids)))
         keys = dict[object, int]()
         #: (n_images,) the track of each image, and (n_tracks,) the first image of each track.
-        self.tracks: Codes = np.array(
-            [keys.setdefault((e.identity, e.camera, e.track) if e.track else e.id, len(keys)) for e in self.entries]
-        )
+        self.tracks: Codes = np.array([keys.setdefault(track_key(entry), len(keys)) for entry in self.entries])
         self._firsts = np.unique(self.tracks, return_index=True)[1]
         vectors, cameras = _vectors(record, self.ids), [entry.camera for entry in self.entries]
         self._table = Tracks.of(

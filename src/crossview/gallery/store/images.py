@@ -67,6 +67,11 @@ def image_table(with_undone: bool) -> str:
     return f"({select} images UNION ALL {select} undone_images)" if with_undone else "images"
 
 
+def track_key(entry: Entry) -> object:
+    """Equal for the images of one track under one identity. An image without a track is a track of its own."""
+    return (entry.identity, entry.camera, entry.track) if entry.track else entry.id
+
+
 class Record(Transaction):
     """A gallery's images, during one transaction. Names are compared exactly as they are stored.
 
