@@ -48,6 +48,13 @@ def test_unlabelled_searches_teach_the_separation_and_give_chances_that_hold(sep
         assert chances[rows].mean() == pytest.approx(is_right[rows].mean(), abs=0.06)
 
 
+@pytest.mark.parametrize("others", [0.0, 900.0])
+def test_chances_stay_probabilities_however_high_the_scores(others):
+    searches = Searches.unconfirmed(np.array([[2000.0, others]]), np.ones((1, 2), int), 50)
+    chances = Belief.around(8).updated(searches).chances(searches)
+    assert chances[0] == pytest.approx([0.5, 0.5] if others else [1, 0], abs=0.01)
+
+
 def test_the_order_of_a_batch_changes_nothing(calibration):
     people, order = np.repeat(np.arange(60), 3), np.random.default_rng(0).permutation(180)
     vectors = pictures(people, 1.3)

@@ -32,6 +32,8 @@ USUAL_SEPARATION = 2 * _WEAK
 _SEPARATIONS = np.geomspace(0.7, 40, 30)
 #: The shares of searches that may be for someone who is there to be found.
 _RETURNS = np.linspace(0.025, 0.975, 20)
+#: Near-copies can score higher still, and their likelihood ratios would overflow.
+_MAX_SCORE = 500.0
 
 Numbers = NDArray[Any] | float
 
@@ -56,7 +58,7 @@ def _among_matches(roots: Floats, separation: Numbers, sizes: Numbers) -> Floats
 
 def _log_ratios(scores: Numbers, separation: Numbers, sizes: Numbers) -> Floats:
     """Being less alike than typical strangers proves nothing more, but a score of -inf rules a match out."""
-    roots = _root(np.maximum(scores, 0.0))
+    roots = _root(np.clip(scores, 0.0, _MAX_SCORE))
     rest = np.where(np.isneginf(scores), -np.inf, roots**3 - np.log(3 * _MATCH_SPREAD * roots**2))
     return _log_density(_among_matches(roots, separation, sizes)) + rest
 
@@ -66,7 +68,7 @@ def _share_below(scores: Numbers, separation: Numbers, sizes: Numbers) -> Floats
 
 
 def _ratio_below(scores: Numbers, separation: Numbers, sizes: Numbers) -> Floats:
-    known = np.maximum(scores, 0.0)
+    known = np.clip(scores, 0.0, _MAX_SCORE)
     return _share_below(known, separation, sizes) / share_reaching(-known)
 
 
