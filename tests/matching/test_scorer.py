@@ -81,6 +81,13 @@ def test_a_few_alike_pictures_are_one_individual_with_a_wide_range_until_a_pair_
     assert adjusted_rand_score(people, told.groups) > 0.9
 
 
+@pytest.mark.parametrize("named", [1, 3])
+def test_a_name_vouches_only_for_the_pictures_that_it_was_given_to(calibration, named):
+    vectors = 0.3 * pictures(np.arange(30) // 3) + LOOKS[399]
+    found = group_vectors(vectors, calibration, identities=["Ada"] * named + [""] * (30 - named))
+    assert found.fewest <= 10 <= found.most
+
+
 def test_a_few_odd_pictures_do_not_hide_that_the_rest_may_be_a_herd(calibration):
     vectors = np.r_[0.3 * pictures(np.arange(20)) + LOOKS[399], pictures(np.arange(30, 34))]
     found = group_vectors(vectors, calibration)

@@ -49,10 +49,7 @@ def count_of(state: Grouped, partners: Partners, misfits: Sequence[Option]) -> C
     """`misfits` are the doubts about each group's least typical part."""
     counts, waits = state.counts, state.nameless[state.firsts]
     count, weak = int((~waits).sum()), state.scorer.belief.weak and not state.given.all()
-    # A group that a person told apart from another, or saw beside it, shows that there are at least two.
-    others = state.apart.copy()
-    others.setdiag(0)
-    certain = max(int(state.given.sum()), 1 + bool(others.count_nonzero()))
+    certain = max(int(state.given.sum()), 1 + state.has_strangers)
     guessed = int((~state.confirmed).sum())
     # A split is seen from both its parts, and counted at the smaller.
     shares = (1 + np.sign(counts[partners.groups] - counts[:, None])) / 2
@@ -63,5 +60,5 @@ def count_of(state: Grouped, partners: Partners, misfits: Sequence[Option]) -> C
     if weak or (is_ambiguous and certain == 1):
         fewest = certain
     most = len(state.groups) if weak else most + int((counts - 1) @ state.may_be_herds)
-    fewest = max(max(fewest, certain) - doubles(sides_in(state.sets)), 1 + bool(others.count_nonzero()))
+    fewest = max(max(fewest, certain) - doubles(sides_in(state.sets)), 1 + state.has_strangers)
     return Count(count, min(fewest, count), max(min(most, len(counts) + guessed, len(state.groups)), count), weak)

@@ -94,9 +94,11 @@ class Grouped:
     def may_be_herds(self) -> Mask:
         """(n_groups,) whether it may hold many look-alikes, since the pile has not shown how near strangers come."""
         normaliser = self.untaught.normaliser
-        is_lump = (2 * self.counts > len(self.groups)) & (not self.apart.count_nonzero()) & (self.given.sum() < 2)
-        proofs = np.bincount(self.groups[self.replies.same[:, 0]], minlength=len(self.counts))
-        is_unproven = ~self.given & (proofs < np.minimum(_PROOFS, self.counts - 1))
+        is_lump = (2 * self.counts > len(self.groups)) & (not self.has_strangers) & (self.given.sum() < 2)
+        answers = np.bincount(self.groups[self.replies.same[:, 0]], minlength=len(self.counts))
+        # A name vouches only for the tracks that it was given to.
+        proofs = np.maximum(answers, np.bincount(self.groups, self.named & self.confirmed) - 1)
+        is_unproven = proofs < np.minimum(_PROOFS, self.counts - 1)
         return np.asarray(is_unproven & (is_lump | normaliser.scene.is_ambiguous) & (not normaliser.trust))
 
     def _between_groups(self, pairs: Rows) -> sparse.csr_array:
@@ -109,6 +111,11 @@ class Grouped:
         count = len(self.groups)
         seen = sparse.csr_array((np.ones(count, np.float32), (self.groups, np.arange(count)))) @ self.moments
         return sparse.csr_array(seen @ seen.T + self._between_groups(self.replies.different))
+
+    @property
+    def has_strangers(self) -> bool:
+        """Whether any two groups are `apart`."""
+        return bool(self.apart.count_nonzero() > np.count_nonzero(self.apart.diagonal()))
 
     @cached_property
     def settled(self) -> sparse.csr_array:
