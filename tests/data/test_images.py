@@ -96,7 +96,7 @@ def test_only_tall_crops_get_a_pedestrians_shape():
 def test_a_picture_has_one_hash_and_one_reduced_copy_in_either_form(size):
     pixels = np.random.default_rng(0).integers(256, size=(*size, 3), dtype=np.uint8)
     image, factor = Image.fromarray(pixels), 2 if size == (1100, 1030) else 1
-    assert content_hash(image) == content_hash(pixels)
+    assert content_hash(Picture(image)) == content_hash(pixels)
     expected = pixels.reshape(size[0] // factor, factor, -1, factor, 3).mean((1, 3))
     for content in (image, pixels):
-        np.testing.assert_allclose(Picture(content).reduced(), expected, atol=0.5)
+        np.testing.assert_allclose(Picture(content).reduced().pixels, expected, atol=0.5)

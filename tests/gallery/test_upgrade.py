@@ -142,7 +142,7 @@ def test_migration_takes_crops_only_from_sources_that_match(old_folder, catalogu
     assert np.array_equal(read_image(io.BytesIO(gallery.crop(1))), pixels)
     assert (gallery.crop(2), sql(old_folder, "SELECT vector FROM vectors")) == (gallery.thumbnail(2), stored)
     with gallery._read() as record:
-        expected = [picture_facts(read_image(io.BytesIO(gallery.thumbnail(2)))), picture_facts(pixels)]
+        expected = picture_facts([read_image(io.BytesIO(gallery.thumbnail(2))), pixels])
         np.testing.assert_array_equal(record.facts([2, 1]), expected)
     assert (gallery.check().problems, gallery.info()["format_version"]) == ((), 3)
     assert gallery.upgrade(quick_models[0]).from_thumbnails == 3

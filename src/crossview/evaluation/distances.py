@@ -71,9 +71,11 @@ def squared_distances(queries: ArrayLike, gallery: ArrayLike) -> Distances:
 
 def group_sums(rows: NDArray[Any], groups: NDArray[np.intp]) -> NDArray[Any]:
     """(n_groups, length): the sum of the `rows` (n, length) in each of the `groups` (n,), numbered from 0."""
-    order, sums = np.argsort(groups, kind="stable"), np.zeros((groups.max() + 1, rows.shape[1]), rows.dtype)
-    present, starts = np.unique(groups[order], return_index=True)
-    sums[present] = np.add.reduceat(rows[order], starts)
+    order, sizes = np.argsort(groups, kind="stable"), np.bincount(groups)
+    sums, starts = np.empty((len(sizes), rows.shape[1]), rows.dtype), sizes.cumsum() - sizes
+    for size in np.unique(sizes):  # on small groups, this is several times as fast as `np.add.reduceat`
+        alike = np.flatnonzero(sizes == size)
+        sums[alike] = rows[order[starts[alike] + np.arange(size)[:, None]]].sum(0)
     return sums
 
 

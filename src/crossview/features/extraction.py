@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from crossview.data.paths import file_of
 from crossview.data.pictures.decoding import decode_each, report_unreadable
-from crossview.data.pictures.images import ImageLike, Picture, content_hash, read_image, resize
+from crossview.data.pictures.images import ImageLike, Picture, content_hash, read_image
 from crossview.features.base import Extractor, KernelExtractor
 from crossview.features.cache import FeatureCache
 from crossview.runtime.progress import task
@@ -48,7 +48,7 @@ def extract_readable(
         if keep is None or keep(row, picture):
             kept[row] = True
             for size, pixels in resized.items():
-                pixels[row] = resize(picture.content, size)
+                pixels[row] = picture.resized(size)
 
     def describe(rows: list[int]) -> None:
         # Decoding small files mostly holds the GIL, so one thread's kernels run while another decodes.

@@ -8,6 +8,7 @@ from PIL import Image, ImageFilter
 
 from crossview.data.pictures.decoding import decode_each
 from crossview.data.pictures.images import ImageLike, Picture, Pixels, resize
+from crossview.runtime.resources import batches
 
 #: The columns of an array of facts.
 FACTS = ("colour", "brightness", "contrast", "sharpness")
@@ -15,13 +16,14 @@ FACTS = ("colour", "brightness", "contrast", "sharpness")
 Facts = NDArray[np.float32]
 
 #: Smaller than a gallery's thumbnail, so that the thumbnail and its original have nearly the same facts.
-_SIZE = (96, 48)
+FACTS_SIZE = (96, 48)
 _COLOUR_CELL = 4  # colour is averaged over cells of this side, which removes sensor and JPEG noise
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _ONE_LEVEL = 1 / 255
-#: Multiplying by these averages the cells, several times as fast as `mean` does.
-_CELLS_DOWN = np.eye(_SIZE[0] // _COLOUR_CELL, dtype=np.float32).repeat(_COLOUR_CELL, 1) / (255 * _COLOUR_CELL**2)
-_CELLS_ACROSS = np.kron(np.eye(_SIZE[1] // _COLOUR_CELL).repeat(_COLOUR_CELL, 0), np.eye(3)).astype(np.float32)
+#: Multiplying a row of cells by this averages them, several times as fast as `mean` does.
+_CELL_MEANS = np.kron(np.eye(FACTS_SIZE[1] // _COLOUR_CELL).repeat(_COLOUR_CELL, 0), np.eye(3)).astype(np.float32)
+_CELL_MEANS /= 255 * _COLOUR_CELL**2
+_AT_ONCE = 8  # pictures that stay in the processor's cache
 #: A picture has no colour under this. Daylight crops of people in grey clothes still have about twice as much.
 _NO_COLOUR = 0.002
 #: Two pictures are of different kinds if their brightness or their sharpness differs by more than this factor.
@@ -33,27 +35,24 @@ _MAX_KINDS = 6
 _KIND_CANDIDATES = 100
 
 
-def picture_facts(pixels: Pixels) -> NDArray[np.float32]:
-    """The `FACTS` (4,) of one uint8 RGB picture (height, width, 3). All but sharpness are fractions of full scale.
+def picture_facts(pictures: Sequence[Pixels]) -> Facts:
+    """The `FACTS` (n, 4) of uint8 RGB pictures (height, width, 3). All but sharpness are fractions of full scale.
 
     Colour is the deviation of the chroma that brightness does not explain, so a tinted infrared picture has none.
     Sharpness is the strength of fine detail relative to that of edges.
     """
-    small = resize(pixels, _SIZE).astype(np.float32)
-    luma = (small.reshape(-1, 3) @ (_LUMA / 255)).reshape(_SIZE)
-    cells = (_CELLS_DOWN @ small.reshape(_SIZE[0], -1) @ _CELLS_ACROSS).reshape(-1, 3)
-    cells -= cells.mean(0)
-    light = cells @ _LUMA
-    chroma = cells - light[:, None] * (light @ cells / (light @ light + _ONE_LEVEL**2))
-    slopes = luma[1:] - luma[:-1]
-    detail, edges = np.abs(slopes[1:] - slopes[:-1]).mean(), np.abs(luma[4:] - luma[:-4]).mean()
-    brightness = luma.mean()
-    facts = _root_mean_square(chroma), brightness, _root_mean_square(luma - brightness), detail / (edges + _ONE_LEVEL)
-    return np.array(facts, np.float32)
-
-
-def _root_mean_square(values: NDArray[np.floating]) -> float:
-    return float(np.vdot(values, values) / values.size) ** 0.5
+    facts = unknown_facts(len(pictures))
+    for part in batches(len(pictures), _AT_ONCE):
+        small = np.array([resize(pixels, FACTS_SIZE) for pixels in pictures[part]], np.float32)
+        luma = (small.reshape(-1, 3) @ (_LUMA / 255)).reshape(-1, *FACTS_SIZE)
+        rows_of_cells = small.reshape(-1, _COLOUR_CELL, 3 * FACTS_SIZE[1]).sum(1)
+        cells = (rows_of_cells @ _CELL_MEANS).reshape(len(small), -1, 3).transpose(0, 2, 1).copy()
+        cells -= cells.mean(2, keepdims=True)
+        light = (_LUMA @ cells)[:, None]
+        chroma = cells - light * (np.vecdot(light, cells) / (np.vecdot(light, light) + _ONE_LEVEL**2))[..., None]
+        detail, edges = (np.abs(steps).mean((1, 2)) for steps in (np.diff(luma, 2, 1), luma[:, 4:] - luma[:, :-4]))
+        facts[part] = np.c_[chroma.std((1, 2)), luma.mean((1, 2)), luma.std((1, 2)), detail / (edges + _ONE_LEVEL)]
+    return facts
 
 
 def unknown_facts(count: int) -> Facts:
@@ -63,12 +62,15 @@ def unknown_facts(count: int) -> Facts:
 
 def facts_of(images: Sequence[ImageLike]) -> Facts:
     """The `picture_facts` (n, 4) of files or pictures. Those of an unreadable one are unknown."""
-    facts = unknown_facts(len(images))
+    facts, small_copies = unknown_facts(len(images)), dict[int, Pixels]()
 
-    def measure(row: int, picture: Picture) -> None:
-        facts[row] = picture_facts(picture.reduced())
+    def shrink(row: int, picture: Picture) -> None:
+        small_copies[row] = picture.reduced().resized(FACTS_SIZE)
 
-    decode_each(images, measure)
+    for part in batches(len(images)):
+        decode_each(images[part], shrink)
+        facts[part][list(small_copies)] = picture_facts(list(small_copies.values()))
+        small_copies.clear()
     return facts
 
 

@@ -68,8 +68,11 @@ class Constraints:
 
     def apart(self, rows: Rows) -> NDArray[np.bool_]:
         """(m, n) whether each of the tracks `rows` (m,) and each track are known to be two individuals."""
-        met, named = (self.moments[rows] @ self.moments.T).toarray(), self.identities >= 0
-        return (met | (named[rows, None] & named)) & (self.joined[rows, None] != self.joined)
+        apart, named = (self.moments[rows] @ self.moments.T).toarray(), self.identities >= 0
+        apart[named[rows]] |= named
+        some = apart.any(1)  # often there are none
+        apart[some] &= self.joined[rows[some], None] != self.joined
+        return np.asarray(apart)
 
     def strangers_among(self, rows: Rows) -> NDArray[np.bool_]:
         """(m, m) the same among the tracks `rows` (m,), with all that is joined to them."""

@@ -9,14 +9,14 @@ from PIL import Image
 
 from crossview.data.dataset import Dataset
 from crossview.data.pictures.decoding import batches_by_photo, none_readable, report_unreadable
-from crossview.data.pictures.images import ImageLike, Picture, content_hash, jpeg_thumbnail
+from crossview.data.pictures.images import ImageLike, Picture, Pixels, content_hash, jpeg_thumbnail
 from crossview.data.pictures.stored_crops import detail_of, encode_crop
 from crossview.data.pictures.survey import refuse_cut_short, unreadable_among
 from crossview.data.pictures.table import Pictures
 from crossview.features.base import Vectors
 from crossview.features.extraction import extract_readable
 from crossview.marks.body import levels_of
-from crossview.matching.conditions import picture_facts, unknown_facts
+from crossview.matching.conditions import FACTS_SIZE, picture_facts, unknown_facts
 from crossview.model.encoder import Encoder
 from crossview.model.marking import foregrounds, marks_on
 from crossview.runtime.progress import task
@@ -35,10 +35,11 @@ class Embedder(Protocol):
 
 @dataclass(frozen=True)
 class Wanted:
-    """What a job wants of each picture, beside its hash, time, vector and facts."""
+    """What a job wants of each picture, beside its hash, time and vector."""
 
     thumbnails: bool = False
     crops: bool = False
+    facts: bool = True
     #: If the model has any.
     marks: bool = True
     #: Given a picture's path and hash, whether it needs no vector, facts or crop. Several threads call it.
@@ -61,23 +62,26 @@ def embed_batch(
     """
     count, paths = len(dataset), dataset.paths.tolist()
     hashes, times, facts = [""] * count, [""] * count, unknown_facts(count)
-    thumbnails, crops = np.full((2, count), b"", object)
+    (thumbnails, crops), small_copies = np.full((2, count), b"", object), dict[int, Pixels]()
     has_marks, levels = model.encoder.has_marks and wanted.marks, dict[int, Image.Image]()
     vectors = None if has_marks else vectors  # the body is found in the same pass as the vector
 
     def look(row: int, picture: Picture) -> bool:
-        hashes[row], times[row] = content_hash(picture.content), picture.time
+        hashes[row], times[row] = content_hash(picture), picture.time
         is_new = not (wanted.is_known and wanted.is_known(paths[row], hashes[row]))
         if is_new or wanted.thumbnails:
-            pixels = picture.reduced()
-            thumbnails[row] = jpeg_thumbnail(pixels) if wanted.thumbnails else b""
+            reduced = picture.reduced()
+            thumbnails[row] = jpeg_thumbnail(reduced.pixels) if wanted.thumbnails else b""
         if is_new:
-            facts[row], crops[row] = picture_facts(pixels), encode_crop(pixels, has_marks) if wanted.crops else b""
+            crops[row] = encode_crop(reduced.pixels, has_marks) if wanted.crops else b""
+            if wanted.facts:
+                small_copies[row] = reduced.resized(FACTS_SIZE)
             if has_marks:
-                levels[row] = levels_of(detail_of(pixels))
+                levels[row] = levels_of(detail_of(reduced.pixels))
         return is_new and vectors is None
 
     found = extract_readable(model.encoder.extractors, paths if images is None else images, look)
+    facts[list(small_copies)] = picture_facts(list(small_copies.values()))
     is_embedded = np.isin(np.arange(count), found.rows) | (vectors is not None)
     vectors = np.zeros((count, model.dimensions), np.float32) if vectors is None else vectors
     if found.rows:

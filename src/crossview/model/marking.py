@@ -36,7 +36,7 @@ def marks_of(images: Sequence[ImageLike], foregrounds: Floats) -> NDArray[np.obj
     marks, levels = np.full(len(images), b"", object), dict[int, Image.Image]()
 
     def keep(row: int, picture: Picture) -> None:
-        levels[row] = levels_of(detail_of(picture.reduced()))
+        levels[row] = levels_of(detail_of(picture.reduced().pixels))
 
     with task("Describing marks", len(images)) as advance:
         for part in batches(len(images)):

@@ -61,8 +61,8 @@ class Names:
         """Search the gallery for tracks that have each gained one of `crops`. The verdict replaces any earlier one."""
         if self._gallery is None or not len(rows):
             return
-        for row, pixels in zip(rows.tolist(), crops, strict=True):
-            self._facts.setdefault(row, []).append(picture_facts(pixels))
+        for row, own in zip(rows.tolist(), picture_facts(crops), strict=True):
+            self._facts.setdefault(row, []).append(own)
         facts = np.array([np.median(self._facts[row], 0) for row in rows.tolist()])
         queries = replace(self._memory.tracks[rows], cameras=np.full(len(rows), clean_name(str(camera))), facts=facts)
         verdicts = self._gallery.search_vectors(queries, 1, false_alarm=self._false_alarm)

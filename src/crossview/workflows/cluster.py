@@ -77,7 +77,8 @@ def cluster(
     check_outputs(outputs, dataset.files, overwrite)
     check_track_count(dataset.track_codes().max(initial=-1) + 1)
     with Spool() as spool:
-        pictures = embed_pictures(model, dataset, None, Wanted(thumbnails=bool(outputs)), skip_unreadable, spool)
+        wanted = Wanted(thumbnails=bool(outputs), facts=False)
+        pictures = embed_pictures(model, dataset, None, wanted, skip_unreadable, spool)
         result, grouping = _grouped(pictures, model, false_alarm)
         if outputs:
             check_outputs(outputs, overwrite=overwrite)  # someone may have edited them meanwhile

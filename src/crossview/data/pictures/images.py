@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import IO, Any
 
 import kornia_rs
@@ -65,15 +66,19 @@ class Picture:
         """(height, width)."""
         return self.content.size[::-1] if isinstance(self.content, Image.Image) else self.content.shape[:2]
 
-    @property
+    @cached_property
     def pixels(self) -> Pixels:
         """(height, width, 3)."""
         return np.asarray(self.content)
 
-    def reduced(self, side: int = _REDUCED_SIDE) -> Pixels:
-        """The pixels, shrunk by a whole factor that keeps both sides at least `side`. Small copies start from these."""
+    def resized(self, size: Size) -> Pixels:
+        """`resize` of it, without a needless conversion."""
+        return self.pixels if self.size == tuple(size) else resize(self.content, size)
+
+    def reduced(self, side: int = _REDUCED_SIDE) -> "Picture":
+        """It shrunk by a whole factor that keeps both sides at least `side`. Small copies start from this."""
         factor = min(self.size) // side
-        return np.asarray(_as_pil(self.content).reduce(factor)) if factor > 1 else self.pixels
+        return Picture(_as_pil(self.content).reduce(factor)) if factor > 1 else self
 
     def cut(self, boxes: Detections, row: int, name: str) -> "Picture":
         """The part inside one of the `boxes`, turned as that is. `name` is for the error if the box misses it."""
@@ -268,15 +273,15 @@ def shape_like(pedestrian: Size, aspect: float, multiple: int) -> Size:
     return round((area * aspect) ** 0.5 / multiple) * multiple, round((area / aspect) ** 0.5 / multiple) * multiple
 
 
-def content_hash(image: Pixels | Image.Image) -> str:
+def content_hash(image: Pixels | Picture) -> str:
     """A hash of the pixels, so the same whatever the file is called and however it is losslessly stored."""
-    if isinstance(image, np.ndarray):
-        digest = hashlib.sha256(repr(image.shape).encode())
-        digest.update(np.ascontiguousarray(image).data)
+    picture = image if isinstance(image, Picture) else Picture(image)
+    (height, width), digest = picture.size, hashlib.sha256(repr((*picture.size, 3)).encode())
+    if isinstance(picture.content, np.ndarray) or height * width <= _HASHED_PIXELS:
+        digest.update(np.ascontiguousarray(picture.pixels).data)
     else:  # in strips, since making an array of a whole photo takes longer than hashing it
-        digest = hashlib.sha256(repr((image.height, image.width, 3)).encode())
-        for rows in batches(image.height, _HASHED_PIXELS // image.width):
-            digest.update(image.crop((0, rows.start, image.width, rows.stop)).tobytes())
+        for rows in batches(height, _HASHED_PIXELS // width):
+            digest.update(picture.content.crop((0, rows.start, width, rows.stop)).tobytes())
     return digest.hexdigest()[:32]
 
 

@@ -17,7 +17,6 @@ from crossview.data.pictures.images import (
     UnreadableImageError,
     content_hash,
     image_size,
-    resize,
 )
 from crossview.data.pictures.table import Pictures
 from crossview.runtime.progress import task
@@ -54,9 +53,9 @@ def look_at(dataset: Dataset, miniatures: bool = False, stop_early: bool = False
 
     def note(row: int, picture: Picture) -> None:
         nonlocal kept_bytes
-        hashes[row], times[row] = content_hash(picture.content), picture.time
+        hashes[row], times[row] = content_hash(picture), picture.time
         if miniatures:
-            small[row] = resize(picture.reduced(), MINIATURE_SIZE)
+            small[row] = picture.reduced().resized(MINIATURE_SIZE)
         area = math.prod(picture.size)
         if kept_bytes < (_KEPT_BYTES if photo_of(paths[row]) else _KEPT_SMALL_BYTES * (area <= _SMALL_PIXELS)):
             kept[paths[row]] = Picture(picture.pixels, picture.time, paths[row])

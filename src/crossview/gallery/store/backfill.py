@@ -33,9 +33,9 @@ def crops_from_sources(
 
     def keep(row: int, picture: Picture) -> None:
         image_id = present[row].id
-        if content_hash(picture.content) == hashes[image_id]:
-            pixels = picture.reduced()
-            found[image_id] = encode_crop(pixels, detail), picture_facts(pixels)
+        if content_hash(picture) == hashes[image_id]:
+            pixels = picture.reduced().pixels
+            found[image_id] = encode_crop(pixels, detail), picture_facts([pixels])[0]
 
     decode_each([source_path(entry.path) for entry in present], keep)
     return found
@@ -86,7 +86,7 @@ def _add_batch(folder: Folder, ids: list[int]) -> None:
     for image_id, thumbnail in thumbnails.items():
         if thumbnail and image_id not in facts:
             with suppress(UnreadableImageError):  # `check` reports it
-                facts[image_id] = picture_facts(read_image(io.BytesIO(thumbnail)))
+                facts[image_id] = picture_facts([read_image(io.BytesIO(thumbnail))])[0]
     with folder.write() as record:
         for entry in record.entries_by_id(ids).values():  # without those erased meanwhile
             if entry.id in crops:

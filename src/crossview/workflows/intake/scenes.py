@@ -93,7 +93,7 @@ class SceneSearch:
         if seen.boxes is None:
             return [(path, seen.picture)]
         if self.sources.in_memory is not None:  # boxes that share a name are in one photo, and uploads often share one
-            path = made_up_name(path, content_hash(seen.picture.content).encode())
+            path = made_up_name(path, content_hash(seen.picture).encode())
         names = paths_of(seen.boxes.with_columns(files=path))
         return [(name, seen.picture.cut(seen.boxes, row, name)) for row, name in enumerate(names)]
 
@@ -147,7 +147,7 @@ class SceneSearch:
         """From left to right in a picture of that `size`, or None if it is a crop."""
         from crossview.video.scenes import individuals, scene_boxes  # it imports SciPy, which small crops do without
 
-        detector, pixels = self.looking.detector, picture.reduced(_DETECTED_SIDE)
+        detector, pixels = self.looking.detector, picture.reduced(_DETECTED_SIDE).pixels
         boxes = (
             individuals(detector(pixels), detector, pixels)
             if self.scenes
