@@ -31,21 +31,19 @@ class Tuning(NamedTuple):
 TUNINGS = {
     searches: Tuning(
         "RIDGE _RIDGE_PER_INDIVIDUAL _SAME_CAMERA _LIGHTEST_TAIL _MATCH_SPREAD _SET_GAIN _PRIOR_DEVIATION "
-        "_MAX_SEARCHES MISS_RATE CAUTION _CAUTION_COST MIN_IDENTITIES _KIND_FACTOR _NO_COLOUR",
+        "MISS_RATE CAUTION _CAUTION_COST MIN_IDENTITIES _KIND_FACTOR _NO_COLOUR",
         tuple(SETS),
         2,
     ),
     pile: Tuning(
-        "_SAME_SCORE _SURE_SCORE FEW_INDIVIDUALS MANY_INDIVIDUALS _HERD_TRACKS _MAX_NOISE _NOISE_EVENNESS "
+        "SAME_SCORE _SURE_SCORE FEW_INDIVIDUALS MANY_INDIVIDUALS _HERD_TRACKS _MAX_NOISE _NOISE_EVENNESS "
         "_VARIETY_POWER _LOOSENESS_POWER _HUB_SHARE _DEVIATIONS",
         tuple(SETS),
         2,
     ),
-    marked_pile: Tuning(
-        "STRANGERS_LEAD _OVER_MEDIAN _PRIOR_TRACKS _GAIN _MAX_RATIO _HERD_SHARE", ("mpdd", "zebra", "nyala"), 2
-    ),
-    season: Tuning("_WEAK WORTHWHILE _STAKE TRUST _SLIP_TRUST", ("cuhk03-pair1", "mpdd", "zebra", "nyala"), 1),
-    links: Tuning("_DRIFT _STRANGERS_IN_VIEW _NEAR_COPY _SPRINT _BRIEF_GAP _CONTINUES _OUT_OF_REACH", tuple(CLIPS), 1),
+    marked_pile: Tuning("STRANGERS_LEAD _OVER_MEDIAN _GAIN MAX_RATIO _HERD_SHARE", ("mpdd", "zebra", "nyala"), 2),
+    season: Tuning("WORTHWHILE _STAKE TRUST _SLIP_TRUST", ("cuhk03-pair1", "mpdd", "zebra", "nyala"), 1),
+    links: Tuning("_DRIFT _STRANGERS_IN_VIEW _NEAR_COPY _SPRINT _BRIEF_GAP _CONTINUES", tuple(CLIPS), 1),
     live: Tuning("_CROWD_CAUTION", ("viper", "cuhk01", "cuhk03-pair1"), 2),
 }
 STEP = 1.3

@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 from crossview.data.labels import Rows
 from crossview.marks.pool import UNLIKE, Leads, Pool, Verifier, spread
 from crossview.matching.normalising import Sets
+from crossview.matching.scenes import FEW_INDIVIDUALS
 from crossview.matching.sides import opposite
+from crossview.matching.thresholds import MAX_RATIO
 from crossview.matching.tracks import Tracks
 from crossview.runtime.progress import task
 
@@ -19,13 +21,10 @@ if TYPE_CHECKING:
 
 #: The lead that the best of many strangers reaches, unless known strangers reach more. Less is no evidence.
 STRANGERS_LEAD = 0.75
-#: That is this many times the median of the best stranger's lead.
+#: That is this many times the median of the best stranger's lead, taken as if a few more tracks had no lead.
 _OVER_MEDIAN = 1.2
-#: The median is taken as if this many more tracks had no lead over a stranger.
-_PRIOR_TRACKS = 4
 #: The log-likelihood ratio of twice the strangers' lead.
 _GAIN = 8.5
-_MAX_RATIO = 15.0
 #: A few of one individual's pairs are `UNLIKE` by their pose. In a herd, more than this share are.
 _HERD_SHARE = 0.3
 
@@ -90,7 +89,7 @@ def told_apart(tracks: Tracks, rows: Rows) -> NDArray[np.bool_]:
 def strangers_lead(tracks: Tracks, rows: Rows, apart: NDArray[np.bool_]) -> float:
     """The lead from which marks are evidence here, given the known strangers `apart` (m, m) among the `rows`."""
     best = (_among(tracks, rows) * apart).max(1, initial=0)[apart.any(1)]
-    return max(_OVER_MEDIAN * float(np.median(np.r_[best, np.zeros(_PRIOR_TRACKS)])), STRANGERS_LEAD)
+    return max(_OVER_MEDIAN * float(np.median(np.r_[best, np.zeros(FEW_INDIVIDUALS)])), STRANGERS_LEAD)
 
 
 def marks_ratios(first: Sets, second: Sets, least: float = STRANGERS_LEAD) -> "sparse.csr_array":
@@ -107,7 +106,7 @@ def marks_ratios(first: Sets, second: Sets, least: float = STRANGERS_LEAD) -> "s
         if lead > least and image in tracks
     }
     places, others = np.array(list(strongest), np.intp).reshape(-1, 2).T
-    squares = np.minimum(_GAIN * np.array(list(strongest.values())), _MAX_RATIO) ** 2
+    squares = np.minimum(_GAIN * np.array(list(strongest.values())), MAX_RATIO) ** 2
     links = sparse.csr_array((squares, (ours[places], others)), (len(first), len(used)))
     # Between the best pair and the mean of all: one chance match does not join two large groups.
     shares = sparse.csr_array(

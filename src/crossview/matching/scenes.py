@@ -14,7 +14,7 @@ from crossview.matching.tracks import Tracks
 
 #: Tracks that score over this with each other are counted as one individual, in the rough count. Where strangers do,
 #: the scene is foreign to the calibration.
-_SAME_SCORE = 4.0
+SAME_SCORE = 3.9
 #: Over this score they surely are one, and share a weight. Look-alikes must not, or their looks would not be whitened.
 _SURE_SCORE = 9.0
 #: From this many individuals, most pairs of tracks are strangers. A weak prior counts as so many individuals.
@@ -81,16 +81,16 @@ class Scene:
         farthest, far, middle = np.quantile(pairs, shares := np.array([0.1, 0.25, 0.4]))
         expected = -score_reached_by(shares)
         pile_shift, shift, stretch = max(float(far - expected[1]), 0), 0.0, 1.0
-        is_several, is_foreign = weights(_SAME_SCORE).sum() >= FEW_INDIVIDUALS, pile_shift > _SAME_SCORE
+        is_several, is_foreign = weights(SAME_SCORE).sum() >= FEW_INDIVIDUALS, pile_shift > SAME_SCORE
         is_herd, is_refuted = not is_several and unnamed >= _HERD_TRACKS and _has_structure(sample), False
         if (apart := apart if is_several else apart | _too_far_for_one_camera(sample, between)).any():
             known, doubt = float(np.median(scores[apart])), _SCORE_DEVIATION / math.sqrt(apart.any(1).sum() / 2)
             shift, is_refuted = (
                 float(np.clip(known - doubt, 0, pile_shift)),
-                known + doubt < pile_shift - _SAME_SCORE,
+                known + doubt < pile_shift - SAME_SCORE,
             )
-            is_herd &= weights(min(known, pile_shift) + _SAME_SCORE).sum() >= FEW_INDIVIDUALS
-        if (is_several or is_herd or weights(shift + _SAME_SCORE).sum() >= FEW_INDIVIDUALS) and not (
+            is_herd &= weights(min(known, pile_shift) + SAME_SCORE).sum() >= FEW_INDIVIDUALS
+        if (is_several or is_herd or weights(shift + SAME_SCORE).sum() >= FEW_INDIVIDUALS) and not (
             is_foreign and is_refuted
         ):
             shift = pile_shift
@@ -101,7 +101,7 @@ class Scene:
         return cls(
             replace(calibration, log_median=log_median, scale=calibration.scale * stretch),
             shift,
-            max(float(weights(shift + stretch * _SAME_SCORE).sum()), fewest),
+            max(float(weights(shift + stretch * SAME_SCORE).sum()), fewest),
             weights(shift + stretch * _SURE_SCORE),
             is_ambiguous=is_foreign and not is_several and not is_refuted,
             rests_on_labels=is_foreign or not is_several,
@@ -110,7 +110,7 @@ class Scene:
     @property
     def is_foreign(self) -> bool:
         """Whether strangers are so much nearer than calibrated that the model has not been measured on their like."""
-        return self.shift > _SAME_SCORE
+        return self.shift > SAME_SCORE
 
 
 def _too_far_for_one_camera(sample: Tracks, between: Floats) -> NDArray[np.bool_]:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from crossview.data.labels import Rows
 from crossview.matching.calibration import Floats, share_reaching
-from crossview.matching.scenes import FEW_INDIVIDUALS, Scene
+from crossview.matching.scenes import FEW_INDIVIDUALS, SAME_SCORE, Scene
 
 #: The scale of the cube roots of the matches' scores.
 _MATCH_SPREAD = 0.2
@@ -22,12 +22,8 @@ _MATCH_SPREAD = 0.2
 _SET_GAIN = 0.12
 #: The doubt about a calibrated separation, as the deviation of its log.
 _PRIOR_DEVIATION = 0.3
-#: A model is weak under this separation: an individual then outscores a hundred strangers about one time in three.
-_WEAK = 3.9
-#: A batch counts as at most so many searches, since the shapes of the two distributions are only approximate.
-_MAX_SEARCHES = 100
 #: What is assumed until something is known.
-USUAL_SEPARATION = 2 * _WEAK
+USUAL_SEPARATION = 2 * SAME_SCORE
 
 _SEPARATIONS = np.geomspace(0.7, 40, 30)
 #: The shares of searches that may be for someone who is there to be found.
@@ -95,7 +91,7 @@ class Searches:
     def unconfirmed(cls, scores: Floats, sizes: Rows, population: int) -> Self:
         """A batch of queries. It cannot show more individuals again than there are."""
         count = len(scores)
-        weights = np.full(count, min(1, min(population, _MAX_SEARCHES) / count))
+        weights = np.full(count, min(1, population / count))
         return cls(scores, sizes, population, weights, np.full(count, np.nan), np.ones(count, np.intp))
 
     def mean_ratios(self, separation: Floats) -> Floats:
@@ -130,8 +126,8 @@ class Belief:
         calibrated, loss = scene.calibration.separation, max(scene.shift - 1, 0)
         if calibrated is None:
             return cls.around(USUAL_SEPARATION, 2 * _PRIOR_DEVIATION)
-        doubt = _PRIOR_DEVIATION * (1 + min(loss / _WEAK, 1))
-        return cls.around(max(calibrated - loss, _WEAK / 2), doubt)
+        doubt = _PRIOR_DEVIATION * (1 + min(loss / SAME_SCORE, 1))
+        return cls.around(max(calibrated - loss, SAME_SCORE / 2), doubt)
 
     def updated(self, searches: Searches, at_most: float = np.inf) -> Self:
         """After these searches. They count as no evidence for a separation over `at_most`."""
@@ -158,8 +154,8 @@ class Belief:
 
     @property
     def weak(self) -> bool:
-        """Whether the model cannot tell these individuals apart."""
-        return self.separation < _WEAK
+        """Whether the model cannot tell these individuals apart: one seldom outscores a hundred strangers."""
+        return self.separation < SAME_SCORE
 
     def log_ratios(self, scores: Numbers, sizes: Numbers = 1, other_sizes: Numbers = 1) -> Floats:
         """The log-likelihood ratios of one individual against two, for sets of so many tracks."""

@@ -16,6 +16,8 @@ MISS_RATE = 0.095
 CAUTION = 1.0
 #: It rises unasked while no more than this share of the true matches score under it.
 _CAUTION_COST = 0.3
+#: The largest log-likelihood ratio that marks or whereabouts give either way. Marks can be chance, and a video cut.
+MAX_RATIO = 15.0
 
 
 def reached_in_search(false_alarm: float, population: int) -> float:

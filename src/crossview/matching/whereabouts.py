@@ -12,6 +12,8 @@ from scipy.ndimage import gaussian_filter1d
 from crossview.data.geometry import centres, sides
 from crossview.data.labels import Codes, codes
 from crossview.matching.calibration import Floats
+from crossview.matching.scenes import FEW_INDIVIDUALS
+from crossview.matching.thresholds import MAX_RATIO
 from crossview.matching.tracks import Tracks
 
 #: In body lengths a second.
@@ -20,13 +22,9 @@ _SPRINT = 3.0
 _BRIEF_GAP = 2.0
 #: The log-likelihood ratio of a track that begins just after another ended, within a body length of it.
 _CONTINUES = 2.0
-#: That of one that begins out of reach. It is finite, since a video can have cuts.
-_OUT_OF_REACH = -10.0
 
 #: Travel times are counted in bins that are a fixed share of their length, up to a day or two either way.
 _EDGES = np.sinh(np.linspace(-12, 12, 121))
-#: Until two cameras have this many moves between them, their travel times count for less than half.
-_FEW_MOVES = 5
 
 
 def within_view(first: Tracks, second: Tracks) -> Floats:
@@ -39,7 +37,7 @@ def within_view(first: Tracks, second: Tracks) -> Floats:
     lengths = np.minimum(sides(end).max(1), sides(start).max(1)).clip(1)
     ways = np.linalg.norm(centres(start) - centres(end), axis=1) / lengths
     continues, is_too_far = (gaps <= _BRIEF_GAP) & (ways <= 1), ways > 1 + _SPRINT * gaps
-    return (_CONTINUES * continues + _OUT_OF_REACH * is_too_far) * ((first.cameras == second.cameras) & (gaps > 0))
+    return (_CONTINUES * continues - MAX_RATIO * is_too_far) * ((first.cameras == second.cameras) & (gaps > 0))
 
 
 @dataclass(frozen=True)
@@ -63,7 +61,7 @@ class TravelTimes:
             # A pair may be one of the moves itself, and must not vouch for itself.
             others = gaussian_filter1d(seen.astype(float), 1) - gaussian_filter1d(np.eye(9)[4], 1).max()
             chance = gaussian_filter1d(_delay_shares(*(np.sort(starts[cameras == camera]) for camera in route)), 1)
-            ratios = (others.clip(0) / chance.clip(1e-9) + _FEW_MOVES) / (len(own) + _FEW_MOVES)
+            ratios = (others.clip(0) / chance.clip(1e-9) + FEW_INDIVIDUALS) / (len(own) + FEW_INDIVIDUALS)
             log_ratios[route] = np.log((1 + ratios) / 2)  # as often as not, the individual was elsewhere in between
         return cls(log_ratios)
 
