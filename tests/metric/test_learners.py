@@ -191,6 +191,16 @@ def test_the_gram_matrix_of_partly_sparse_vectors(monkeypatch, dtype):
     np.testing.assert_allclose(identity_span.centred_gram(vectors, vectors.mean(0)), centred @ centred.T, atol=1e-4)
 
 
+def test_the_laplacians_root_gives_the_same_identity_covariance():
+    rng = np.random.default_rng(0)
+    people, views, rows = np.arange(60) % 13, rng.integers(3, size=60), rng.normal(size=(60, 5))
+    views[people == 0] = 1  # seen by one camera alone
+    rooted = identity_span._laplacian_root(Pairs(people, views), float)(rows)
+    first, second = np.nonzero(np.triu((people[:, None] == people) & (views[:, None] != views)))
+    differences = rows[first] - rows[second]
+    np.testing.assert_allclose(rooted.T @ rooted, differences.T @ differences / len(first), atol=1e-12)
+
+
 @pytest.mark.parametrize("scale", [1e-3, 1, 1e3])
 def test_large_sets_get_one_direction_per_identity_and_nearly_the_exact_xqda(monkeypatch, scale):
     monkeypatch.setattr(identity_span, "_EXACT_ROWS", 0)

@@ -4,7 +4,7 @@ XQDA's directions lie close to (S + ridge I)^-1 m, for the same-identity covaria
 linear system in the Gram matrix gives those, in a fraction of the time of a PCA and without discarding a component.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -29,6 +29,7 @@ _MOST_ROWS_PER_COMPONENT = 5
 #: A feature that is nonzero in less than this share of the rows is multiplied sparsely, as most of LOMO is.
 _RARE = 0.1
 _BLOCK = 1024
+_CACHED_ROWS = 64
 
 
 def suits_identity_span(vectors: Matrix, pairs: Pairs, max_span: int) -> bool:
@@ -88,21 +89,35 @@ def _members(groups: Codes, dtype: DTypeLike) -> sparse.csr_array:
     return sparse.csr_array((np.ones(len(groups), dtype), (np.arange(len(groups)), groups)))
 
 
-def _identity_weights(gram: Matrix, pairs: Pairs, ridge: float) -> Matrix:
-    """(n, n_identities - 1). With S = X'LX, it uses (X'LX + ridge I)^-1 X' = X' (LXX' + ridge I)^-1.
+def _laplacian_root(pairs: Pairs, dtype: DTypeLike) -> Callable[[Matrix], Matrix]:
+    """Multiplies a matrix (n, m) by R, where the same-identity covariance is X'RRX.
 
-    L is the Laplacian of the same-identity pairs: that of all pairs of an identity, less that of those within a view.
+    RR is the Laplacian of the same-identity pairs, over their number. In an identity of N images, it multiplies the
+    differences between views by N, and those within a view of v images by N - v.
     """
-    whole, parts = (_members(groups, gram.dtype) for groups in (pairs.identities, codes(pairs.identities, pairs.views)))
-    members, signed = sparse.hstack([whole, parts], "csr"), sparse.hstack([whole, -parts], "csr")
-    partners, system = signed @ members.sum(0), np.empty_like(gram)
+    views = codes(pairs.identities, pairs.views)
+    whole, part = (np.bincount(groups)[groups, None] for groups in (pairs.identities, views))
+    between, within = (np.sqrt(factor / pairs.same_count) for factor in (whole, whole - part))
+    in_identity, in_view = _members(pairs.identities, dtype), _members(views, dtype)
+    members, own = sparse.hstack([in_identity, in_view], "csr"), within.astype(dtype)
+    shared = sparse.hstack([in_identity * (-between / whole), in_view * ((between - within) / part)], "csr", dtype)
+    return lambda matrix: own * matrix + shared @ (members.T @ matrix)
+
+
+def _identity_weights(gram: Matrix, pairs: Pairs, ridge: float) -> Matrix:
+    """(n, n_identities - 1) the w for which X'w is a multiple of (X'RRX + ridge I)^-1 X't, for each identity's rows t.
+
+    With G = XX', Woodbury's identity gives w = t - R (RGR + ridge I)^-1 RGt.
+    """
+    root, system = _laplacian_root(pairs, gram.dtype), np.empty_like(gram)
     for columns in batches(len(gram), _BLOCK):
-        block = gram[:, columns] / pairs.same_count
-        system[:, columns] = partners[:, None] * block - signed @ (members.T @ block)
-    system[np.diag_indices_from(system)] += ridge
-    targets = whole[:, 1:].toarray()
-    factors = linalg.lu_factor(system.T, overwrite_a=True, check_finite=False)  # the transpose needs no copy
-    weights = linalg.lu_solve(factors, targets - targets.mean(0), trans=1, check_finite=False)
+        system[:, columns] = root(gram[:, columns])
+    for rows in batches(len(gram), _CACHED_ROWS):
+        system[rows] = root(np.ascontiguousarray(system[rows].T)).T
+    system[np.diag_indices_from(system)] += max(ridge, np.finfo(gram.dtype).eps * system.trace())  # over rounding noise
+    targets = _members(pairs.identities, gram.dtype)[:, 1:]
+    factor = linalg.cho_factor(system.T, lower=True, overwrite_a=True, check_finite=False)  # transposed, so no copy
+    weights = targets.toarray() - root(linalg.cho_solve(factor, root((targets.T @ gram).T), check_finite=False))
     return weights - weights.mean(0)
 
 
