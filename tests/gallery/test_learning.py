@@ -54,9 +54,18 @@ def test_a_better_model_is_taken_and_undo_goes_back(poor, trainings, model, peop
     labels, different = trainings[0]
     assert ([labels.get(number) for number in range(37, 43)], different) == ([""] * 5 + [None], [(37, 40)])
     assert sum(map(bool, labels.values())) == 36 - done.held_out
-    assert ("Embedding the stored crops", 42, 42) in stages
+    assert ("Embedding the stored crops", 4, 4) in stages  # the comparison embedded the other 38
     poor.undo()
     assert poor.model.fingerprint == old
+
+
+def test_after_training_each_picture_has_the_new_models_vector(poor, trainings, model, people):
+    poor.add(people / "person_0000", decided_by="model", identity="person_0100")  # takes no part in the comparison
+    assert poor.train().held_out
+    entries = poor.entries()
+    with poor._files.read() as record:
+        stored = np.concatenate([block for _, block in record.vectors()])
+    np.testing.assert_allclose(stored, model.embed([entry.path for entry in entries]), atol=1e-3)
 
 
 def test_training_extracts_slow_features_once_and_an_erasure_forgets_them(poor, monkeypatch, tmp_path):

@@ -4,7 +4,7 @@ The new vectors gather as `spare_vectors`, a batch per transaction. One last tra
 """
 
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from copy import copy
 from dataclasses import dataclass
 
@@ -142,13 +142,23 @@ def model_title(model: Model) -> str:
 
 
 def upgrade(
-    folder: Folder, model: Model, progress: Progress | None = None, check: Callable[[Record], None] | None = None
+    folder: Folder,
+    model: Model,
+    progress: Progress | None = None,
+    check: Callable[[Record], None] | None = None,
+    embedded: Mapping[int, Vectors] | None = None,
 ) -> Upgraded:
-    """Embed the stored crops with `model`, and switch to it. `check` can refuse that in the switch's transaction."""
+    """Embed the stored crops with `model`, and switch to it. `check` can refuse that in the switch's transaction.
+
+    `embedded` has, by id, the vectors that `model` has made of some crops already.
+    """
     if (current := folder.model).fingerprint == model.fingerprint:
         return Upgraded(0, switched=False)
     description = f"Changed the model from {model_title(current)} to {model_title(model)}"
     model = _with_original_hashes(folder, model)
+    if embedded and not model.encoder.has_marks:  # an image may lack its marks, which come with its vector
+        with folder.write() as record:
+            spare_vectors.store(record, model.fingerprint, embedded)
 
     def note(record: Record, earlier: str) -> None:
         if check:

@@ -149,16 +149,18 @@ def train_on(folder: Folder, method: Any, force: bool, options: dict[str, Any]) 
         if comparison is None and not force:
             return Trained(False, _TOO_FEW)
         new = train(lent.dataset.subset(rows), method, different=different, **options)
+        embedded = dict[int, Vectors]()
         if comparison is None:
             done = Trained(True, f"The new model is in use. It learnt from {new.learnt_from}, and was not compared.")
         else:
             after = _embed(new, lent.dataset.subset(comparison.rows))
             done = _verdict(comparison, old, new, before, after, force)
+            embedded = {ids[row]: vector for row, vector in zip(comparison.rows, after, strict=True)}
     if done.switched:
         if new.calibration and (learnt := judge.learnt) and learnt.separation:
             # The scorer cannot learn from pictures that trained the model, so it is handed what they had taught.
             new.calibration = replace(new.calibration, separation=learnt.separation)
-        upgrade(folder, new, check=lambda record: check_still_there(record, lent.entries))
+        upgrade(folder, new, check=lambda record: check_still_there(record, lent.entries), embedded=embedded)
     # The log has the note too, but the page shows only the summary.
     return replace(done, summary=Message(done.summary, fallback_note(method)))
 
