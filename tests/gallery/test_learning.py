@@ -8,6 +8,7 @@ import crossview
 from crossview import InputError
 from crossview.data.names import made_up_name
 from crossview.data.pictures.images import content_hash, read_image
+from crossview.data.synthetic import write_people
 from crossview.features.lomo import LomoExtractor
 from crossview.training import train as training
 from crossview.training import unlabelled
@@ -84,6 +85,14 @@ def test_training_extracts_slow_features_once_and_an_erasure_forgets_them(poor, 
     assert (
         {file.name.partition(".")[0] for file in crossview.FeatureCache().folder.iterdir()} == cached - erased != cached
     )
+
+
+@pytest.mark.parametrize(("individuals", "held_out"), [(8, 0), (9, 8), (20, 10)])
+def test_a_comparison_leaves_pairs_to_learn_from(model, tmp_path, individuals, held_out):
+    gallery = crossview.Gallery(tmp_path / "pairs", model)
+    for folder in sorted(write_people(tmp_path / "drawn", range(100, 100 + individuals)).iterdir()):
+        gallery.add(sorted(folder.rglob("*.png"))[:2], identity=folder.name)
+    assert gallery.train("lomo+xqda").held_out == held_out
 
 
 def test_a_worse_model_is_not_taken(model, unseen, tmp_path):

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crossview.data.dataset import Dataset
-from crossview.data.labels import Rows, codes, thin_out, track_codes
+from crossview.data.labels import Codes, Rows, codes, thin_out, track_codes
 from crossview.data.pictures.survey import survey
 from crossview.evaluation.distances import squared_distances
 from crossview.evaluation.retrieval import Rules, score_rows
@@ -78,17 +78,30 @@ def _tracks(lent: LentCrops) -> NDArray[np.intp]:
     return track_codes([entry.identity for entry in lent.entries], lent.dataset.cameras, lent.dataset.tracks)
 
 
+def _held_out_tracks(people: Codes, tracks: Codes, trained: Codes, rng: np.random.Generator) -> list[Codes]:
+    """Some of the confirmed `tracks` (n,) of each of the `people` (n,) that has several, leaving pairs to learn from.
+
+    None of them `trained` the old model. The list is empty if they are too few for a comparison.
+    """
+    of_pairs, of_more, several = list[Codes](), list[Codes](), 0
+    for person in np.flatnonzero(np.bincount(people) > 1):
+        own = np.unique(tracks[people == person])
+        several += len(own) > 1
+        if len(own) > 1 and len(unseen := np.setdiff1d(own, trained)):
+            chosen = rng.permutation(unseen)[: max(round(_HELD_OUT_SHARE * len(own)), 1)]
+            (of_pairs if len(own) == 2 else of_more).append(chosen)
+    # Holding out one of two tracks takes an individual's only pair, so half of those stay whole if they can be spared.
+    taken = rng.permutation(len(of_pairs))[: max(len(of_pairs) // 2, MIN_HELD_OUT - len(of_more))]
+    held = of_more + [of_pairs[number] for number in taken]
+    return held if len(held) >= MIN_HELD_OUT and len(taken) < several else []
+
+
 def _comparison(lent: LentCrops, is_trained: NDArray[np.bool_]) -> _Comparison | None:
-    """Hold out some tracks of each individual who has several, from among those that did not train the old model."""
+    """The pictures on which to compare the models, or None if too few are confirmed."""
     tracks, rng = _tracks(lent), np.random.default_rng(0)
     rows = np.flatnonzero(lent.dataset.identities != "")
     rows = rows[thin_out(codes(lent.dataset.identities[rows]), tracks[rows], _MAX_COMPARED, rng)]
-    people, held, trained = codes(lent.dataset.identities[rows]), list[Rows](), tracks[is_trained]
-    for person in np.flatnonzero(np.bincount(people) > 1):
-        own = np.unique(tracks[rows[people == person]])
-        if len(own) > 1 and len(unseen := np.setdiff1d(own, trained)):
-            held.append(rng.permutation(unseen)[: max(round(_HELD_OUT_SHARE * len(own)), 1)])
-    if len(held) < MIN_HELD_OUT:
+    if not (held := _held_out_tracks(codes(lent.dataset.identities[rows]), tracks[rows], tracks[is_trained], rng)):
         return None
     is_held, names = np.isin(tracks, np.concatenate(held)), np.array([entry.identity for entry in lent.entries])
     is_confirmed = lent.dataset.identities != ""
@@ -166,7 +179,7 @@ def train_on(folder: Folder, method: Any, force: bool, options: dict[str, Any]) 
 
 
 _TOO_FEW = Message(
-    "The model stays, since a new one could not be compared with it. That needs "
+    "The model stays, since a new one could not be compared with it. That needs more than "
     f"{MIN_HELD_OUT} individuals with two confirmed pictures, one of which has not trained the model. "
     "Review or name more of them.",
     Hint("To train without a comparison", option="--force"),
