@@ -3,6 +3,7 @@
 import importlib.util
 import math
 import os
+import subprocess
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -29,6 +30,20 @@ def test_worker_threads_get_one_blas_thread_each_and_the_limit_is_restored(monke
     with threadpool_limits(2, "blas"):
         nested = resources.thread_map(lambda _: resources.thread_map(blas_threads, range(2)), range(2))
         assert (nested, blas_threads()) == ([[{1}, {1}]] * 2, {2})
+
+
+def test_another_thread_can_limit_blas_after_configure():
+    program = """
+import concurrent.futures, numpy, threadpoolctl
+from crossview.runtime import resources
+
+def blas_threads(_):
+    return threadpoolctl.ThreadpoolController().select(user_api="blas").info()[0]["num_threads"]
+
+resources.configure(jobs=2)
+print(concurrent.futures.ThreadPoolExecutor().submit(resources.thread_map, blas_threads, range(2)).result())
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "[1, 1]"
 
 
 SLURM = {

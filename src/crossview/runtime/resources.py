@@ -66,6 +66,8 @@ def configure(jobs: int | None = None, device: str = "auto") -> None:
     # Libraries that load later read the variables; those already loaded are told directly.
     os.environ.update(dict.fromkeys(_THREAD_VARIABLES, str(threads)))
     threadpool_limits(threads)
+    with threadpool_limits():  # only leaving a block lets other threads, such as a server's, limit OpenBLAS again
+        pass
     if "torch" in sys.modules:
         sys.modules["torch"].set_num_threads(threads)
     if device == "cuda":
@@ -107,8 +109,8 @@ def _blas_libraries(imported_modules: int) -> Any:
 
 
 @contextmanager
-def _single_threaded_blas() -> Iterator[None]:
-    """Keep BLAS from starting more threads inside worker threads. If callers overlap, the first holds the limit."""
+def single_threaded_blas() -> Iterator[None]:
+    """Keep BLAS from starting threads, as inside worker threads. If callers overlap, the first holds the limit."""
     if not _blas_limited.acquire(blocking=False):
         yield
         return
@@ -129,7 +131,7 @@ def thread_runs(function: Callable[[slice], Result], count: int, per_thread: int
     if workers <= 1:
         return [function(slice(0, count))]
     length = -(-count // (per_thread * workers))
-    with _single_threaded_blas(), ThreadPoolExecutor(workers) as pool:
+    with single_threaded_blas(), ThreadPoolExecutor(workers) as pool:
         return list(pool.map(function, batches(count, length)))
 
 

@@ -6,7 +6,7 @@ from crossview.gallery.gallery import Gallery
 from crossview.gallery.review.learning import Trained
 from crossview.runtime import registry
 from crossview.runtime.isolated import Isolated
-from crossview.runtime.resources import configuration, configure
+from crossview.runtime.resources import configuration, configure, single_threaded_blas
 
 #: A gallery of up to this many images holds no request up, and starting a process would take longer than training it.
 _MAX_IN_PROCESS = 300
@@ -31,4 +31,5 @@ def train_gallery(gallery: Gallery, method: str | None, force: bool) -> Trained:
     in_main_script = any(entry.startswith("__main__:") for table in _TABLES for entry in table.values())
     if len(gallery) <= _MAX_IN_PROCESS or in_main_script:  # a child could not import such an entry
         return gallery.train(method, force=force)
-    return Isolated(_Trainer, configuration(), _TABLES).train(gallery.folder, method, force)
+    with single_threaded_blas():  # on cores that the child keeps busy, a search's threads would wait for each other
+        return Isolated(_Trainer, configuration(), _TABLES).train(gallery.folder, method, force)
