@@ -61,7 +61,8 @@ def centred_gram(vectors: Matrix, mean: Matrix) -> Matrix:
     common, gram = np.flatnonzero(~is_rare), np.zeros((count, count), vectors.dtype)
     add_products = linalg.get_blas_funcs("syrk", [gram])
     for part in batches(len(common), 2 * _BLOCK):  # each of these fills the lower triangle
-        centred = vectors.take(common[part], 1) - mean[common[part]]
+        centred = vectors.take(common[part], 1)
+        centred -= mean[common[part]]
         add_products(1, centred.T, 1, gram.T, trans=1, overwrite_c=True)
     if is_rare.any():
         from crossview.metric.sparse import add_sparse_gram
