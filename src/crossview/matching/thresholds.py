@@ -10,8 +10,8 @@ from crossview.data.labels import Rows
 from crossview.matching.calibration import Floats, score_reached_by, share_reaching
 from crossview.matching.separation import Belief
 
-#: The share of enrolled individuals who may be called new.
-MISS_RATE = 0.095
+#: The share of enrolled individuals who may be called new. It leaves a margin under the promised 10%.
+MISS_RATE = 0.08
 #: The allowance for look-alikes: the most that the threshold for `known` rises, and the least lead that is no tie.
 CAUTION = 1.0
 #: It rises unasked while no more than this share of the true matches score under it.
