@@ -20,16 +20,16 @@ TRUTH, CAMERAS = np.arange(4 * PEOPLE) // 4, np.resize(list("aabb"), 4 * PEOPLE)
 
 PINNED = {
     "generated": {
-        "verdicts": {"found": 0.83, "false_alarms": 0.01, "unsure": 0.345},
-        "track verdicts": {"found": 0.92, "false_alarms": 0.02, "unsure": 0.2},
+        "verdicts": {"found": 0.83, "false_alarms": 0.01, "called_new": 0.01, "unsure": 0.38},
+        "track verdicts": {"found": 0.92, "false_alarms": 0.02, "called_new": 0.0, "unsure": 0.2},
         "grouping": {"f1": 1.0, "count": 100, "fewest": 99, "most": 101},
         "linking": {"f1": 1.0, "count": 40},
         "live linking": {"f1": 0.765, "count": 53},
         "review": {"f1": 1.0, "corrections": 20, "remaining": 0},
     },
     "real": {
-        "verdicts": {"found": 0.8, "false_alarms": 0.05, "unsure": 0.085},
-        "track verdicts": {"found": 0.84, "false_alarms": 0.06, "unsure": 0.05},
+        "verdicts": {"found": 0.8, "false_alarms": 0.05, "called_new": 0.05, "unsure": 0.11},
+        "track verdicts": {"found": 0.84, "false_alarms": 0.06, "called_new": 0.02, "unsure": 0.07},
         "grouping": {"f1": 0.925, "count": 97, "fewest": 94, "most": 99},
         "linking": {"f1": 0.952, "count": 39},
         "live linking": {"f1": 0.851, "count": 40},
@@ -91,6 +91,7 @@ def test_verdicts(pile, as_tracks):
         "track verdicts" if as_tracks else "verdicts",
         found=is_right[~is_stranger].mean(),
         false_alarms=(kinds[is_stranger] == "known").mean(),
+        called_new=(kinds[~is_stranger] == "new").mean(),
         unsure=(kinds == "unsure").mean(),
     )
 
