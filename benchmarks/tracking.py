@@ -125,7 +125,7 @@ def encode(file: Path, pictures: Iterable[np.ndarray], fps: int) -> Path:
         stream = container.add_stream("libx264", fps, options={"preset": "veryfast"})
         for pixels in pictures:
             if not stream.codec_context.is_open:
-                stream.height, stream.width = pixels.shape[:2]
+                stream.codec_context.height, stream.codec_context.width = pixels.shape[:2]
             container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "rgb24")))
         container.mux(stream.encode())
     return file
@@ -168,7 +168,7 @@ def still() -> None:
 
         def decode() -> None:
             with av.open(video) as container:
-                container.streams.video[0].thread_count = 1
+                container.streams.video[0].codec_context.thread_count = 1
                 sum(1 for _ in container.decode(video=0))
 
         crossview.configure(1)

@@ -18,7 +18,7 @@ def encode(path, pictures, rate=10, stamps=None, prepare=None, codec="libx264", 
         stream = container.add_stream(
             codec, rate, options={"crf": "8", "bf": "0", "preset": "veryfast", **(options or {})}
         )
-        stream.height, stream.width = pictures[0].shape[:2]
+        stream.codec_context.height, stream.codec_context.width = pictures[0].shape[:2]
         if stamps:
             stream.codec_context.time_base = Fraction(1, 1000)
         if prepare:

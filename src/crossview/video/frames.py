@@ -140,7 +140,7 @@ def read_frames(video: Path, description: str, content: bytes | None = None) -> 
     """
     with _open(video, content) as container:
         stream = container.streams.video[0]
-        stream.thread_count = job_count()
+        stream.codec_context.thread_count = job_count()
         clock = _Clock(1 / _rate(stream))
         display, number, good, ends = None, 0, 0, dict[int, float]()
         with task(description, stream.frames or None) as advance:
@@ -186,15 +186,15 @@ def _open(video: Path, content: bytes | None = None) -> Any:
     try:
         # A playlist that poses as a video must not make FFmpeg fetch anything, nor an uploaded one read any file.
         source, allowed = (str(video.absolute()), "file") if content is None else (io.BytesIO(content), "none")
-        container = av.open(source, options={"protocol_whitelist": allowed}, metadata_errors="replace")
+        container = av.open(source, options={"protocol_whitelist": allowed})
     except av.FFmpegError as error:
         raise DamagedVideoError(
             f"Cannot open {video}: it is cut short, damaged or not a video ({error.strerror}). Copy it again."
         ) from error
     stream = next(iter(container.streams.video), None)
-    if stream is None or stream.codec_context is None:
+    if stream is None or (codec := stream.codec_context) is None:
         cause = "has no picture that FFmpeg can decode. Convert it to H.264"
-    elif stream.width * stream.height * max(stream.sample_aspect_ratio or 1, 1) > MAX_PIXELS:
+    elif codec.width * codec.height * max(stream.sample_aspect_ratio or 1, 1) > MAX_PIXELS:
         cause = f"has frames over the limit of {MAX_PIXELS // 10**6} megapixels. Scale it down"
     else:
         return container

@@ -34,15 +34,16 @@ def write_video(file: Path, frames: Iterable[Frame]) -> None:
     with av.open(str(file), "w", "mp4") as container:
         container.metadata["comment"] = _COMMENT
         stream = container.add_stream("libx264", max(round(1 / interval), 1), options=_QUALITY)
-        stream.thread_count, stream.codec_context.time_base = job_count(), Fraction(1, _TICKS_PER_SECOND)
+        codec = stream.codec_context
+        codec.thread_count, codec.time_base = job_count(), Fraction(1, _TICKS_PER_SECOND)
         for frame in chain(head, frames):
             pixels = np.pad(
                 frame.pixels, [(0, side % 2) for side in frame.size] + [(0, 0)], "edge"
             )  # H.264 needs even sides
             if tick < 0:
-                stream.height, stream.width = pixels.shape[:2]
+                codec.height, codec.width = pixels.shape[:2]
             picture = av.VideoFrame.from_ndarray(pixels, "rgb24")
             picture.pts = tick = max(round(frame.seconds * _TICKS_PER_SECOND), tick + 1)
-            picture.time_base = stream.codec_context.time_base
+            picture.time_base = codec.time_base
             container.mux(stream.encode(picture))
         container.mux(stream.encode())
