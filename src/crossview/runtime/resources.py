@@ -66,7 +66,8 @@ def configure(jobs: int | None = None, device: str = "auto") -> None:
     # Libraries that load later read the variables; those already loaded are told directly.
     os.environ.update(dict.fromkeys(_THREAD_VARIABLES, str(threads)))
     threadpool_limits(threads)
-    with threadpool_limits():  # only leaving a block lets other threads, such as a server's, limit OpenBLAS again
+    # threadpoolctl now ignores OpenBLAS limits from other threads, such as a server's, until this one leaves a `with`.
+    with threadpool_limits():
         pass
     if "torch" in sys.modules:
         sys.modules["torch"].set_num_threads(threads)

@@ -31,5 +31,6 @@ def train_gallery(gallery: Gallery, method: str | None, force: bool) -> Trained:
     in_main_script = any(entry.startswith("__main__:") for table in _TABLES for entry in table.values())
     if len(gallery) <= _MAX_IN_PROCESS or in_main_script:  # a child could not import such an entry
         return gallery.train(method, force=force)
-    with single_threaded_blas():  # on cores that the child keeps busy, a search's threads would wait for each other
+    # The child keeps every core busy. Searches in this process would stall if their BLAS threads had to share those.
+    with single_threaded_blas():
         return Isolated(_Trainer, configuration(), _TABLES).train(gallery.folder, method, force)
