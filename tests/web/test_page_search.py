@@ -41,11 +41,17 @@ def test_searching_and_filing_one_picture(visit, gallery, unseen, people, tmp_pa
     page.keyboard.press("Escape")
     expect(page.locator(".answer").first).to_contain_text("This looks like a whole scene")
     expect(page.get_by_text("File under a name")).to_have_count(0)
+    page.route("**/api/detections*", lambda route: held.append(route), times=1)
     press(page, "Draw a box")
     expect(page.locator(".canvas img")).to_have_js_property("naturalWidth", 640)
     canvas = page.locator(".canvas").bounding_box()
     page.mouse.move(canvas["x"] + 256 + person.width, canvas["y"] + 120 + person.height)
     page.mouse.down()
+    while len(held) < 2:
+        page.wait_for_timeout(20)
+    held[1].fulfill(json=[[[left, 0, 9, 9] for left in range(40)]])  # the detector answers in the middle of the drag
+    expect(page.locator(".found button")).to_have_count(40)
+    assert page.locator(".canvas").bounding_box() == canvas
     page.mouse.move(canvas["x"] + 256, canvas["y"] + 120)
     page.mouse.up()
     page.keyboard.press("Enter")
