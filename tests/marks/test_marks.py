@@ -93,6 +93,16 @@ def test_an_individual_who_fills_the_shortlist_still_leads(verifier):
     assert Verifier(Pool.of(enumerate(herd)), herd.__getitem__).leads([marks(photo(3, 40))])[0] > 1
 
 
+@pytest.mark.parametrize("size", [SHORTLIST + COHORT, SHORTLIST + COHORT + 1, 100])
+def test_a_look_alike_leads_no_further_in_a_pool_that_is_just_too_large_to_verify_whole(verifier, monkeypatch, size):
+    spread = np.linspace(12, 2, size)  # 30% of the better half match under 8.5
+    monkeypatch.setattr("crossview.marks.sketches.votes", lambda *_: spread)
+    monkeypatch.setattr("crossview.marks.matching.strengths", lambda _, ids, kind: spread[ids] * (kind == KEYPOINTS))
+    crowd = Verifier(Pool.of(enumerate([verifier.load(3)] * size)), verifier.load)
+    crowd._read = lambda number, _: number
+    assert crowd.leads([verifier.load(3)])[0] == pytest.approx((12 - 8.5) / (8.5 + 1) / 2, abs=0.01)
+
+
 def table(leads):
     found = [(row, {other: lead for other, lead in enumerate(own) if lead}) for row, own in enumerate(leads)]
     return with_leads(Tracks.of(np.random.default_rng(0).normal(size=(len(leads), 8))), found)

@@ -20,7 +20,7 @@ UNLIKE = -1.0
 
 #: The pictures whose keypoints are verified for each query.
 SHORTLIST = 64
-#: Further pictures from all over the pool, which show what strangers reach if one individual fills the shortlist.
+#: Pictures from all over the rest of the pool, which show what strangers reach if one individual fills the shortlist.
 COHORT = 8
 #: The best of the shortlist, whose grids are verified too.
 _FINALISTS = 16
@@ -60,15 +60,14 @@ class Pool:
                 sketches += head
         return cls(np.array(ids, np.intp), np.frombuffer(sketches, "<i8").reshape(-1, SKETCH_CODES), tuning)
 
-    def shortlist(self, keypoints: Marks, left_out: ArrayLike = ()) -> tuple[Rows, Rows]:
-        """The ids of the pictures whose sketches are most like a query's `keypoints`, and of a cohort of others."""
+    def shortlist(self, keypoints: Marks, rows: Rows) -> tuple[Rows, Rows]:
+        """Among the `rows`, the ids of the pictures whose sketches are most like these `keypoints`, and a cohort."""
         from crossview.marks.sketches import votes
 
-        rows = np.flatnonzero(~np.isin(self.ids, left_out))
         if len(rows) <= SHORTLIST + COHORT:
             return self.ids[rows], self.ids[:0]
         rows = rows[np.argsort(-votes(keypoints, self.sketches)[rows], kind="stable")]
-        cohort = np.linspace(SHORTLIST, len(rows) - 1, COHORT, dtype=np.intp)
+        cohort = np.linspace(min(SHORTLIST, len(rows) // 2), len(rows) - 1, COHORT, dtype=np.intp)
         return self.ids[rows[:SHORTLIST]], self.ids[rows[cohort]]
 
 
@@ -104,10 +103,12 @@ class Verifier:
                 self._pool.tuning.mapped(own[kind], kind), [self._read(number, kind) for number in ids.tolist()], kind
             )
 
-        ids, cohort = self._pool.shortlist(own[KEYPOINTS], left_out)
+        rows = np.flatnonzero(~np.isin(self._pool.ids, left_out))
+        ids, cohort = self._pool.shortlist(own[KEYPOINTS], rows)
         matched = verified(ids, KEYPOINTS)
-        # Of a pool that is verified whole, the better half stands for the shortlist, and the other for the cohort.
-        others, rivals = (verified(cohort, KEYPOINTS), matched) if len(cohort) else np.array_split(np.sort(matched), 2)
+        # Only the better half of a pool are rivals, or look-alikes would lead wherever the shortlist is most of it.
+        rivals, others = np.split(-np.sort(-matched), [len(rows) // 2])
+        others = verified(cohort, KEYPOINTS) if len(cohort) else others
         strangers = _LOOKALIKE[KEYPOINTS]
         if len(ids) >= _FEW_PICTURES:
             most = _MAX_OVER_COHORT * float(np.median(others)) + _CHANCE[KEYPOINTS]
