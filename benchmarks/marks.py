@@ -1,6 +1,7 @@
 """The figures for marks in docs/results.md. FOLDER is identity/image.
 
     python benchmarks/marks.py accuracy FOLDER
+    python benchmarks/marks.py herds FOLDER                     # small herds, filed at once and reviewed
     python benchmarks/marks.py scenes FOLDER --scenes PHOTOS    # shared backgrounds, and animals that face any way
     python benchmarks/marks.py speed FOLDER [--sizes 1000 10000 50000] [--baseline SRC]
 
@@ -13,11 +14,11 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections import Counter
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
+from scorer_trials import pair_f1, review
 
 import crossview
 from crossview.features.extraction import extract_batch
@@ -68,9 +69,28 @@ def accuracy(model, dataset, work, _):
     if verdicts := result.trials[0].open_set:
         print(f"With strangers: {verdicts.rates}", flush=True)
     groups = crossview.cluster(model, dataset.paths.tolist()).identities
-    labels = zip(groups, dataset.identities, strict=True), groups, dataset.identities
-    both, ours, true = (sum(n * (n - 1) for n in Counter(one).values()) for one in labels)
-    print(f"cluster: F1 {2 * both / (ours + true):.3f}, {len(set(groups))} groups")
+    print(f"cluster: F1 {pair_f1(groups, dataset.identities):.3f}, {len(set(groups))} groups")
+
+
+def herds(model, dataset, work, _):
+    """Eight draws of each size, with up to five pictures of an individual."""
+
+    def figures(gallery, truth, progress):
+        names = [entry.identity or entry.id for entry in gallery.entries()]
+        return pair_f1(names, truth), progress.fewest <= len(set(truth)) <= progress.most
+
+    for size in (6, 10, 15, 25):
+        draws = []
+        for seed in range(8):
+            rng, gallery = np.random.default_rng([size, seed]), crossview.Gallery(work / f"{size}-{seed}", model)
+            chosen = rng.choice(np.unique(dataset.identities), size, replace=False)
+            paths = [path for name in chosen for path in rng.permutation(dataset.paths[dataset.identities == name])[:5]]
+            gallery.identify(paths, enrol=True, scenes=False)
+            truth, asked = [Path(entry.path).parent.name for entry in gallery.entries()], []
+            filed, last = figures(gallery, truth, gallery.review_progress()), review(gallery, truth, asked)
+            draws.append([*filed, len(asked), *figures(gallery, truth, last), last.weak])
+        line = "{}: filed at F1 {:.2f}, range held {:.0%}; after {:.0f} answers {:.2f}, {:.0%}, weak {:.0%}"
+        print(line.format(size, *np.mean(draws, 0)), flush=True)
 
 
 def outlines(model, pictures):
@@ -138,7 +158,7 @@ def speed(model, dataset, work, options):
 
 
 if __name__ == "__main__":
-    figures = {one.__name__: one for one in (accuracy, scenes, speed)}
+    figures = {one.__name__: one for one in (accuracy, herds, scenes, speed)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("figures", choices=figures)
     parser.add_argument("folder", type=Path)

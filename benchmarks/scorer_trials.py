@@ -152,7 +152,7 @@ def _file(gallery, pictures, tracks, first_row):
     return [verdicts[row].verdict for row in rows]
 
 
-def _review(gallery, truth, asked):
+def review(gallery, truth, asked):
     """Answer truthfully until little is left. Each question's kind, chance of "same", and answer go into `asked`."""
     while not (progress := gallery.review_progress()).little_left and len(asked) < 400:
         question = gallery.next_question()
@@ -173,7 +173,7 @@ def season(draw, asked=None, reviews=None):
             verdicts = _file(gallery, pictures[rows], tracks[rows], len(truth))
             said.update(zip(np.isin(pictures.identities[rows], truth).tolist(), verdicts, strict=True) if batch else ())
             truth += pictures.identities[rows].tolist()
-            reviews.append((_review(gallery, truth, asked), len(set(truth))))
+            reviews.append((review(gallery, truth, asked), len(set(truth))))
         names = [entry.identity or entry.id for entry in gallery.entries()]
     (last, true), returning = reviews[-1], sum(count for (is_back, _), count in said.items() if is_back)
     return {

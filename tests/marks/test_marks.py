@@ -108,7 +108,7 @@ def table(leads):
     return with_leads(Tracks.of(np.random.default_rng(0).normal(size=(len(leads), 8))), found)
 
 
-@pytest.mark.parametrize(("matched", "is_weak"), [(15, True), (50, False)])
+@pytest.mark.parametrize(("matched", "is_weak"), [(15, True), (40, True), (50, False)])
 def test_marks_make_up_for_a_weak_model_only_if_most_of_them_match(matched, is_weak):
     rng, pairs = np.random.default_rng(0), np.arange(120) // 2
     vectors = rng.normal(size=64) + 0.3 * rng.normal(size=(120, 8)) @ rng.normal(size=(8, 64)) / 8**0.5

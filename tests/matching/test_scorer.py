@@ -94,6 +94,15 @@ def test_a_few_odd_pictures_do_not_hide_that_the_rest_may_be_a_herd(calibration)
     assert (len(set(found.groups[:20])), found.most) == (1, 24)
 
 
+def test_two_types_of_an_unfamiliar_species_may_be_herds_and_are_once_look_alikes_are_told_apart(calibration):
+    people = np.repeat(np.arange(16), 3)
+    looks = np.r_[0.25 * pictures(people) + 0.65 * LOOKS[390 + people % 2], 0.7 * pictures(np.arange(30, 35))]
+    found = group_vectors(looks, calibration)
+    assert (found.count, found.fewest <= 21 <= found.most) == (7, True)
+    told = group_vectors(looks, calibration, cannot_link=[(0, 6), (3, 9)])
+    assert adjusted_rand_score(np.r_[people, 30:35], told.groups) > 0.9
+
+
 def test_look_alikes_who_match_across_cameras_and_not_within_one_are_told_apart(calibration):
     people, cameras = np.arange(20) // 2, np.resize(list("ab"), 20)
     herd = group_vectors(0.3 * pictures(people) + LOOKS[399], calibration, cameras=cameras)

@@ -13,6 +13,7 @@ from crossview.matching.constraints import connected
 from crossview.matching.normalising import Sets
 from crossview.matching.priors import GroupPrior
 from crossview.matching.replies import Replies
+from crossview.matching.scenes import FEW_INDIVIDUALS
 from crossview.matching.scorer import MAX_MEMBERS, SHORTLIST, Mask, Scorer, sides_in
 from crossview.matching.sides import opposite
 from crossview.matching.tracks import Tracks
@@ -99,7 +100,9 @@ class Grouped:
         # A name vouches only for the tracks that it was given to.
         proofs = np.maximum(answers, np.bincount(self.groups, self.named & self.confirmed) - 1)
         is_unproven = proofs < np.minimum(_PROOFS, self.counts - 1)
-        return np.asarray(is_unproven & (is_lump | normaliser.scene.is_ambiguous) & (not normaliser.trust))
+        may_be_type = normaliser.scene.may_have_types & (FEW_INDIVIDUALS * self.counts > len(self.groups))
+        may_be_all = (is_lump | normaliser.scene.is_ambiguous) & (not normaliser.trust)
+        return np.asarray(is_unproven & (may_be_type | may_be_all))
 
     def _between_groups(self, pairs: Rows) -> sparse.csr_array:
         one_way = sparse.csr_array((np.ones(len(pairs)), tuple(self.groups[pairs].T)), shape=(len(self.counts),) * 2)

@@ -15,6 +15,8 @@ from crossview.matching.tracks import Tracks
 #: Tracks that score over this with each other are counted as one individual, in the rough count. Where strangers do,
 #: the scene is foreign to the calibration.
 SAME_SCORE = 3.9
+#: Where typical strangers score over this, the species or the place is unlike those of the calibration.
+_UNUSUAL_SHIFT = SAME_SCORE / 2
 #: Over this score they surely are one, and share a weight. Look-alikes must not, or their looks would not be whitened.
 _SURE_SCORE = 9.0
 #: From this many individuals, most pairs of tracks are strangers. A weak prior counts as so many individuals.
@@ -57,6 +59,8 @@ class Scene:
     weights: Floats
     #: Whether all are so alike that, without a known pair, they could be one individual or a herd of look-alikes.
     is_ambiguous: bool
+    #: Whether what looks like one of a few individuals may be a type, such as all the males, far from the other types.
+    may_have_types: bool
     #: Whether what is known about identities plays a part, so that new answers can change the scene.
     rests_on_labels: bool
 
@@ -97,6 +101,12 @@ class Scene:
             if is_foreign or given is None:  # nor can the scale be trusted
                 stretch = max(float((middle - farthest) / (expected[2] - expected[0])), 1)
                 shift = float(middle - stretch * expected[2])
+        # Pairs of two types hide how near strangers of one type are, until some of those are told apart.
+        is_near = scores > shift + stretch * SAME_SCORE
+        is_near &= FEW_INDIVIDUALS * is_near.sum(1) > len(sample)
+        may_have_types = shift > _UNUSUAL_SHIFT and bool(is_near.any())
+        if may_have_types and len(look_alikes := scores[is_near & apart]):
+            shift = float(np.median(look_alikes)) - stretch * _UNUSUAL_SHIFT
         log_median = calibration.log_median - shift * calibration.scale
         return cls(
             replace(calibration, log_median=log_median, scale=calibration.scale * stretch),
@@ -104,7 +114,8 @@ class Scene:
             max(float(weights(shift + stretch * SAME_SCORE).sum()), fewest),
             weights(shift + stretch * _SURE_SCORE),
             is_ambiguous=is_foreign and not is_several and not is_refuted,
-            rests_on_labels=is_foreign or not is_several,
+            may_have_types=may_have_types,
+            rests_on_labels=is_foreign or may_have_types or not is_several,
         )
 
     @property

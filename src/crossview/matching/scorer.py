@@ -153,9 +153,9 @@ class Scorer:
         return total
 
     def has_rare_marks(self, tracks: Tracks) -> bool:
-        """Whether marks match for under half of the `tracks`. Those lucky pairs would then flatter the separation."""
+        """Whether marks match for some `tracks`, but fail for a quarter. The lucky would flatter the separation."""
         best = [max((own or {0: 0}).values()) for own in tracks.leads[tracks.sample(MAX_FITTED)]]
-        return bool(np.median(best) <= self.least_lead < max(best))
+        return bool(np.quantile(best, 0.25) <= self.least_lead < max(best))
 
     def held_out(
         self, singles: Sets, groups: Codes, sets: Sets, usable: Mask, confirmed: Mask, apart: Excluded
