@@ -32,18 +32,28 @@ def test_worker_threads_get_one_blas_thread_each_and_the_limit_is_restored(monke
         assert (nested, blas_threads()) == ([[{1}, {1}]] * 2, {2})
 
 
-def test_another_thread_can_limit_blas_after_configure():
+def test_another_thread_can_limit_blas_after_configure_and_for_longer_than_the_first():
     program = """
-import concurrent.futures, numpy, threadpoolctl
+import concurrent.futures, numpy, threadpoolctl, time
 from crossview.runtime import resources
 
-def blas_threads(_):
+def blas_threads(_=None):
     return threadpoolctl.ThreadpoolController().select(user_api="blas").info()[0]["num_threads"]
 
+def outlasting():
+    with resources.single_threaded_blas(wait=True):
+        time.sleep(0.2)
+        return blas_threads()
+
 resources.configure(jobs=2)
-print(concurrent.futures.ThreadPoolExecutor().submit(resources.thread_map, blas_threads, range(2)).result())
+pool = concurrent.futures.ThreadPoolExecutor()
+print(pool.submit(resources.thread_map, blas_threads, range(2)).result())
+with resources.single_threaded_blas():
+    second = pool.submit(outlasting)
+    time.sleep(0.1)
+print(second.result(), blas_threads())
 """
-    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "[1, 1]"
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).splitlines() == ["[1, 1]", "1 2"]
 
 
 SLURM = {

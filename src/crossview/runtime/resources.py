@@ -110,9 +110,12 @@ def _blas_libraries(imported_modules: int) -> Any:
 
 
 @contextmanager
-def single_threaded_blas() -> Iterator[None]:
-    """Keep BLAS from starting threads, as inside worker threads. If callers overlap, the first holds the limit."""
-    if not _blas_limited.acquire(blocking=False):
+def single_threaded_blas(wait: bool = False) -> Iterator[None]:
+    """Keep BLAS from starting threads, as inside worker threads.
+
+    If callers overlap, the limit ends with the first. One that needs it for longer must `wait` for its turn.
+    """
+    if not _blas_limited.acquire(blocking=wait):
         yield
         return
     try:

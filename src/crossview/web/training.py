@@ -32,5 +32,5 @@ def train_gallery(gallery: Gallery, method: str | None, force: bool) -> Trained:
     if len(gallery) <= _MAX_IN_PROCESS or in_main_script:  # a child could not import such an entry
         return gallery.train(method, force=force)
     # The child keeps every core busy. Searches in this process would stall if their BLAS threads had to share those.
-    with single_threaded_blas():
+    with single_threaded_blas(wait=True):
         return Isolated(_Trainer, configuration(), _TABLES).train(gallery.folder, method, force)
