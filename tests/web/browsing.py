@@ -1,6 +1,7 @@
 """What a user does on the page."""
 
 import threading
+from contextlib import contextmanager
 
 from playwright.sync_api import expect
 
@@ -51,6 +52,17 @@ def tabs_to(page, label):
         if page.evaluate("document.activeElement.textContent") == label:
             return count
     return None
+
+
+@contextmanager
+def delayed(page, pattern, **answer):
+    """The block must cause one such request, which is sent on at its end, or given this `answer`."""
+    held = []
+    page.route(pattern, lambda route: held.append(route), times=1)
+    yield
+    while not held:
+        page.wait_for_timeout(20)
+    held[0].fulfill(**answer) if answer else held[0].continue_()
 
 
 def hold(monkeypatch, gallery, method):

@@ -3,7 +3,7 @@
 import re
 
 from playwright.sync_api import expect
-from web.browsing import press, tab, tabs_to, type_name
+from web.browsing import delayed, press, tab, tabs_to, type_name
 
 from crossview.data.names import made_up_name
 
@@ -40,8 +40,13 @@ def test_correcting_on_a_phone(visit, gallery):
 
     page.get_by_label("Select picture 58").click()  # the one in the address
     press(page, "Move to…")
-    page.fill("dialog input", "élo")
-    page.locator(".suggestions button", has_text="Élodie").click()
+    suggestions = page.locator(".suggestions button")
+    expect(suggestions).to_have_count(6)
+    with delayed(page, "**/api/identities?containing*"):
+        page.fill("dialog input", "élo")
+        suggestions.last.click(force=True)  # it is about to give way to another name, so it cannot be chosen
+    expect(suggestions).to_have_count(1)
+    suggestions.filter(has_text="Élodie").click()
     expect(tiles).to_have_count(2)
     expect(message).to_be_in_viewport(ratio=1)
     expect(title).to_have_text("Иван")

@@ -4,7 +4,7 @@ import re
 
 from PIL import Image
 from playwright.sync_api import expect
-from web.browsing import press, transfer, type_name
+from web.browsing import delayed, press, transfer, type_name
 
 
 def test_searching_and_filing_one_picture(visit, gallery, unseen, people, tmp_path):
@@ -17,14 +17,10 @@ def test_searching_and_filing_one_picture(visit, gallery, unseen, people, tmp_pa
     expect(message).to_contain_text("Cannot read notes.pdf")
     assert page.locator("main img").count() == 0
 
-    held = []
-    page.route("**/api/search*", lambda route: held.append(route), times=1)
-    transfer(page, "paste", [unseen / "person_0101/cam_1/0.png"] * 13)
-    expect(page.locator(".answer").first).to_have_text("Searching…")
-    expect(page.locator(".query")).to_contain_text(re.compile("13 pictures, pooled.*2 of them are not shown"))
-    while not held:
-        page.wait_for_timeout(20)
-    held[0].continue_()
+    with delayed(page, "**/api/search*"):
+        transfer(page, "paste", [unseen / "person_0101/cam_1/0.png"] * 13)
+        expect(page.locator(".answer").first).to_have_text("Searching…")
+        expect(page.locator(".query")).to_contain_text(re.compile("13 pictures, pooled.*2 of them are not shown"))
     expect(verdict).to_have_text("Known person_0101")
     page.fill("[name=since]", "2026-03-01")
     page.locator(".results a").first.click()
@@ -41,15 +37,12 @@ def test_searching_and_filing_one_picture(visit, gallery, unseen, people, tmp_pa
     page.keyboard.press("Escape")
     expect(page.locator(".answer").first).to_contain_text("This looks like a whole scene")
     expect(page.get_by_text("File under a name")).to_have_count(0)
-    page.route("**/api/detections*", lambda route: held.append(route), times=1)
-    press(page, "Draw a box")
-    expect(page.locator(".canvas img")).to_have_js_property("naturalWidth", 640)
-    canvas = page.locator(".canvas").bounding_box()
-    page.mouse.move(canvas["x"] + 256 + person.width, canvas["y"] + 120 + person.height)
-    page.mouse.down()
-    while len(held) < 2:
-        page.wait_for_timeout(20)
-    held[1].fulfill(json=[[[left, 0, 9, 9] for left in range(40)]])  # the detector answers in the middle of the drag
+    with delayed(page, "**/api/detections*", json=[[[left, 0, 9, 9] for left in range(40)]]):  # until amid the drag
+        press(page, "Draw a box")
+        expect(page.locator(".canvas img")).to_have_js_property("naturalWidth", 640)
+        canvas = page.locator(".canvas").bounding_box()
+        page.mouse.move(canvas["x"] + 256 + person.width, canvas["y"] + 120 + person.height)
+        page.mouse.down()
     expect(page.locator(".found button")).to_have_count(40)
     assert page.locator(".canvas").bounding_box() == canvas
     page.mouse.move(canvas["x"] + 256, canvas["y"] + 120)

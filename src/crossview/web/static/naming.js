@@ -38,8 +38,10 @@ export function askName({ title, verb, use, own = [], renames = false, value = "
 
     async function suggest() {
       const containing = searched();
+      list.inert = true; // its names are about to change under the pointer
       const found = offered.length && !containing ? offered : await get("identities", { containing, limit: SUGGESTIONS + 1 + own.length }).catch(() => []);
       if (containing !== searched()) return;
+      list.inert = false;
       const shown = found.filter(({ name }) => name && (offered.length || !own.includes(name))).slice(0, SUGGESTIONS);
       fill(list, shown.map(({ name, first, images }) => button([miniature(name, first), h("span.quiet", plural(images, "picture"))], () => finish(() => picked(name)))));
     }
