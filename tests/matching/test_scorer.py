@@ -101,6 +101,11 @@ def test_two_types_of_an_unfamiliar_species_may_be_herds_and_are_once_look_alike
     assert (found.count, found.fewest <= 21 <= found.most) == (7, True)
     told = group_vectors(looks, calibration, cannot_link=[(0, 6), (3, 9)])
     assert adjusted_rand_score(np.r_[people, 30:35], told.groups) > 0.9
+    # One picture under two names shows no more than that its type's usual pairs are strangers.
+    copied = group_vectors(np.r_[looks, looks[:1]], calibration, cannot_link=[(0, len(looks))])
+    assert copied._state.scorer.normaliser.scene.shift == pytest.approx(
+        told._state.scorer.normaliser.scene.shift, abs=2
+    )
 
 
 def test_look_alikes_who_match_across_cameras_and_not_within_one_are_told_apart(calibration):

@@ -106,7 +106,8 @@ class Scene:
         is_near &= FEW_INDIVIDUALS * is_near.sum(1) > len(sample)
         may_have_types = shift > _UNUSUAL_SHIFT and bool(is_near.any())
         if may_have_types and len(look_alikes := scores[is_near & apart]):
-            shift = float(np.median(look_alikes)) - stretch * _UNUSUAL_SHIFT
+            usual = np.median(scores[is_near & np.isfinite(scores)])  # the limit, since a copy may have two names
+            shift = float(min(np.median(look_alikes), usual)) - stretch * _UNUSUAL_SHIFT
         log_median = calibration.log_median - shift * calibration.scale
         return cls(
             replace(calibration, log_median=log_median, scale=calibration.scale * stretch),
