@@ -109,7 +109,7 @@ def table(leads):
 
 
 @pytest.mark.parametrize(("matched", "is_weak"), [(15, True), (40, True), (50, False)])
-def test_marks_make_up_for_a_weak_model_only_if_most_of_them_match(matched, is_weak):
+def test_marks_make_up_for_a_weak_model_only_if_three_tracks_in_four_match(matched, is_weak):
     rng, pairs = np.random.default_rng(0), np.arange(120) // 2
     vectors = rng.normal(size=64) + 0.3 * rng.normal(size=(120, 8)) @ rng.normal(size=(8, 64)) / 8**0.5
     leads = [(row, {row ^ 1: 3.0}) for row in np.flatnonzero(pairs < matched).tolist()]

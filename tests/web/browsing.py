@@ -62,7 +62,10 @@ def delayed(page, pattern, **answer):
     yield
     while not held:
         page.wait_for_timeout(20)
-    held[0].fulfill(**answer) if answer else held[0].continue_()
+    if answer:
+        held[0].fulfill(**answer)
+    else:
+        held[0].continue_()
 
 
 def hold(monkeypatch, gallery, method):

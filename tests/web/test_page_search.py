@@ -37,7 +37,7 @@ def test_searching_and_filing_one_picture(visit, gallery, unseen, people, tmp_pa
     page.keyboard.press("Escape")
     expect(page.locator(".answer").first).to_contain_text("This looks like a whole scene")
     expect(page.get_by_text("File under a name")).to_have_count(0)
-    with delayed(page, "**/api/detections*", json=[[[left, 0, 9, 9] for left in range(40)]]):  # until amid the drag
+    with delayed(page, "**/api/detections*", json=[[[left, 0, 9, 9] for left in range(40)]]):  # answered mid-drag
         press(page, "Draw a box")
         expect(page.locator(".canvas img")).to_have_js_property("naturalWidth", 640)
         canvas = page.locator(".canvas").bounding_box()

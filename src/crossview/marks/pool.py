@@ -106,7 +106,7 @@ class Verifier:
         rows = np.flatnonzero(~np.isin(self._pool.ids, left_out))
         ids, cohort = self._pool.shortlist(own[KEYPOINTS], rows)
         matched = verified(ids, KEYPOINTS)
-        # Only the better half of a pool are rivals, or look-alikes would lead wherever the shortlist is most of it.
+        # Strangers' level comes from the pool's better half at most. Poorer matches would make look-alikes stand out.
         rivals, others = np.split(-np.sort(-matched), [len(rows) // 2])
         others = verified(cohort, KEYPOINTS) if len(cohort) else others
         strangers = _LOOKALIKE[KEYPOINTS]

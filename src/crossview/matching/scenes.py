@@ -59,7 +59,7 @@ class Scene:
     weights: Floats
     #: Whether all are so alike that, without a known pair, they could be one individual or a herd of look-alikes.
     is_ambiguous: bool
-    #: Whether what looks like one of a few individuals may be a type, such as all the males, far from the other types.
+    #: Whether a large group of alike tracks may be a type of animal, such as all the males, and not one individual.
     may_have_types: bool
     #: Whether what is known about identities plays a part, so that new answers can change the scene.
     rests_on_labels: bool
@@ -101,13 +101,10 @@ class Scene:
             if is_foreign or given is None:  # nor can the scale be trusted
                 stretch = max(float((middle - farthest) / (expected[2] - expected[0])), 1)
                 shift = float(middle - stretch * expected[2])
-        # Pairs of two types hide how near strangers of one type are, until some of those are told apart.
-        is_near = scores > shift + stretch * SAME_SCORE
-        is_near &= FEW_INDIVIDUALS * is_near.sum(1) > len(sample)
-        may_have_types = shift > _UNUSUAL_SHIFT and bool(is_near.any())
-        if may_have_types and len(look_alikes := scores[is_near & apart]):
-            usual = np.median(scores[is_near & np.isfinite(scores)])  # the limit, since a copy may have two names
-            shift = float(min(np.median(look_alikes), usual)) - stretch * _UNUSUAL_SHIFT
+        in_type = _pairs_in_large_groups(scores > shift + stretch * SAME_SCORE)
+        may_have_types = shift > _UNUSUAL_SHIFT and bool(in_type.any())
+        if may_have_types and (in_type & apart).any():
+            shift = _look_alikes_score(scores, in_type, apart) - stretch * _UNUSUAL_SHIFT
         log_median = calibration.log_median - shift * calibration.scale
         return cls(
             replace(calibration, log_median=log_median, scale=calibration.scale * stretch),
@@ -123,6 +120,19 @@ class Scene:
     def is_foreign(self) -> bool:
         """Whether strangers are so much nearer than calibrated that the model has not been measured on their like."""
         return self.shift > SAME_SCORE
+
+
+def _pairs_in_large_groups(is_near: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """(n, n) the near pairs of each track that is near to more than one in `FEW_INDIVIDUALS` of all."""
+    return np.asarray(is_near & (FEW_INDIVIDUALS * is_near.sum(1) > len(is_near)))
+
+
+def _look_alikes_score(scores: Floats, in_type: NDArray[np.bool_], apart: NDArray[np.bool_]) -> float:
+    """The median score of the known strangers within a type. The pile's far pairs, being of two types, understate it.
+
+    It is at most the median of all pairs within a type, since a known pair may be one picture under two names.
+    """
+    return float(min(np.median(scores[in_type & apart]), np.median(scores[in_type & np.isfinite(scores)])))
 
 
 def _too_far_for_one_camera(sample: Tracks, between: Floats) -> NDArray[np.bool_]:

@@ -153,7 +153,10 @@ class Scorer:
         return total
 
     def has_rare_marks(self, tracks: Tracks) -> bool:
-        """Whether marks match for some `tracks`, but fail for a quarter. The lucky would flatter the separation."""
+        """Whether some `tracks` match by their marks, but a quarter or more do not.
+
+        The pairs that do match would then overstate the separation.
+        """
         best = [max((own or {0: 0}).values()) for own in tracks.leads[tracks.sample(MAX_FITTED)]]
         return bool(np.quantile(best, 0.25) <= self.least_lead < max(best))
 

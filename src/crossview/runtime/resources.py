@@ -66,7 +66,7 @@ def configure(jobs: int | None = None, device: str = "auto") -> None:
     # Libraries that load later read the variables; those already loaded are told directly.
     os.environ.update(dict.fromkeys(_THREAD_VARIABLES, str(threads)))
     threadpool_limits(threads)
-    # threadpoolctl now ignores OpenBLAS limits from other threads, such as a server's, until this one leaves a `with`.
+    # After that call, threadpoolctl ignores OpenBLAS limits from other threads until this one has left a `with` block.
     with threadpool_limits():
         pass
     if "torch" in sys.modules:
